@@ -1,0 +1,25 @@
+//! What every other voxmill crate stands on: one [`Error`], time [`units`], [`Ragged`] arrays,
+//! text files, atomic writes, and the [`Context`] that gives a job its threads.
+//!
+//! ```
+//! use voxmill_base::Ragged;
+//!
+//! let tokens: Ragged<i32> = [vec![4, 5], vec![6]].into_iter().collect();
+//! assert_eq!(tokens.row(1), [6]);
+//! assert_eq!(tokens.pad(0), (vec![4, 5, 6, 0], 2));
+//! ```
+
+pub mod atomic;
+mod context;
+mod error;
+pub mod options;
+mod ragged;
+pub mod random;
+pub mod simd;
+pub mod text_file;
+pub mod units;
+
+pub use context::{Context, Progress};
+pub use error::{Error, ErrorKind, Result, ResultExt};
+pub use ragged::Ragged;
+pub use units::{Samples, Seconds};

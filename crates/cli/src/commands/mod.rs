@@ -1,0 +1,27 @@
+//! A file per command, each with its `Args` and their `run`.
+
+use voxmill::{Context, Result};
+
+/// Declares each `module => Variant` once. The help is the doc comment of the module's `Args`.
+macro_rules! commands {
+    ($($module:ident => $variant:ident,)*) => {
+        #[derive(clap::Subcommand)]
+        pub enum Command {
+            $($variant(Box<$module::Args>),)*
+        }
+
+        impl Command {
+            pub fn run(self, context: &Context) -> Result<()> {
+                match self {
+                    $(Self::$variant(args) => args.run(context),)*
+                }
+            }
+        }
+    };
+}
+
+mod completions;
+
+commands! {
+    completions => Completions,
+}

@@ -1,0 +1,1 @@
+//! The manifest, and the formats and layouts it is read from.

@@ -1,0 +1,1 @@
+//! Kaldi tables and models, and torch.save files.

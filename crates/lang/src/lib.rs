@@ -1,0 +1,1 @@
+//! Symbol tables, lexicons and L graphs.

@@ -1,0 +1,1 @@
+//! Planning, dealing and making of training batches.

@@ -1,0 +1,32 @@
+//! `voxmill._native`: translates arguments, results and errors, and does nothing else.
+//!
+//! Each file with a `register` is a submodule, whose stub is `python/voxmill/_native/NAME.pyi`.
+
+mod command;
+mod error;
+mod job;
+mod values;
+
+use pyo3::prelude::*;
+
+type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
+
+#[rustfmt::skip]
+const SUBMODULES: &[(&str, Register)] = &[
+    ("command", command::register),
+];
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    let py = module.py();
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    let imported = py.import("sys")?.getattr("modules")?;
+    for (name, register) in SUBMODULES {
+        let full_name = format!("voxmill._native.{name}");
+        let submodule = PyModule::new(py, &full_name)?;
+        register(&submodule)?;
+        imported.set_item(full_name, &submodule)?;
+        module.add(*name, submodule)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,1 @@
+//! Bytes by location: files, ranges and memory.

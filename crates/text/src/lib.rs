@@ -1,0 +1,1 @@
+//! SentencePiece, vocabularies and transcript normalisation.

@@ -1,0 +1,1 @@
+//! Whole jobs: what a command or a top-level Python function does.
