@@ -88,7 +88,7 @@ def choose_utterances(clips: Path, texts: Sequence[str], hours: float) -> list[U
     picked = sorted(texts, key=lambda text: len(text) < shortest)[: len(chosen)]
     if len(picked) < len(chosen):
         sys.exit(f"{hours} hours need {len(chosen)} distinct transcripts; there are {len(picked)}")
-    pairs = zip(sorted(chosen, key=lambda info: info.duration), sorted(picked, key=len))
+    pairs = zip(sorted(chosen, key=lambda info: info.duration), sorted(picked, key=len), strict=False)
     utterances = [Utterance("", str(info.name), info.duration, text) for info, text in pairs]
     random.Random(0).shuffle(utterances)
     return utterances
@@ -106,7 +106,7 @@ def renumber(source: Iterable[Utterance], root: str) -> Iterator[Utterance]:
 
 def write_tree(source: list[Utterance], root: Path, place: Callable[[str, str], object]) -> list[Utterance]:
     placed = list(renumber(source, str(root)))
-    for old, new in zip(source, placed):
+    for old, new in zip(source, placed, strict=False):
         folder = Path(new.audio).parent
         folder.mkdir(parents=True, exist_ok=True)
         place(old.audio, new.audio)

@@ -22,7 +22,8 @@ import numpy as np
 
 from cases import SAMPLE_RATE, Context, Outcome, Timed, register
 from corpus import Utterance, read_utterances
-from jobs_audio import (
+from jobs_audio import Samples, read_soundfile, read_sphn
+from jobs_dsp import FFT, HOP, MEL_BINS, WINDOW, lhotse_extractor, tuned_fbank
     FFT,
     HOP,
     MEL_BINS,

@@ -1,0 +1,26 @@
+"""Sets each of voxmill's figures beside the peers' from the same run."""
+
+from __future__ import annotations
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+
+def ratio_table(rows: Iterable[dict[str, Any]]) -> str:
+    """A Markdown table of median throughputs. Each ratio is voxmill's over that peer's."""
+    rates: dict[tuple[str, str], dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for row in rows:
+        if "error" not in row:
+            rates[row["job"], row["unit"]][row["peer"]].append(row["throughput"])
+    lines = ["| Job | Unit | voxmill | Peers, fastest first (ratio) |", "|---|---|---|---|"]
+    for (job, unit), by_peer in rates.items():
+        medians = sorted(((statistics.median(all), peer) for peer, all in by_peer.items()), reverse=True)
+        peers = [(rate, peer) for rate, peer in medians if not peer.startswith("voxmill")]
+        for ours, name in (entry for entry in medians if entry not in peers):
+            beside = "; ".join(f"{peer} {rate:,.0f} ({ours / rate:.2f}x)" for rate, peer in peers)
+            lines.append(
+                f"| `{job}`{name.removeprefix('voxmill').replace('-', ' ')} | {unit} | {ours:,.0f} | {beside} |"
+            )
+    return "\n".join(lines)
