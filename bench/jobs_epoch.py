@@ -24,16 +24,6 @@ from cases import SAMPLE_RATE, Context, Outcome, Timed, register
 from corpus import Utterance, read_utterances
 from jobs_audio import Samples, read_soundfile, read_sphn
 from jobs_dsp import FFT, HOP, MEL_BINS, WINDOW, lhotse_extractor, tuned_fbank
-    FFT,
-    HOP,
-    MEL_BINS,
-    WINDOW,
-    Samples,
-    lhotse_extractor,
-    read_soundfile,
-    read_sphn,
-    tuned_fbank,
-)
 from jobs_text import load_model, pad_ids
 
 BATCH_SECONDS, BUCKETS = 200, 30

@@ -20,7 +20,6 @@ def ratio_table(rows: Iterable[dict[str, Any]]) -> str:
         peers = [(rate, peer) for rate, peer in medians if not peer.startswith("voxmill")]
         for ours, name in (entry for entry in medians if entry not in peers):
             beside = "; ".join(f"{peer} {rate:,.0f} ({ours / rate:.2f}x)" for rate, peer in peers)
-            lines.append(
-                f"| `{job}`{name.removeprefix('voxmill').replace('-', ' ')} | {unit} | {ours:,.0f} | {beside} |"
-            )
+            variant = name.removeprefix("voxmill").replace("-", " ")
+            lines.append(f"| `{job}`{variant} | {unit} | {ours:,.0f} | {beside} |")
     return "\n".join(lines)
