@@ -33,6 +33,12 @@ def torchaudio_resampler(rate: int) -> Transform:
     return lambda samples: module(torch.from_numpy(samples)).numpy()
 
 
+def voxmill_resampler(quality: str, rate: int) -> Transform:
+    import voxmill
+
+    return lambda samples: voxmill.resample(samples, rate, SAMPLE_RATE, quality)
+
+
 def tone_gain_db(transform: Transform, rate: int, hertz: int) -> float:
     tone = np.sin(2 * np.pi * hertz * np.arange(rate) / rate).astype(np.float32)
     middle = transform(tone)[4000:12000].astype(np.float64)
@@ -113,6 +119,12 @@ def tuned_fbank() -> Transform:
     return compute
 
 
+def voxmill_fbank() -> Transform:
+    import voxmill
+
+    return voxmill.Fbank()
+
+
 def clips_in_memory(ctx: Context) -> list[Samples]:
     utterances = read_utterances(ctx.data)
     count = int(np.searchsorted(np.cumsum([u.duration for u in utterances]), IN_MEMORY_SECONDS))
@@ -154,6 +166,10 @@ for rate in (44_100, 48_000):
         "torchaudio",
         partial(resample, torchaudio_resampler, rate),
     )
+    for peer, quality in (("voxmill", "high"), ("voxmill-fast", "fast")):
+        make = partial(voxmill_resampler, quality)
+        register(f"resample_{rate}", peer, "audio_s", "voxmill", partial(resample, make, rate))
+register("fbank", "voxmill", "audio_s", "voxmill", partial(fbank, voxmill_fbank))
 register("fbank", "kaldi-native-fbank", "audio_s", "kaldi_native_fbank", partial(fbank, knf_fbank))
 register("fbank", "torchaudio", "audio_s", "torchaudio", partial(fbank, torchaudio_fbank))
 register("fbank", "lhotse-single", "audio_s", "lhotse", partial(fbank, lhotse_fbank))

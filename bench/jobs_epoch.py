@@ -143,7 +143,7 @@ def assemble(plan: Plan, items: Sequence[Samples], model: Any, mode: str) -> Bat
     import torch
 
     inputs = np.zeros((len(items), max(map(len, items)), *items[0].shape[1:]), np.float32)
-    for row, item in zip(inputs, items):
+    for row, item in zip(inputs, items, strict=True):
         row[: len(item)] = item
         if mode == "augment":
             spec_augment(row[: len(item)])

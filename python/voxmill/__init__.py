@@ -1,4 +1,8 @@
 """The data layer for training speech models: from a raw corpus to training batches."""
 
 from ._native import __version__ as __version__
+from ._native.dsp import simd_level as simd_level
+from .dsp import Fbank as Fbank
+from .dsp import Mfcc as Mfcc
+from .dsp import resample as resample
 from .errors import Error as Error

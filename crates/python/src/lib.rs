@@ -3,6 +3,7 @@
 //! Each file with a `register` is a submodule, whose stub is `python/voxmill/_native/NAME.pyi`.
 
 mod command;
+mod dsp;
 mod error;
 mod job;
 mod values;
@@ -14,6 +15,7 @@ type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
 #[rustfmt::skip]
 const SUBMODULES: &[(&str, Register)] = &[
     ("command", command::register),
+    ("dsp", dsp::register),
 ];
 
 #[pymodule]

@@ -1,0 +1,231 @@
+//! Fbank and MFCC, a frame in each SIMD lane.
+
+mod framing;
+mod options;
+mod spectrum;
+mod tables;
+#[cfg(test)]
+mod tests;
+
+use std::f32::consts::{LN_2, LOG10_E};
+
+use fearless_simd::{Level, dispatch, prelude::*};
+use voxmill_base::random::Rng;
+use voxmill_base::simd::{self, MAX_LANES};
+use voxmill_base::{Error, Result};
+
+use self::framing::Framing;
+pub use self::options::{FeatureKind, FeatureOptions, Preset, WindowType};
+use self::spectrum::MelSpectrum;
+use crate::lanes::{square_starts, store_columns, unrolled};
+
+/// The least filter energy of Whisper, and the energy that Lhotse pads batches with.
+const QUIET: f32 = 1e-10;
+/// Whisper keeps this many decades below an utterance's loudest bin.
+const WHISPER_RANGE: f32 = 8.0;
+
+/// Computes features from samples in `[-1, 1]`. Threads can share one.
+#[derive(Clone, Debug)]
+pub struct Extractor {
+    options: FeatureOptions,
+    level: Level,
+    framing: Framing,
+    sample_scale: f32,
+    spectrum: MelSpectrum,
+    /// `[cepstrum][filter]`; empty for fbank.
+    cepstral: Vec<Vec<f32>>,
+}
+
+impl Extractor {
+    /// Checks the options and builds their tables.
+    pub fn new(options: &FeatureOptions) -> Result<Self> {
+        options.validate()?;
+        let sample_scale = if options.preset == Preset::Kaldi { 32768.0 } else { 1.0 };
+        Ok(Self {
+            options: options.resolved(),
+            level: simd::level()?,
+            framing: Framing::new(options),
+            sample_scale,
+            spectrum: MelSpectrum::new(options, sample_scale)?,
+            cepstral: if options.kind == FeatureKind::Mfcc {
+                tables::cepstral_transform(options)
+            } else {
+                Vec::new()
+            },
+        })
+    }
+
+    /// The options, [resolved](FeatureOptions::resolved).
+    pub fn options(&self) -> &FeatureOptions {
+        &self.options
+    }
+
+    /// Values per frame.
+    pub fn dim(&self) -> usize {
+        match self.options.kind {
+            FeatureKind::Fbank => self.options.bins() + usize::from(self.options.has_energy()),
+            FeatureKind::Mfcc => self.options.num_ceps,
+        }
+    }
+
+    /// Samples from one frame to the next.
+    pub fn frame_shift(&self) -> usize {
+        self.framing.shift
+    }
+
+    /// The frames given for this many samples, with Whisper's padding.
+    pub fn num_frames(&self, num_samples: usize) -> usize {
+        self.framing.frames(num_samples)
+    }
+
+    /// As [`Extractor::num_frames`], without Whisper's padding.
+    pub fn num_audio_frames(&self, num_samples: usize) -> usize {
+        self.framing.frames_within(num_samples, 0)
+    }
+
+    /// The length that shorter audio is padded to: 30 s for Whisper, otherwise 0.
+    pub fn least_samples(&self) -> usize {
+        self.framing.padded_samples(0)
+    }
+
+    /// What batches of these features are padded with.
+    pub fn padding(&self) -> f32 {
+        if self.options.preset == Preset::Lhotse { QUIET.ln() } else { 0.0 }
+    }
+
+    /// `[frame][value]`. Dither, if any, is the same on every call.
+    pub fn extract(&self, samples: &[f32]) -> Result<Vec<f32>> {
+        let mut features = vec![0.0; self.num_frames(samples.len()) * self.dim()];
+        self.extract_into(samples, &mut features, &Rng::new(&[]))?;
+        Ok(features)
+    }
+
+    /// Fills `features`, which must hold exactly `num_frames * dim` values. `rng` draws the dither.
+    pub fn extract_into(&self, samples: &[f32], features: &mut [f32], rng: &Rng) -> Result<()> {
+        assert_eq!(features.len(), self.num_frames(samples.len()) * self.dim());
+        let sounding = self.framing.frames_within(samples.len(), self.framing.len / 2);
+        let (features, silence) = features.split_at_mut(sounding * self.dim());
+        if !dispatch!(self.level, simd => self.run(simd, samples, features, rng)) {
+            return Err(Error::malformed("the samples hold NaN, infinity or values far outside [-1, 1]")
+                .with_remedy("mend or remove the recording"));
+        }
+        if self.options.preset == Preset::Whisper {
+            dispatch!(self.level, _ => compress_like_whisper(features, silence));
+        }
+        Ok(())
+    }
+
+    /// Returns whether all energies were finite.
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, audio: &[f32], features: &mut [f32], rng: &Rng) -> bool {
+        let (lanes, zero, dim) = (S::f32s::LEN, S::f32s::splat(simd, 0.0), self.dim());
+        let (reach, shift) = (self.spectrum.reach(), self.framing.shift);
+        let mut buffer = self.spectrum.buffer(simd);
+        let (mut filters, mut values) = (vec![zero; self.options.bins()], vec![zero; dim.max(lanes)]);
+        let (mut edge, mut dithered, mut spill) = (Vec::new(), Vec::new(), Vec::new());
+        let mut nan_if_not_finite = zero;
+        for (first, rows) in (0..).step_by(lanes).zip(features.chunks_mut(lanes * dim)) {
+            let mut frames =
+                (self.framing.samples(audio, first, (lanes - 1) * shift + reach, &mut edge), shift);
+            if self.options.dither > 0.0 {
+                dithered.clear();
+                for lane in 0..lanes {
+                    dithered.extend_from_slice(&frames.0[lane * shift..][..reach]);
+                    let deviation = self.options.dither as f32 / self.sample_scale;
+                    framing::dither(
+                        &mut dithered[lane * reach..],
+                        deviation,
+                        rng.fork((first + lane) as u64),
+                    );
+                }
+                frames = (&dithered, reach);
+            }
+            let energy = self.spectrum.run(simd, frames.0, frames.1, &mut buffer, &mut filters);
+            // One bad sample spoils every bin of its frame, so a few filters speak for all.
+            for &filter in filters.iter().rev().step_by(8) {
+                nan_if_not_finite += filter * 0.0;
+            }
+            self.finish(simd, &mut filters, energy, &mut values[..dim]);
+
+            if rows.len() == lanes * values.len() {
+                store_rows::<S>(simd, &values, rows);
+            } else {
+                spill.resize(lanes * values.len(), 0.0);
+                store_rows::<S>(simd, &values, &mut spill);
+                for (row, spilt) in rows.chunks_exact_mut(dim).zip(spill.chunks_exact(values.len())) {
+                    row.copy_from_slice(&spilt[..dim]);
+                }
+            }
+        }
+        nan_if_not_finite.reduce_sum() == 0.0
+    }
+
+    /// Turns filter energies into a frame's values.
+    #[inline(always)]
+    fn finish<S: Simd>(&self, simd: S, filters: &mut [S::f32s], energy: S::f32s, values: &mut [S::f32s]) {
+        let options = &self.options;
+        let floor = if options.preset == Preset::Whisper { QUIET } else { f32::EPSILON };
+        if options.use_log_fbank {
+            for filter in filters.iter_mut() {
+                *filter = ln(simd, filter.max(floor));
+            }
+        }
+        if self.cepstral.is_empty() {
+            values[usize::from(options.has_energy())..].copy_from_slice(filters);
+        }
+        for (value, weights) in values.iter_mut().zip(&self.cepstral) {
+            *value = S::f32s::splat(simd, 0.0);
+            for (filter, &weight) in filters.iter().zip(weights) {
+                *value = filter.mul_add(weight, *value);
+            }
+        }
+        if options.has_energy() {
+            values[0] = ln(simd, energy.max(f32::EPSILON.max(options.energy_floor as f32)));
+        }
+        if options.htk_compat && (options.has_energy() || !self.cepstral.is_empty()) {
+            values.rotate_left(1);
+        }
+    }
+}
+
+/// Writes lane `l` of `values` to row `l`. There must be at least as many values as lanes.
+#[inline(always)]
+fn store_rows<S: Simd>(simd: S, values: &[S::f32s], rows: &mut [f32]) {
+    let mut square = [S::f32s::splat(simd, 0.0); MAX_LANES];
+    for at in square_starts(values.len(), S::f32s::LEN) {
+        let columns = &values[at..][..S::f32s::LEN];
+        unrolled!(i < S::f32s::LEN => square[i] = columns[i]);
+        store_columns::<S>(square, &mut rows[at..], values.len());
+    }
+}
+
+/// The natural logarithm of positive, normal numbers, to within rounding.
+#[inline(always)]
+fn ln<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
+    const ROOT_HALF: u32 = std::f32::consts::FRAC_1_SQRT_2.to_bits();
+    // x = 2^exponent * m with m near 1, and ln m = 2 atanh((m - 1) / (m + 1)).
+    let bits = x.to_bits() - ROOT_HALF;
+    let exponent: S::f32s = (bits.cast_signed() >> 23).to_float();
+    let m = S::f32s::from_bits((bits & 0x7f_ffff) + ROOT_HALF);
+    let s = (m - 1.0) / (m + 1.0);
+    let squared = s * s;
+    let series = S::f32s::splat(simd, 2.0 / 7.0).mul_add(squared, 2.0 / 5.0).mul_add(squared, 2.0 / 3.0);
+    exponent.mul_add(LN_2, series.mul_add(squared, 2.0) * s)
+}
+
+/// Takes natural logs to Whisper's scale, and fills the frames of `silence`.
+#[inline(always)]
+fn compress_like_whisper(features: &mut [f32], silence: &mut [f32]) {
+    let mut loudest = [QUIET.ln(); MAX_LANES];
+    for chunk in features.chunks(MAX_LANES) {
+        for (loudest, &value) in loudest.iter_mut().zip(chunk) {
+            *loudest = if value > *loudest { value } else { *loudest };
+        }
+    }
+    let floor = loudest.into_iter().fold(f32::MIN, f32::max) * LOG10_E - WHISPER_RANGE;
+    let scale = |value: f32| ((value * LOG10_E).max(floor) + 4.0) / 4.0;
+    for value in features {
+        *value = scale(*value);
+    }
+    silence.fill(scale(QUIET.ln()));
+}

@@ -1,0 +1,94 @@
+use std::f64::consts::TAU;
+
+use super::*;
+use crate::noise;
+
+/// Kaldi's fbank of one snipped frame, by the book and in double precision.
+fn slow_fbank(options: &FeatureOptions, frame: &[f32]) -> Vec<f64> {
+    let size = if options.round_to_power_of_two { frame.len().next_power_of_two() } else { frame.len() };
+    let mean = frame.iter().map(|&x| f64::from(x)).sum::<f64>() / frame.len() as f64;
+    let centred = |i: usize| (f64::from(frame[i]) - mean) * 32768.0;
+    let window = tables::window(options, frame.len());
+    let shaped = |i: usize| (centred(i) - 0.97 * centred(i.saturating_sub(1))) * f64::from(window[i]);
+    let power = |bin: usize| {
+        let part = |wave: fn(f64) -> f64| -> f64 {
+            (0..frame.len()).map(|i| shaped(i) * wave(TAU * (i * bin) as f64 / size as f64)).sum()
+        };
+        part(f64::cos).powi(2) + part(f64::sin).powi(2)
+    };
+    let powers: Vec<f64> = (0..size / 2).map(power).collect();
+    let filter =
+        |weights: &Vec<f32>| weights.iter().zip(&powers).map(|(&w, p)| f64::from(w) * p).sum::<f64>();
+    let filters = tables::mel_filters(options, size).unwrap();
+    filters.iter().map(|weights| filter(weights).max(f32::EPSILON.into()).ln()).collect()
+}
+
+fn at_every_level(options: &FeatureOptions) -> Vec<Extractor> {
+    let extractor = Extractor::new(options).unwrap();
+    simd::available().into_iter().map(|(_, level)| Extractor { level, ..extractor.clone() }).collect()
+}
+
+#[test]
+fn fbank_matches_the_definition() {
+    for (sample_rate, bins, round) in [(16_000, 80, true), (8_000, 3, false), (22_050, 41, false)] {
+        let options = FeatureOptions {
+            sample_rate,
+            num_mel_bins: Some(bins),
+            round_to_power_of_two: round,
+            window_type: WindowType::Hamming,
+            ..Default::default()
+        };
+        let Framing { len, shift, .. } = Framing::new(&options);
+        let samples = noise(len + 18 * shift);
+        let want: Vec<f64> =
+            samples.windows(len).step_by(shift).flat_map(|f| slow_fbank(&options, f)).collect();
+        for extractor in at_every_level(&options) {
+            let got = extractor.extract(&samples).unwrap();
+            assert_eq!(got.len(), want.len());
+            assert!(got.iter().zip(&want).all(|(&got, want)| (f64::from(got) - want).abs() < 5e-4));
+        }
+    }
+}
+
+#[test]
+fn a_frame_does_not_depend_on_how_many_follow() {
+    let samples = noise(6000);
+    for extractor in at_every_level(&FeatureOptions { dither: 1.0, ..Default::default() }) {
+        let all = extractor.extract(&samples).unwrap();
+        for len in (0..6000usize).filter(|len| matches!(len % 160, 79..=81)) {
+            let frames = if len < 400 { 0 } else { (len - 240) / 160 };
+            assert_eq!(extractor.extract(&samples[..len]).unwrap(), all[..frames * 80], "{len} samples");
+        }
+    }
+}
+
+#[test]
+fn audio_shorter_than_a_window_is_reflected() {
+    for preset in [Preset::Lhotse, Preset::Whisper] {
+        let extractor = Extractor::new(&FeatureOptions { preset, ..Default::default() }).unwrap();
+        for len in [0, 1, 79, 80, 81, 399] {
+            let features = extractor.extract(&noise(len)).unwrap();
+            let frames = if preset == Preset::Whisper { 3000 } else { (len + 80) / 160 };
+            assert!(features.len() == frames * 80 && features.iter().all(|value| value.is_finite()));
+        }
+    }
+}
+
+#[test]
+fn samples_that_are_not_finite_are_refused() {
+    for (bad, extractor) in
+        [f32::NAN, f32::INFINITY, 1e30].into_iter().zip(at_every_level(&Default::default()))
+    {
+        let mut samples = noise(4000);
+        samples[2345] = bad;
+        assert!(extractor.extract(&samples).is_err());
+    }
+}
+
+#[test]
+fn dither_has_the_deviation_asked_for() {
+    let mut frame = vec![0.0; 100_000];
+    framing::dither(&mut frame, 2.0, Rng::new(&[1]));
+    let variance = frame.iter().map(|&x| f64::from(x * x)).sum::<f64>() / 1e5;
+    assert!((variance - 4.0).abs() < 0.1, "{variance}");
+}
