@@ -5,4 +5,6 @@ from ._native.dsp import simd_level as simd_level
 from .dsp import Fbank as Fbank
 from .dsp import Mfcc as Mfcc
 from .dsp import resample as resample
+from ._native.ragged import Ragged as Ragged
+from ._native.tokenizer import Tokenizer as Tokenizer
 from .errors import Error as Error

@@ -6,6 +6,8 @@ mod command;
 mod dsp;
 mod error;
 mod job;
+mod ragged;
+mod tokenizer;
 mod values;
 
 use pyo3::prelude::*;
@@ -16,6 +18,8 @@ type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
 const SUBMODULES: &[(&str, Register)] = &[
     ("command", command::register),
     ("dsp", dsp::register),
+    ("ragged", ragged::register),
+    ("tokenizer", tokenizer::register),
 ];
 
 #[pymodule]

@@ -1,1 +1,13 @@
 //! SentencePiece, vocabularies and transcript normalisation.
+
+mod encoder;
+mod model;
+mod normalization;
+mod table;
+mod tokenizer;
+
+pub use encoder::{Encoder, Sampling};
+pub use model::proto::ModelType;
+pub use normalization::{Case, Normalization, Punctuation, UnicodeForm, Whitespace};
+pub use table::TableUnit;
+pub use tokenizer::Tokenizer;

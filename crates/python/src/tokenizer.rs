@@ -1,0 +1,232 @@
+//! `voxmill.Tokenizer`.
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::PathBuf;
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::{PyBytes, PyList, PyString};
+use voxmill::base::random::Rng;
+use voxmill::text::{self, Sampling, TableUnit};
+use voxmill::{Context, Error};
+
+use crate::error::OrRaise;
+use crate::ragged::{self, Ragged};
+use crate::{job, values};
+
+/// Less text than this is encoded with the GIL held: taking it back can cost a 5 ms wait.
+const SHORT_BYTES: usize = 4 << 10;
+/// More text than this takes long enough to listen for Ctrl-C.
+const LONG_BYTES: usize = 4 << 20;
+
+/// A SentencePiece model, or a table of characters or words.
+#[pyclass(module = "voxmill", frozen)]
+pub struct Tokenizer(pub text::Tokenizer);
+
+/// The `tokenizer` argument of another binding: a `Tokenizer` or a path.
+pub fn from_argument(argument: &Bound<'_, PyAny>) -> PyResult<text::Tokenizer> {
+    match argument.cast::<Tokenizer>() {
+        Ok(tokenizer) => Ok(tokenizer.get().0.clone()),
+        Err(_) => text::Tokenizer::load(argument.extract::<PathBuf>()?).or_raise(),
+    }
+}
+
+/// The strings of any iterable but a string.
+pub fn strings(texts: &Bound<'_, PyAny>) -> PyResult<Vec<PyBackedStr>> {
+    if texts.is_instance_of::<PyString>() {
+        return Err(PyTypeError::new_err("expected a list of strings, not one string"));
+    }
+    let mut all = Vec::with_capacity(texts.cast::<PyList>().map_or(0, |list| list.len()));
+    for text in texts.try_iter()? {
+        all.push(text?.cast_into::<PyString>()?.try_into()?);
+    }
+    Ok(all)
+}
+
+/// Runs `work` on `bytes` of text, without the GIL unless that is very little.
+pub fn sized<T: Send>(py: Python<'_>, bytes: usize, work: impl FnOnce() -> T + Send) -> T {
+    if bytes < SHORT_BYTES { work() } else { py.detach(work) }
+}
+
+fn table_unit(name: Option<&str>) -> PyResult<Option<TableUnit>> {
+    name.map(|name| serde_json::from_value(name.into()).map_err(Error::usage)).transpose().or_raise()
+}
+
+impl Tokenizer {
+    fn random(&self, alpha: Option<f64>, seed: Option<u64>) -> PyResult<Option<(Sampling, Rng)>> {
+        let rng = || Rng::new(&[seed.unwrap_or_else(|| RandomState::new().hash_one(std::process::id()))]);
+        alpha.map(|alpha| Ok((self.0.sampling(alpha).or_raise()?, rng()))).transpose()
+    }
+}
+
+#[pymethods]
+impl Tokenizer {
+    /// From the contents of a `.model` file or, given a `unit`, of a token table.
+    #[new]
+    #[pyo3(signature = (contents, unit=None))]
+    fn new(contents: &[u8], unit: Option<&str>) -> PyResult<Self> {
+        let tokenizer = match table_unit(unit)? {
+            None => text::Tokenizer::from_bytes(contents.to_vec()),
+            unit => text::Tokenizer::from_table(String::from_utf8(contents.to_vec())?, unit),
+        };
+        tokenizer.map(Self).or_raise()
+    }
+
+    /// Loads a `.model` file, or a token table: one named `*.txt`, or any given its `unit`.
+    #[staticmethod]
+    #[pyo3(signature = (path, unit=None))]
+    fn load(path: PathBuf, unit: Option<&str>) -> PyResult<Self> {
+        let tokenizer = match table_unit(unit)? {
+            None => text::Tokenizer::load(path),
+            unit => text::Tokenizer::load_table(path, unit),
+        };
+        tokenizer.map(Self).or_raise()
+    }
+
+    /// Writes the `.model` file, or the token table.
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        py.detach(|| self.0.save(path)).or_raise()
+    }
+
+    /// The ids of `text`. With `alpha` it is cut at random, as `seed` decides.
+    #[pyo3(signature = (text, *, alpha=None, seed=None))]
+    fn encode(
+        &self,
+        py: Python<'_>,
+        text: &str,
+        alpha: Option<f64>,
+        seed: Option<u64>,
+    ) -> PyResult<Vec<i32>> {
+        let random = self.random(alpha, seed)?;
+        let encode = || {
+            let Some((sampling, rng)) = random else { return self.0.encode(text) };
+            let mut ids = Vec::new();
+            self.0.encoder().sample(text, sampling, &mut rng.fork(0), &mut ids).map(|()| ids)
+        };
+        sized(py, text.len(), encode).or_raise()
+    }
+
+    /// The pieces of `text`. Text that the tokenizer lacks is spelt as itself.
+    #[pyo3(signature = (text, *, alpha=None, seed=None))]
+    fn pieces<'py>(
+        &self,
+        py: Python<'py>,
+        text: &str,
+        alpha: Option<f64>,
+        seed: Option<u64>,
+    ) -> PyResult<Vec<Bound<'py, PyString>>> {
+        let mut random = self.random(alpha, seed)?.map(|(sampling, rng)| (sampling, rng.fork(0)));
+        let (random, mut pieces) = (random.as_mut().map(|(sampling, rng)| (*sampling, rng)), Vec::new());
+        self.0.encoder().each_piece(text, random, |piece| pieces.push(PyString::new(py, piece)));
+        Ok(pieces)
+    }
+
+    /// The ids of many texts, on several threads if there is enough to do.
+    #[pyo3(signature = (texts, *, alpha=None, seed=None, threads=None))]
+    fn encode_batch(
+        &self,
+        texts: &Bound<'_, PyAny>,
+        alpha: Option<f64>,
+        seed: Option<u64>,
+        threads: Option<usize>,
+    ) -> PyResult<Ragged> {
+        let (py, texts, random) = (texts.py(), strings(texts)?, self.random(alpha, seed)?);
+        let encode = |context: &Context| match random {
+            Some((sampling, rng)) => self.0.sample_batch(&texts, sampling, &rng, context),
+            None => self.0.encode_batch(&texts, context),
+        };
+        let ids = match texts.iter().map(|text| text.len()).sum() {
+            LONG_BYTES.. => job::run(py, threads, encode),
+            bytes => sized(py, bytes, || encode(&Context::new(threads)?)).or_raise(),
+        };
+        ids.map(Ragged::from)
+    }
+
+    /// The text of a list, array or tensor of ids.
+    fn decode(&self, ids: &Bound<'_, PyAny>) -> PyResult<String> {
+        self.0.decode(&ragged::integers(ids)?).or_raise()
+    }
+
+    /// The text of each row of a `Ragged`, or of a list of lists of ids.
+    fn decode_batch(&self, rows: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
+        let Ok(ragged) = rows.cast::<Ragged>() else {
+            return rows.try_iter()?.map(|ids| self.decode(&ids?)).collect();
+        };
+        let ids = &ragged.get().rows;
+        sized(rows.py(), ids.values().len(), || {
+            ids.rows().map(|ids| self.0.decode(ids)).collect::<Result<_, _>>()
+        })
+        .or_raise()
+    }
+
+    /// The text of pieces. Those that the tokenizer lacks are copied.
+    fn decode_pieces(&self, pieces: &Bound<'_, PyAny>) -> PyResult<String> {
+        Ok(self.0.decode_pieces(strings(pieces)?.iter().map(|piece| &**piece)))
+    }
+
+    /// The characters (with word units, the words) of `text` that it lacks, with repeats.
+    fn unknown(&self, text: &str) -> Vec<String> {
+        let mut unknown = Vec::new();
+        self.0.encoder().each_unknown(text, |unit| unknown.push(unit.to_owned()));
+        unknown
+    }
+
+    /// The piece that `id` stands for.
+    fn id_to_piece(&self, id: i32) -> PyResult<&str> {
+        self.0.id_to_piece(id).or_raise()
+    }
+
+    /// The id of `piece`, else `unk_id`.
+    fn piece_to_id(&self, piece: &str) -> Option<i32> {
+        self.0.piece_to_id(piece).or(self.0.unk_id())
+    }
+
+    /// One more than the largest id.
+    #[getter]
+    fn vocab_size(&self) -> usize {
+        self.0.vocab_size()
+    }
+
+    /// `unigram`, `bpe`, `char` or `word`.
+    #[getter]
+    fn model_type<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        values::to_python(py, &self.0.model_type())
+    }
+
+    /// The id of unknown text, if there is one.
+    #[getter]
+    fn unk_id(&self) -> Option<i32> {
+        self.0.unk_id()
+    }
+
+    /// The id that starts a sentence, if there is one.
+    #[getter]
+    fn bos_id(&self) -> Option<i32> {
+        self.0.bos_id()
+    }
+
+    /// The id that ends a sentence, if there is one.
+    #[getter]
+    fn eos_id(&self) -> Option<i32> {
+        self.0.eos_id()
+    }
+
+    /// The id of the padding piece, if there is one.
+    #[getter]
+    fn pad_id(&self) -> Option<i32> {
+        self.0.pad_id()
+    }
+
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>, Bound<'py, PyAny>)> {
+        Ok((PyBytes::new(py, self.0.as_bytes()), values::to_python(py, &self.0.table_unit())?))
+    }
+
+    fn __repr__(&self) -> String {
+        format!("{:?}", self.0)
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Tokenizer>()
+}

@@ -1,0 +1,164 @@
+//! Encoding on one thread, and batches across threads.
+
+use rayon::prelude::*;
+use voxmill_base::random::Rng;
+use voxmill_base::{Context, Error, Ragged, Result};
+
+use crate::Tokenizer;
+use crate::model::Scratch;
+use crate::model::proto::ModelType;
+use crate::tokenizer::Units;
+
+/// About how much text a thread takes at a time. Less than two of these is not worth a thread.
+const TASK_BYTES: usize = 32 << 10;
+
+/// One thread's encoder. It caches words, so keep it for as long as there is text.
+pub struct Encoder {
+    tokenizer: Tokenizer,
+    scratch: Scratch,
+}
+
+/// A checked strength of subword sampling; see [`Tokenizer::sampling`].
+#[derive(Clone, Copy, Debug)]
+pub struct Sampling(f64);
+
+impl Encoder {
+    /// Appends the ids of `text`. Only a token table without `<unk>` can fail.
+    pub fn encode(&mut self, text: &str, ids: &mut Vec<i32>) -> Result<()> {
+        match &self.tokenizer.0.units {
+            Units::Model(model) => model.encode(text, &mut self.scratch, ids),
+            Units::Table(table) => table.encode(text, ids)?,
+        }
+        Ok(())
+    }
+
+    /// Appends the ids of a random cut of `text`, which `rng` alone decides.
+    pub fn sample(
+        &mut self,
+        text: &str,
+        sampling: Sampling,
+        rng: &mut Rng,
+        ids: &mut Vec<i32>,
+    ) -> Result<()> {
+        match &self.tokenizer.0.units {
+            Units::Model(model) => model.sample(text, sampling.0, rng, &mut self.scratch, ids),
+            Units::Table(table) => table.encode(text, ids)?,
+        }
+        Ok(())
+    }
+
+    /// Visits the pieces of `text`, or of a random cut of it. Text that the tokenizer lacks is
+    /// spelt as itself.
+    pub fn each_piece(
+        &mut self,
+        text: &str,
+        random: Option<(Sampling, &mut Rng)>,
+        mut visit: impl FnMut(&str),
+    ) {
+        let random = random.map(|(sampling, rng)| (sampling.0, rng));
+        match &self.tokenizer.0.units {
+            Units::Model(model) => model.each_piece(text, random, &mut self.scratch, visit),
+            Units::Table(table) => table.each_unit(text, |unit, _| visit(unit)),
+        }
+    }
+
+    /// Visits each character of `text` that the tokenizer lacks, after the model's normalisation
+    /// and with repeats. With word units it visits words.
+    pub fn each_unknown(&mut self, text: &str, mut visit: impl FnMut(&str)) {
+        match &self.tokenizer.0.units {
+            Units::Model(model) => model.each_unknown(text, &mut self.scratch, visit),
+            Units::Table(table) => table.each_unit(text, |unit, id| {
+                if id.is_none() {
+                    visit(unit);
+                }
+            }),
+        }
+    }
+}
+
+impl Drop for Encoder {
+    fn drop(&mut self) {
+        if let Ok(mut idle) = self.tokenizer.0.idle.try_lock() {
+            idle.push(std::mem::take(&mut self.scratch));
+        }
+    }
+}
+
+impl Tokenizer {
+    /// An encoder for this thread. It takes over the cache of one that was dropped, if it can.
+    pub fn encoder(&self) -> Encoder {
+        // Never wait: a forked child may have inherited the lock held.
+        let scratch = self.0.idle.try_lock().ok().and_then(|mut idle| idle.pop());
+        Encoder { tokenizer: self.clone(), scratch: scratch.unwrap_or_default() }
+    }
+
+    /// Checks `alpha` for this tokenizer. For BPE it is the chance that a merge is dropped. A
+    /// unigram model draws from all cuts, by their probability to the power `alpha`.
+    pub fn sampling(&self, alpha: f64) -> Result<Sampling> {
+        let largest = match self.model_type() {
+            ModelType::Bpe => 1.0,
+            ModelType::Unigram => 1e6,
+            _ => return Err(Error::usage("only unigram and BPE models can sample subwords")),
+        };
+        if !(0.0..=largest).contains(&alpha) {
+            return Err(Error::usage(format!("alpha is {alpha}, but must be between 0 and {largest}")));
+        }
+        Ok(Sampling(alpha))
+    }
+
+    /// The ids of `text`.
+    pub fn encode(&self, text: &str) -> Result<Vec<i32>> {
+        let mut ids = Vec::with_capacity(text.len() / 2 + 8);
+        self.encoder().encode(text, &mut ids).map(|()| ids)
+    }
+
+    /// The pieces of `text`; see [`Encoder::each_piece`].
+    pub fn pieces(&self, text: &str) -> Vec<String> {
+        let mut pieces = Vec::new();
+        self.encoder().each_piece(text, None, |piece| pieces.push(piece.to_owned()));
+        pieces
+    }
+
+    /// The ids of `texts`, `[text][token]`. A small batch stays on the calling thread.
+    pub fn encode_batch(&self, texts: &[impl AsRef<str> + Sync], context: &Context) -> Result<Ragged<i32>> {
+        self.map_batch(texts, context, |encoder, _, text, ids| encoder.encode(text, ids))
+    }
+
+    /// Random cuts of `texts`. Text `i` draws from `rng.fork(i)`.
+    pub fn sample_batch(
+        &self,
+        texts: &[impl AsRef<str> + Sync],
+        sampling: Sampling,
+        rng: &Rng,
+        context: &Context,
+    ) -> Result<Ragged<i32>> {
+        self.map_batch(texts, context, |encoder, index, text, ids| {
+            encoder.sample(text, sampling, &mut rng.fork(index as u64), ids)
+        })
+    }
+
+    fn map_batch(
+        &self,
+        texts: &[impl AsRef<str> + Sync],
+        context: &Context,
+        encode: impl Fn(&mut Encoder, usize, &str, &mut Vec<i32>) -> Result<()> + Sync,
+    ) -> Result<Ragged<i32>> {
+        let encode_range = |first: usize, len: usize| {
+            context.check()?;
+            let (mut encoder, mut ids) = (self.encoder(), Ragged::default());
+            for (index, text) in (first..).zip(&texts[first..texts.len().min(first + len)]) {
+                ids.push_with(|ids| encode(&mut encoder, index, text.as_ref(), ids))?;
+            }
+            Ok(ids)
+        };
+        let tasks = texts.iter().map(|text| text.as_ref().len()).sum::<usize>() / TASK_BYTES;
+        if tasks < 2 {
+            return encode_range(0, texts.len());
+        }
+        let len = texts.len().div_ceil(tasks);
+        let firsts = (0..texts.len()).into_par_iter().step_by(len);
+        let parts: Result<Vec<_>> =
+            context.install(|| firsts.map(|first| encode_range(first, len)).collect());
+        Ok(Ragged::concat(&parts?))
+    }
+}
