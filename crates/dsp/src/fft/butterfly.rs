@@ -29,7 +29,7 @@ fn cross<S: Simd>(a: Complex<S>, b: Complex<S>) -> [Complex<S>; 2] {
 
 #[inline(always)]
 pub fn rotate<S: Simd>(a: Complex<S>, [re, im]: Root) -> Complex<S> {
-    [a[1].mul_add(-im, a[0] * re), a[1].mul_add(re, a[0] * im)]
+    [a[0].mul_sub(re, a[1] * im), a[0].mul_add(im, a[1] * re)]
 }
 
 #[inline(always)]

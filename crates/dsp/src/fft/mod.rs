@@ -6,6 +6,7 @@
 mod butterfly;
 
 use std::f64::consts::TAU;
+use std::hint::black_box;
 
 use fearless_simd::prelude::*;
 
@@ -130,6 +131,8 @@ impl Stage {
             #[inline(always)]
             || {
                 let mut points = [[S::f32s::splat(simd, 0.0); 2]; 16];
+                // A vector in memory makes LLVM align the stack; otherwise spills straddle cache lines.
+                black_box(&S::f32s::splat(simd, black_box(0.0)));
                 if stride == 1 {
                     for &start in &self.block_starts {
                         let block = &mut buffer[start..][..RADIX];
