@@ -1,6 +1,11 @@
 """The data layer for training speech models: from a raw corpus to training batches."""
 
 from ._native import __version__ as __version__
+from ._native.audio import AudioInfo as AudioInfo
+from ._native.audio import audio_info as audio_info
+from ._native.audio import encode_audio as encode_audio
+from ._native.audio import read_audio as read_audio
+from ._native.audio import write_audio as write_audio
 from ._native.dsp import simd_level as simd_level
 from .dsp import Fbank as Fbank
 from .dsp import Mfcc as Mfcc

@@ -2,6 +2,7 @@
 //!
 //! Each file with a `register` is a submodule, whose stub is `python/voxmill/_native/NAME.pyi`.
 
+mod audio;
 mod command;
 mod dsp;
 mod error;
@@ -16,6 +17,7 @@ type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
 
 #[rustfmt::skip]
 const SUBMODULES: &[(&str, Register)] = &[
+    ("audio", audio::register),
     ("command", command::register),
     ("dsp", dsp::register),
     ("ragged", ragged::register),

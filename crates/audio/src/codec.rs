@@ -1,0 +1,47 @@
+//! Symphonia's decoders, a packet at a time.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use symphonia::core::codecs::audio::{AudioCodecParameters, AudioDecoder, AudioDecoderOptions};
+use symphonia::core::errors::Error as SymphoniaError;
+use symphonia::core::packet::PacketRef;
+use voxmill_base::Result;
+
+use crate::info::{damaged, unsupported};
+
+/// A decoder that leaves all trimming to its caller.
+pub(crate) struct Codec {
+    decoder: Box<dyn AudioDecoder>,
+    planes: Vec<Vec<f32>>,
+}
+
+impl Codec {
+    pub fn new(parameters: &AudioCodecParameters) -> Result<Self> {
+        let options = AudioDecoderOptions::default().gapless(false);
+        let decoder = guarded(|| symphonia::default::get_codecs().make_audio_decoder(parameters, &options))?;
+        Ok(Self { decoder, planes: Vec::new() })
+    }
+
+    /// One packet as `[channel][sample]`, which must have `channels` planes.
+    pub fn decode(&mut self, packet: &[u8], channels: u16) -> Result<&[Vec<f32>]> {
+        let packet = PacketRef::new(0, Default::default(), Default::default(), packet);
+        guarded(|| {
+            self.decoder.decode_ref(&packet).map(|audio| audio.copy_to_vecs_planar(&mut self.planes))
+        })?;
+        if self.planes.len() != usize::from(channels) {
+            return Err(unsupported("audio whose number of channels changes mid-stream"));
+        }
+        Ok(&self.planes)
+    }
+}
+
+/// Calls into Symphonia. Its errors become ours, and so does a panic on bad data.
+pub(crate) fn guarded<T>(call: impl FnOnce() -> Result<T, SymphoniaError>) -> Result<T> {
+    let result = catch_unwind(AssertUnwindSafe(call)).map_err(|_| damaged("the audio is damaged"))?;
+    result.map_err(|error| match error {
+        SymphoniaError::IoError(error) => error.into(),
+        SymphoniaError::Unsupported(feature) => unsupported(format!("this audio ({feature})")),
+        SymphoniaError::ResetRequired => unsupported("a chain of several streams in one file"),
+        error => damaged(format!("the audio is truncated or damaged ({error})")),
+    })
+}

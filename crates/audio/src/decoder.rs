@@ -1,0 +1,108 @@
+//! Decodes many mono segments at once, into the caller's memory.
+
+use std::time::Duration;
+
+use voxmill_base::{Error, Result, Samples};
+use voxmill_store::Location;
+
+use crate::stream::Scratch;
+use crate::{Channels, Recording, flac};
+
+/// One channel of a segment of a recording.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Request {
+    /// The recording.
+    pub location: Location,
+    /// The first sample.
+    pub start: Samples,
+    /// How many samples; `None` for all the rest.
+    pub len: Option<Samples>,
+    /// The channel, counted from 0; `None` for the mean of all.
+    pub channel: Option<u16>,
+    /// The rate that the recording must have.
+    pub sample_rate: Option<u32>,
+}
+
+impl Request {
+    /// The whole of a recording, mixed to mono.
+    pub fn new(location: Location) -> Self {
+        Self { location, start: Samples(0), len: None, channel: None, sample_rate: None }
+    }
+
+    fn channels(&self) -> Channels {
+        self.channel.map_or(Channels::Mean, Channels::One)
+    }
+}
+
+/// Scratch space for decoding. Keep one per thread.
+pub struct Decoder {
+    pub(crate) scratch: Scratch,
+    fetch_time: Duration,
+}
+
+impl Decoder {
+    /// Fails only if `VOXMILL_SIMD` is wrong.
+    pub fn new() -> Result<Self> {
+        Ok(Self { scratch: Scratch::new()?, fetch_time: Duration::ZERO })
+    }
+
+    /// Decodes each request into its slice of `outs`, and returns how many samples each got.
+    ///
+    /// A slice has the length that the caller expects. If the recording ends a little sooner (see
+    /// [`AudioInfo::clamp`](crate::AudioInfo::clamp)) the rest is zeroed; any other mismatch is an
+    /// error. After an error the slice's contents are arbitrary.
+    ///
+    /// FLAC frames of all the requests share vector lanes, so 20 s or more of audio a call is best.
+    /// Panics unless there is one slice per request.
+    pub fn decode(&mut self, requests: &[Request], outs: &mut [&mut [f32]]) -> Vec<Result<usize>> {
+        assert_eq!(requests.len(), outs.len(), "one slice per request");
+        let mut batch = flac::Batch::default();
+        let mut results = Vec::with_capacity(requests.len());
+        for (index, (request, out)) in requests.iter().zip(outs).enumerate() {
+            results.push(Recording::open(&request.location).and_then(|mut recording| {
+                let result = self.begin(index, request, &mut recording, out, &mut batch);
+                self.fetch_time += recording.blob.fetch_time();
+                result
+            }));
+        }
+        batch.decode(&self.scratch, |index, error| results[index] = Err(error));
+        self.scratch.reset();
+        let named = results.into_iter().zip(requests);
+        named
+            .map(|(result, request)| result.map_err(|error| error.in_file(request.location.name())))
+            .collect()
+    }
+
+    /// The part of the time in [`Decoder::decode`] that went to waiting for bytes, since last asked.
+    pub fn take_fetch_time(&mut self) -> Duration {
+        std::mem::take(&mut self.fetch_time)
+    }
+
+    /// Decodes one request, or leaves its frames in `batch`.
+    fn begin<'a>(
+        &mut self,
+        index: usize,
+        request: &Request,
+        recording: &mut Recording<'_>,
+        out: &'a mut [f32],
+        batch: &mut flac::Batch<'a>,
+    ) -> Result<usize> {
+        let (info, start) = (recording.info(), request.start);
+        let stale = |message: String| Error::malformed(message).with_remedy("correct the manifest");
+        if let Some(expected) = request.sample_rate.filter(|&rate| rate != info.sample_rate) {
+            return Err(stale(format!("expected audio at {expected} Hz, found {} Hz", info.sample_rate)));
+        }
+        let len = info.clamp(start, request.len)?;
+        if len != info.clamp(start, Some(Samples(out.len() as u64)))? {
+            return Err(stale(format!("expected {} samples, found {}", out.len(), len.0)));
+        }
+        let len = recording.fetch(start.0..start.0 + len.0, request.channels(), &mut self.scratch)?;
+        let (out, overrun) = out.split_at_mut(len);
+        overrun.fill(0.0);
+        match recording.stream.as_flac() {
+            Some(stream) if info.channels == 1 => batch.add(index, stream, start.0, out),
+            _ => recording.decode(start.0, request.channels(), &mut self.scratch, out)?,
+        }
+        Ok(len)
+    }
+}

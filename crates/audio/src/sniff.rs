@@ -1,0 +1,69 @@
+//! Tells a recording's format from its first bytes.
+
+use std::sync::Arc;
+
+use voxmill_base::{Error, Result};
+use voxmill_store::Blob;
+
+use crate::info::unsupported;
+use crate::stream::Opened;
+use crate::{flac, sphere, tags, wav};
+
+/// Audio that is recognised only to be named: offset, signature, name.
+const OTHER_AUDIO: &[(usize, &[u8], &str)] = &[
+    (0, b"#!AMR", "AMR audio"),
+    (0, b"#!SILK", "SILK audio"),
+    (0, b".snd", "Sun AU audio"),
+    (0, b"caff", "Core Audio Format"),
+    (0, b"wvpk", "WavPack audio"),
+    (0, b"MAC ", "Monkey's Audio"),
+    (0, b"ajkg", "Shorten audio"),
+    (0, b"riff", "Wave64 audio"),
+    (0, b"MThd", "MIDI"),
+    (0, b"FLV\x01", "Flash video"),
+    (0, b"\x0b\x77", "AC-3 audio"),
+    (0, b"\x30\x26\xb2\x75", "Windows Media (WMA) audio"),
+    (0, b"\xff\xf8", "FLAC without its fLaC header"),
+    (8, b"AIF", "AIFF audio"),
+    (8, b"AVI ", "AVI video"),
+];
+
+/// What is often found in the place of audio.
+const NOT_AUDIO: &[(&[u8], &str)] = &[
+    (b"version https://git-lfs", "a Git LFS pointer; run `git lfs pull`"),
+    (b"\x00\x05\x16\x07", "a macOS `._` companion file"),
+    (b"<", "HTML or XML, perhaps from a failed download"),
+    (b"\x1f\x8b", "gzip data; decompress it"),
+    (b"PK\x03\x04", "a zip archive; unpack it"),
+];
+
+pub(crate) fn open(blob: &Arc<Blob>) -> Result<Opened> {
+    if blob.head().is_empty() {
+        return Err(Error::malformed("the file is empty (0 bytes)").with_remedy("fetch it again"));
+    }
+    let start = tags::skip_leading(blob)?;
+    let head = blob.get(start, 64)?;
+    match *head {
+        [b'f', b'L', b'a', b'C', ..] => flac::open(blob, start),
+        [b'R', b'I', b'F', b'F' | b'X', _, _, _, _, b'W', b'A', b'V', b'E', ..]
+        | [b'R', b'F', b'6', b'4', ..]
+        | [b'B', b'W', b'6', b'4', ..] => wav::open(blob, start),
+        [b'N', b'I', b'S', b'T', b'_', b'1', b'A', ..] => sphere::open(blob),
+        _ => Err(refusal(&head)),
+    }
+}
+
+fn refusal(head: &[u8]) -> Error {
+    let has = |offset: usize, signature| head.get(offset..).is_some_and(|rest| rest.starts_with(signature));
+    if let Some((.., name)) = OTHER_AUDIO.iter().find(|(offset, signature, _)| has(*offset, signature)) {
+        return unsupported(name);
+    }
+    if let Some((_, what)) = NOT_AUDIO.iter().find(|(signature, _)| has(0, signature)) {
+        return Error::malformed(format!("the file is not audio but {what}"));
+    }
+    if !head.is_empty() && head.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) {
+        return Error::malformed("the file is not audio but text");
+    }
+    Error::malformed("the file is not audio in a known format, or is raw PCM with no header")
+        .with_remedy("raw samples need a header, which sox or ffmpeg can add")
+}

@@ -1,0 +1,85 @@
+//! What each format implements, and the memory that they share.
+
+use std::ops::Range;
+
+use fearless_simd::Level;
+use voxmill_base::{Result, simd};
+use voxmill_store::Blob;
+
+use crate::sink::Sink;
+use crate::{AudioInfo, flac};
+
+/// An opened recording of some format.
+pub(crate) trait Stream: Send {
+    /// Gets what is needed to decode `range`, which is not empty, and fails unless the file really
+    /// holds that much. The output is allocated only after this.
+    fn fetch(&mut self, _range: Range<u64>, _scratch: &mut Scratch) -> Result<()> {
+        Ok(())
+    }
+
+    /// Fills `sink` with the range last fetched.
+    fn decode(&mut self, scratch: &mut Scratch, sink: &mut Sink<'_>) -> Result<()>;
+
+    /// The stream as FLAC, whose frames can share vector lanes with other files'.
+    fn as_flac(&self) -> Option<&flac::Stream> {
+        None
+    }
+}
+
+/// A stream with what its header says.
+pub(crate) type Opened = (AudioInfo, Box<dyn Stream>);
+
+/// Memory that is reused from one call to the next.
+pub(crate) struct Scratch {
+    pub level: Level,
+    pub fetched: Arena,
+    pub samples: Vec<f32>,
+}
+
+impl Scratch {
+    pub fn new() -> Result<Self> {
+        Ok(Self { level: simd::level()?, fetched: Arena::default(), samples: Vec::new() })
+    }
+
+    /// Forgets the last call, and gives back what only an unusually long one needed.
+    pub fn reset(&mut self) {
+        const KEPT_BYTES: usize = 16 << 20;
+        self.fetched.used = 0;
+        if self.fetched.bytes.len() > KEPT_BYTES {
+            self.fetched.bytes = Vec::new();
+        }
+    }
+}
+
+/// The encoded bytes of every recording in a call, end to end.
+#[derive(Default)]
+pub(crate) struct Arena {
+    /// Never shortened, so that reuse need not zero it.
+    bytes: Vec<u8>,
+    used: usize,
+}
+
+impl Arena {
+    /// Readable bytes after the last that is kept, for vector loads.
+    const PADDING: usize = 32;
+
+    /// Reads a range of `blob` to just after the bytes that are kept.
+    pub fn load(&mut self, blob: &Blob, range: Range<u64>) -> Result<&[u8]> {
+        let end = self.used + range.end.saturating_sub(range.start) as usize;
+        if self.bytes.len() < end + Self::PADDING {
+            self.bytes.resize(end + Self::PADDING, 0);
+        }
+        blob.read_exact_at(range.start, &mut self.bytes[self.used..end])?;
+        Ok(&self.bytes[self.used..end])
+    }
+
+    /// Keeps the first `len` bytes of the last load, and returns their place in [`Arena::bytes`].
+    pub fn keep(&mut self, len: usize) -> usize {
+        self.used += len;
+        self.used - len
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+}

@@ -1,0 +1,147 @@
+//! The headers of WAV files: RIFF, RIFX and RF64, whole or written to a pipe.
+
+use std::sync::Arc;
+
+use voxmill_base::Result;
+use voxmill_store::Blob;
+
+use crate::AudioInfo;
+use crate::info::{cut_short, damaged, unsupported};
+use crate::pcm::{self, Coding, Kind, integer};
+use crate::stream::Opened;
+
+/// Real files have a handful of chunks before their samples.
+const MAX_CHUNKS: usize = 4096;
+const EXTENSIBLE: u64 = 0xfffe;
+
+/// What the `fmt ` chunk says.
+pub(crate) struct Format {
+    pub tag: u64,
+    pub channels: u64,
+    pub sample_rate: u64,
+    pub block_bytes: u64,
+    pub bits: u64,
+}
+
+/// Where the samples are.
+pub(crate) struct Data {
+    pub offset: u64,
+    /// The bytes that the header promises, or that are there if it does not know.
+    pub expected: u64,
+    /// The bytes from `offset` to the end of the file.
+    pub present: u64,
+}
+
+pub(crate) fn open(blob: &Arc<Blob>, start: u64) -> Result<Opened> {
+    let riff = blob.get(start, 8)?;
+    let big_endian = riff.starts_with(b"RIFX");
+    let number = |bytes: &[u8]| integer(bytes, big_endian);
+    let riff_end = start + 8 + number(&riff[4..]);
+    let (mut format, mut data, mut long_size) = (None, None, None);
+    let mut offset = start + 12;
+    for _ in 0..MAX_CHUNKS {
+        let chunk = blob.get(offset, 48)?;
+        let Some((header, body)) = chunk.split_first_chunk::<8>() else { break };
+        let mut size = number(&header[4..]);
+        let body = &body[..body.len().min(size as usize)];
+        offset += 8;
+        match &header[..4] {
+            b"ds64" => long_size = body.get(8..16).map(number),
+            b"fmt " if body.len() >= 16 => {
+                let field = |at: usize, len: usize| number(&body[at..at + len]);
+                let tag =
+                    if field(0, 2) == EXTENSIBLE && body.len() >= 28 { field(24, 4) } else { field(0, 2) };
+                let (channels, sample_rate) = (field(2, 2), field(4, 4));
+                format = Some(Format {
+                    tag,
+                    channels,
+                    sample_rate,
+                    block_bytes: field(12, 2),
+                    bits: field(14, 2),
+                });
+            }
+            b"data" => {
+                let present = blob.size()?.saturating_sub(offset);
+                size = match long_size.filter(|_| size == u64::from(u32::MAX)) {
+                    Some(size) if (1..1 << 62).contains(&size) => size,
+                    Some(_) => present,
+                    // An empty data chunk may be truly empty, with other chunks after it.
+                    None if size == 0 && riff_end > offset && riff_end == offset + present => {
+                        if is_chunk(&blob.get(offset, 8)?, present) { 0 } else { present }
+                    }
+                    None if size == 0 || (is_placeholder(size) && riff_end != offset + present) => present,
+                    None => size,
+                };
+                data = Some(Data { offset, expected: size, present });
+            }
+            _ => {}
+        }
+        if let (Some(format), Some(data)) = (&format, &data) {
+            return open_samples(blob, format, data, big_endian);
+        }
+        offset += size + size % 2;
+    }
+    let missing = if format.is_none() { "fmt" } else { "data" };
+    Err(damaged(format!("the WAV header is truncated or damaged: it has no {missing} chunk")))
+}
+
+/// Whether a size is one that programs write when they cannot seek back: just under 2 or 4 GiB.
+fn is_placeholder(size: u64) -> bool {
+    const NEAR: u64 = 1 << 17;
+    ((1 << 31) - NEAR..=1 << 31).contains(&size) || size >= (1 << 32) - NEAR
+}
+
+fn is_chunk(header: &[u8], room: u64) -> bool {
+    let named = |name: &[u8]| name.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b' ');
+    header.len() == 8 && named(&header[..4]) && integer(&header[4..], false) + 8 <= room
+}
+
+fn open_samples(blob: &Arc<Blob>, format: &Format, data: &Data, big_endian: bool) -> Result<Opened> {
+    let Format { tag, channels, sample_rate, block_bytes, bits } = *format;
+    AudioInfo::new("", sample_rate, channels, 0)?;
+    // Narrow samples may sit in wider slots. Some writers get the block size wrong instead.
+    let slot = block_bytes / channels;
+    let width = if (bits.div_ceil(8)..=4).contains(&slot) && bits > 16 { slot } else { bits.div_ceil(8) };
+    let kind = match tag {
+        1 if width == 1 => Kind::Unsigned,
+        1 => Kind::Signed,
+        3 => Kind::Float,
+        6 => Kind::ALaw,
+        7 => Kind::MuLaw,
+        0x31 => return Err(unsupported("GSM 06.10 in WAV")),
+        0x50 | 0x55 => return Err(unsupported("MPEG audio (MP3) in WAV")),
+        0x40 | 0x45 | 0x64 => return Err(unsupported("G.726 in WAV")),
+        0x65 | 0x28f => return Err(unsupported("G.722 in WAV")),
+        _ => return Err(unsupported(format!("WAV codec {tag:#06x}"))),
+    };
+    let coding = Coding::new(kind, width, big_endian)?;
+    let (expected, present) = (data.expected / (width * channels), data.present / (width * channels));
+    if present < expected {
+        return Err(cut_short(expected, present));
+    }
+    Ok(pcm::open(blob, data.offset, coding, AudioInfo::new(coding.name(), sample_rate, channels, expected)?))
+}
+
+/// A file of interleaved 16-bit samples; RF64 if they pass RIFF's 4 GiB.
+pub(crate) fn encode(samples: impl ExactSizeIterator<Item = i16>, info: &AudioInfo) -> Vec<u8> {
+    let size = 2 * samples.len() as u64;
+    let mut file = Vec::with_capacity(80 + size as usize);
+    let short_size = u32::try_from(size).ok().filter(|_| !is_placeholder(size));
+    if let Some(size) = short_size {
+        file.extend([*b"RIFF", (size + 36).to_le_bytes(), *b"WAVE"].as_flattened());
+    } else {
+        file.extend(b"RF64\xff\xff\xff\xffWAVEds64\x1c\0\0\0");
+        file.extend([size + 72, size, info.num_samples.0].map(u64::to_le_bytes).as_flattened());
+        file.extend([0; 4]);
+    }
+    let block_bytes = 2 * info.channels;
+    file.extend(b"fmt \x10\0\0\0\x01\0");
+    file.extend(info.channels.to_le_bytes());
+    file.extend(
+        [info.sample_rate, info.sample_rate * u32::from(block_bytes)].map(u32::to_le_bytes).as_flattened(),
+    );
+    file.extend([block_bytes, 16].map(u16::to_le_bytes).as_flattened());
+    file.extend([*b"data", short_size.unwrap_or(u32::MAX).to_le_bytes()].as_flattened());
+    file.extend(samples.flat_map(i16::to_le_bytes));
+    file
+}

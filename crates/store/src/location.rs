@@ -1,0 +1,77 @@
+//! Where an utterance's bytes are.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use voxmill_base::{Error, Result};
+
+use crate::{Blob, command};
+
+/// Where some bytes are.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Location {
+    /// A whole file.
+    File(PathBuf),
+    /// Part of a file, such as a member of a tar archive.
+    Range {
+        /// The file.
+        path: PathBuf,
+        /// The first byte.
+        offset: u64,
+        /// The number of bytes.
+        len: u64,
+    },
+    /// Bytes that are already here.
+    Memory {
+        /// What errors call them.
+        name: PathBuf,
+        /// The bytes.
+        bytes: Bytes,
+    },
+    /// What a shell command prints, as in Kaldi's `wav.scp`.
+    Command {
+        /// The command, without the final `|`.
+        line: String,
+        /// Where its relative paths start; empty for the working folder.
+        folder: PathBuf,
+        /// Whether the user lets it run.
+        allowed: bool,
+    },
+}
+
+impl Location {
+    /// What errors call this place.
+    pub fn name(&self) -> Cow<'_, Path> {
+        match self {
+            Self::File(path) | Self::Memory { name: path, .. } => path.into(),
+            Self::Range { path, offset, .. } => PathBuf::from(format!("{}:{offset}", path.display())).into(),
+            Self::Command { line, .. } => PathBuf::from(format!("{line} |")).into(),
+        }
+    }
+
+    /// Opens a file and reads its first bytes, or runs a command to its end.
+    pub fn open(&self) -> Result<Blob> {
+        let blob = match self {
+            Self::File(path) => Blob::open(path, 0, None),
+            Self::Range { path, offset, len } => Blob::open(path, *offset, Some(*len)),
+            Self::Memory { bytes, .. } => Ok(bytes.clone().into()),
+            Self::Command { line, folder, allowed: true } => command::run(line, folder),
+            Self::Command { .. } => Err(Error::unsupported("this command would have to be run")
+                .with_remedy("pass --allow-commands if you trust the manifest")),
+        };
+        blob.map_err(|error| error.in_file(self.name()))
+    }
+}
+
+impl From<PathBuf> for Location {
+    fn from(path: PathBuf) -> Self {
+        Self::File(path)
+    }
+}
+
+impl From<&Path> for Location {
+    fn from(path: &Path) -> Self {
+        Self::File(path.to_owned())
+    }
+}
