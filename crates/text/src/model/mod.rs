@@ -22,7 +22,7 @@ use self::normalizer::Normalizer;
 use self::proto::{Kind, ModelProto, ModelType, Piece, TrainerSpec};
 use self::trie::{NO_PIECE, Symbols, Trie};
 
-const MAX_PIECE_BYTES: usize = 8000;
+pub const MAX_PIECE_BYTES: usize = 8000;
 /// How much less likely than the rarest piece a unigram model takes an unknown character to be.
 const UNKNOWN_PENALTY: f32 = 10.0;
 
