@@ -21,7 +21,11 @@ macro_rules! commands {
 }
 
 mod completions;
+mod kaldi;
+mod lang;
 
 commands! {
+    lang => Lang,
+    kaldi => Kaldi,
     completions => Completions,
 }

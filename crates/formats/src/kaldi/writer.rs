@@ -5,7 +5,7 @@ use std::path::Path;
 
 use voxmill_base::{Error, Result, ResultExt, text_file};
 
-use super::object::write_counted_ints;
+use super::object::{size_field, write_counted_ints};
 use super::specifier::{Sink, Specifier};
 use super::{Compression, Object, text};
 
@@ -53,6 +53,15 @@ impl Records {
             _ => object.write_binary(&mut self.bytes),
         }
         .for_utterance(key)
+    }
+
+    /// Adds a count, such as a number of frames.
+    pub fn push_count(&mut self, key: &str, count: usize) -> Result<()> {
+        if self.text {
+            return self.push(key, &Object::Ints(vec![size_field(count)?]));
+        }
+        self.push_key(key)?;
+        write_counted_ints(count, &[], &mut self.bytes)
     }
 
     /// Adds a vector of integer pairs, such as phones with their lengths.

@@ -1,1 +1,2 @@
 //! Whole jobs: what a command or a top-level Python function does.
+pub mod kaldi;

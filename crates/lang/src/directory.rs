@@ -1,0 +1,135 @@
+//! What phone and BPE lang directories share: their checks, their files and their report.
+
+use std::fmt;
+use std::io::Write;
+use std::path::Path;
+
+use rayon::prelude::*;
+use serde::Serialize;
+use voxmill_base::atomic::AtomicFile;
+use voxmill_base::{Context, Error, ErrorKind, Result, text_file};
+
+use crate::graph::Numbered;
+use crate::symbols::write_line;
+use crate::{CLOSING_WORDS, Coverage, EPSILON};
+
+/// What went into a lang directory.
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    /// Lines of the lexicon.
+    pub entries: usize,
+    /// Distinct words among them.
+    pub words: usize,
+    /// Tokens, `<eps>` or the blank included and disambiguation symbols not.
+    pub tokens: usize,
+    /// The largest `k` of a symbol `#k`.
+    pub max_disambig: u32,
+    /// How well the lexicon covers the transcripts, if there were any.
+    pub coverage: Option<Coverage>,
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { entries, words, tokens, max_disambig, .. } = self;
+        write!(
+            f,
+            "{entries} entries, {words} words, {tokens} tokens, disambiguation symbols up to #{max_disambig}"
+        )
+    }
+}
+
+/// A `words.txt` for these sorted words.
+pub(crate) fn word_table<'a>(words: impl Iterator<Item = &'a str>) -> String {
+    let mut text = String::new();
+    let symbols = [EPSILON].into_iter().chain(words).chain(CLOSING_WORDS);
+    (0..).zip(symbols).for_each(|(id, symbol)| write_line(symbol, id, &mut text));
+    text
+}
+
+/// Whether this is `#` and a number.
+pub(crate) fn is_disambiguation(token: &str) -> bool {
+    token
+        .strip_prefix('#')
+        .is_some_and(|rest| !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
+/// Fails if `path` holds other lines than `text`, which is to replace it.
+pub(crate) fn refuse_to_replace(path: &Path, text: &str) -> Result<()> {
+    match text_file::read(path, None) {
+        Err(error) if error.kind() == ErrorKind::Io(std::io::ErrorKind::NotFound) => Ok(()),
+        Ok(old) if old == text || text_file::words(&old).eq(text_file::words(text)) => Ok(()),
+        _ => Err(Error::new(
+            ErrorKind::Io(std::io::ErrorKind::AlreadyExists),
+            "it would be replaced by a different one",
+        )
+        .with_remedy("use another folder, or pass --overwrite")
+        .in_file(path)),
+    }
+}
+
+fn write_text(path: &Path, text: &str) -> Result<()> {
+    let mut file = AtomicFile::create(path)?;
+    file.write_all(text.as_bytes())?;
+    file.commit_unsynced()
+}
+
+/// Everything that a lang directory is made from.
+pub(crate) struct Contents<'a> {
+    pub numbered: Numbered<'a>,
+    /// By id.
+    pub tokens: Vec<&'a str>,
+    pub marks: Vec<u32>,
+    /// Each word's first entry, in order.
+    pub unique: Vec<usize>,
+    /// Further files, by name.
+    pub texts: Vec<(&'static str, String)>,
+}
+
+impl Contents<'_> {
+    /// Writes all files side by side. Call it inside [`Context::install`].
+    pub fn write(&self, folder: &Path, coverage: Option<Coverage>, context: &Context) -> Result<Report> {
+        let (lexicon, max_disambig) = (self.numbered.lexicon, self.marks.iter().copied().max().unwrap_or(0));
+        if lexicon.tokens().values().len() + 2 * lexicon.len() > (i32::MAX - 8) as usize {
+            return Err(Error::limit("the lexicon needs more arcs than a graph can hold"));
+        }
+        let plain = || {
+            let graph = self.numbered.graph(None);
+            graph.save(folder.join("L.pt"))?;
+            graph.save_openfst(folder.join("L.fst"))?;
+            // After L.pt, or it would count as stale.
+            graph.invert().arc_sort().save(folder.join("Linv.pt"))
+        };
+        let marked = || {
+            let graph = self.numbered.graph(Some(&self.marks));
+            graph.save(folder.join("L_disambig.pt"))?;
+            graph.save_openfst(folder.join("L_disambig.fst"))
+        };
+        let lexicons = || {
+            let mut text = String::new();
+            self.marks
+                .iter()
+                .enumerate()
+                .for_each(|(entry, &mark)| lexicon.write_line(entry, false, mark, &mut text));
+            write_text(&folder.join("lexicon_disambig.txt"), &text)?;
+            write_text(&folder.join("uniq_lexicon.txt"), &lexicon.text_of(self.unique.iter().copied(), false))
+        };
+        let tables = || {
+            let mut text = String::new();
+            let marks = (0..=max_disambig).map(|mark| format!("#{mark}"));
+            let tokens = self.tokens.iter().map(|&token| token.to_owned()).chain(marks);
+            (0..).zip(tokens).for_each(|(id, token)| write_line(&token, id, &mut text));
+            write_text(&folder.join("tokens.txt"), &text)?;
+            self.texts.iter().try_for_each(|(name, text)| write_text(&folder.join(name), text))
+        };
+        context.check()?;
+        let parts: [&(dyn Fn() -> Result<()> + Sync); 4] = [&plain, &tables, &marked, &lexicons];
+        parts.into_par_iter().try_for_each(|part| part())?;
+        Ok(Report {
+            entries: lexicon.len(),
+            words: self.unique.len(),
+            tokens: self.tokens.len(),
+            max_disambig,
+            coverage,
+        })
+    }
+}

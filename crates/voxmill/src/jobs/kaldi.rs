@@ -1,0 +1,221 @@
+//! Kaldi's `ali-to-pdf`, `ali-to-phones` and `copy-feats`, and the labels of an experiment folder.
+
+use std::io::Write;
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use voxmill_base::{Context, Error, Result, ResultExt, options};
+use voxmill_formats::kaldi::{
+    Chunk, Compression, Object, Raw, Records, Sink, TableReader, TableWriter, TransitionModel,
+};
+
+/// What `ali-to-phones` writes in place of a phone per segment.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PhonesOptions {
+    /// Write a phone for each frame
+    pub per_frame: bool,
+    /// Write each phone with its number of frames
+    pub write_lengths: bool,
+    /// Write a CTM file; OUT is then a file name, or -
+    pub ctm_output: bool,
+    /// Seconds from frame to frame, for the CTM file
+    pub frame_shift: f64,
+}
+
+impl Default for PhonesOptions {
+    fn default() -> Self {
+        Self { per_frame: false, write_lengths: false, ctm_output: false, frame_shift: 0.01 }
+    }
+}
+
+/// How `copy-feats` writes.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CopyOptions {
+    /// Compress the matrices, with some loss
+    pub compress: bool,
+    /// 1 automatic, 2 speech features, 3 two bytes, 4 16-bit integers, 5 one byte, 6 bytes, 7 values from 0 to 1
+    pub compression_method: u8,
+    /// Also write each key's number of frames to this table, such as ark,t:utt2num_frames
+    pub write_num_frames: Option<String>,
+}
+
+impl Default for CopyOptions {
+    fn default() -> Self {
+        Self { compress: false, compression_method: 1, write_num_frames: None }
+    }
+}
+
+fn refuse_inputs<'a>(
+    outputs: impl Iterator<Item = &'a Path>,
+    reader: &TableReader,
+    model: Option<&Path>,
+) -> Result<()> {
+    for output in outputs.filter_map(|output| output.canonicalize().ok()) {
+        if reader
+            .files_read()
+            .chain(model)
+            .any(|input| input.canonicalize().is_ok_and(|input| input == output))
+        {
+            return Err(Error::usage("the output is also an input")
+                .with_remedy("write to another file")
+                .in_file(output));
+        }
+    }
+    Ok(())
+}
+
+/// Writes what `convert` makes of each alignment, and returns how many there were.
+fn map_alignments(
+    (model_path, input, output): (&Path, &str, &str),
+    context: &Context,
+    convert: impl Fn(&TransitionModel, &str, Vec<i32>, &mut Records) -> Result<()> + Sync,
+) -> Result<u64> {
+    let (model, mut reader) = (TransitionModel::read(model_path)?, TableReader::open(input)?);
+    let mut writer = TableWriter::create(output)?;
+    let blank = writer.records();
+    let work = |chunk: &Chunk| {
+        let mut records = blank.clone();
+        chunk.for_each(|key, raw| convert(&model, key, raw.ints()?, &mut records)).map(|()| records)
+    };
+    context.begin("converting alignments", None);
+    reader.process(context, work, |records| writer.append(&records))?;
+    refuse_inputs(writer.files(), &reader, Some(model_path))?;
+    writer.finish()
+}
+
+/// Maps each frame's transition id to its pdf. Returns the number of alignments.
+pub fn ali_to_pdf(model: &Path, input: &str, output: &str, context: &Context) -> Result<u64> {
+    map_alignments((model, input, output), context, |model, key, alignment, records| {
+        records.push(key, &Object::Ints(model.to_pdfs(alignment)?))
+    })
+}
+
+/// Maps transition ids to phones. Returns the number of alignments.
+pub fn ali_to_phones(
+    model: &Path,
+    input: &str,
+    output: &str,
+    options: &PhonesOptions,
+    context: &Context,
+) -> Result<u64> {
+    if [options.per_frame, options.write_lengths, options.ctm_output].iter().filter(|&&given| given).count()
+        > 1
+    {
+        return Err(Error::usage("give only one of --per-frame, --write-lengths and --ctm-output"));
+    }
+    if options.ctm_output {
+        return write_ctm(model, input, output, options.frame_shift as f32, context);
+    }
+    map_alignments((model, input, output), context, |model, key, alignment, records| {
+        if !options.write_lengths {
+            return records.push(key, &Object::Ints(model.to_phones(alignment, options.per_frame)?));
+        }
+        let segments = model.segments(&alignment)?.into_iter();
+        records.push_pairs(
+            key,
+            &segments.map(|segment| [segment.phone, segment.frames as i32]).collect::<Vec<_>>(),
+        )
+    })
+}
+
+/// Times add up in `f32`, as Kaldi's do, so that the digits are the same.
+fn write_ctm(model_path: &Path, input: &str, output: &str, shift: f32, context: &Context) -> Result<u64> {
+    if shift <= 0.0 || output.starts_with("ark:") || output.starts_with("ark,") {
+        return Err(Error::usage(
+            "--ctm-output needs a positive --frame-shift, and a plain file name or - as OUT",
+        ));
+    }
+    let (model, mut reader) = (TransitionModel::read(model_path)?, TableReader::open(input)?);
+    let (mut sink, mut count, decimals) = (Sink::create(output)?, 0, if shift <= 0.01 { 3 } else { 2 });
+    let work = |chunk: &Chunk| {
+        let (mut lines, mut count) = (Vec::new(), 0);
+        chunk.for_each(|key, raw| {
+            let mut start = 0.0;
+            for segment in model.segments(&raw.ints()?)? {
+                let duration = shift * segment.frames as f32;
+                writeln!(lines, "{key} 1 {start:.decimals$} {duration:.decimals$} {}", segment.phone)?;
+                start += duration;
+            }
+            count += 1;
+            Ok(())
+        })?;
+        Ok((lines, count))
+    };
+    context.begin("converting alignments", None);
+    reader.process(context, work, |(lines, entries)| sink.write(&lines).map(|()| count += entries))?;
+    refuse_inputs(sink.file().into_iter(), &reader, Some(model_path))?;
+    sink.finish().map(|()| count)
+}
+
+/// Copies matrices as `f32`, compressed or not. Returns their number.
+pub fn copy_feats(input: &str, output: &str, options: &CopyOptions, context: &Context) -> Result<u64> {
+    let compression = Some(Compression::method(options.compression_method)?).filter(|_| options.compress);
+    let (mut reader, mut writer) = (TableReader::open(input)?, TableWriter::create(output)?);
+    let mut lengths = options.write_num_frames.as_deref().map(TableWriter::create).transpose()?;
+    let blank = (writer.records().compressed(compression), lengths.as_ref().map(TableWriter::records));
+    let work = |chunk: &Chunk| {
+        let (mut records, mut frames) = blank.clone();
+        chunk.for_each(|key, raw| {
+            let matrix = raw.matrix()?;
+            frames.iter_mut().try_for_each(|frames| frames.push_count(key, matrix.shape().0))?;
+            records.push(key, &Object::Matrix(matrix))
+        })?;
+        Ok((records, frames))
+    };
+    context.begin("copying matrices", None);
+    reader.process(context, work, |(records, frames)| {
+        lengths.iter_mut().zip(&frames).try_for_each(|(lengths, frames)| lengths.append(frames))?;
+        writer.append(&records)
+    })?;
+    refuse_inputs(writer.files().chain(lengths.iter().flat_map(TableWriter::files)), &reader, None)?;
+    lengths.map(TableWriter::finish).transpose()?;
+    writer.finish()
+}
+
+/// Whether `command` asks for phones, with its options, rather than for pdfs.
+fn parse_mapping(command: &str) -> Result<Option<PhonesOptions>> {
+    let mut words = command.split_whitespace();
+    let tool = words.next().unwrap_or_default();
+    let flags: Option<serde_json::Map<_, _>> = words
+        .map(|flag| {
+            let (name, value) = flag.split_once('=').unwrap_or((flag, "true"));
+            let value = serde_json::from_str(&value.to_lowercase()).ok()?;
+            Some((name.strip_prefix("--")?.replace('-', "_"), value))
+        })
+        .collect();
+    match (tool, flags.map(|flags| (flags.is_empty(), options::from_map::<PhonesOptions>(flags)))) {
+        ("ali-to-pdf", Some((true, _))) => Ok(None),
+        ("ali-to-phones", Some((_, Ok(options)))) if !options.write_lengths && !options.ctm_output => {
+            Ok(Some(options))
+        }
+        _ => Err(Error::usage(format!("{command:?} is not a known mapping"))
+            .with_remedy("use ali-to-pdf, ali-to-phones or ali-to-phones --per-frame=true")),
+    }
+}
+
+/// The alignments of every `ali*.gz` in `folder`, in the order of their names, mapped through its
+/// `final.mdl` as `command` would, such as `ali-to-phones --per-frame=true`.
+pub fn read_labels(folder: &Path, command: &str, context: &Context) -> Result<Vec<(String, Vec<i32>)>> {
+    let phones = parse_mapping(command)?;
+    let mut archives = Vec::new();
+    for entry in folder.read_dir().in_file(folder)? {
+        let entry = entry.in_file(folder)?;
+        if entry.file_name().to_str().is_some_and(|name| name.starts_with("ali") && name.ends_with(".gz")) {
+            archives.push(entry.path());
+        }
+    }
+    if archives.is_empty() {
+        return Err(Error::malformed("holds no ali*.gz")
+            .with_remedy("name a folder of alignments")
+            .in_file(folder));
+    }
+    archives.sort();
+    let model = TransitionModel::read(folder.join("final.mdl"))?;
+    TableReader::archives(archives).read_all(context, |raw: Raw<'_>| match &phones {
+        None => model.to_pdfs(raw.ints()?),
+        Some(options) => model.to_phones(raw.ints()?, options.per_frame),
+    })
+}
