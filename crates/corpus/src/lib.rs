@@ -1,1 +1,42 @@
-//! The manifest, and the formats and layouts it is read from.
+//! The [`Manifest`]: a table of utterances, read from a corpus folder, another tool's manifest or
+//! a prepared [`Dataset`], and written in any of those tools' formats.
+//!
+//! ```
+//! use voxmill_base::Context;
+//! use voxmill_corpus::{Manifest, ReadOptions};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! let path = folder.path().join("train.jsonl");
+//! std::fs::write(&path, r#"{"audio": "a.flac", "text": "hello", "sample_rate": 8000, "duration": 2}"#)?;
+//! let manifest = Manifest::read(&path, &ReadOptions::default(), &Context::default())?;
+//! assert_eq!((manifest.id(0), manifest.text(0)), ("a", Some("hello")));
+//! assert_eq!(manifest.num_samples(), [16000]);
+//! # Ok::<(), voxmill_base::Error>(())
+//! ```
+
+mod builder;
+mod column;
+mod dataset;
+mod fault;
+mod fields;
+mod fingerprint;
+mod formats;
+mod json;
+mod layouts;
+mod locations;
+mod manifest;
+mod options;
+pub mod paths;
+mod probe;
+mod row;
+mod source;
+mod table;
+mod tally;
+
+pub use arrow_buffer::Buffer;
+pub use dataset::{Dataset, Description, Staging, hash_file};
+pub use fault::{Fault, FaultKind};
+pub use manifest::{Manifest, NO_SPLIT, UNKNOWN_LENGTH};
+pub use options::{ReadOptions, SourceKind};
+pub use probe::Probe;
+pub use row::{Extent, Row, STANDARD_FIELDS, Value};

@@ -1,0 +1,162 @@
+//! Where every reader puts its rows, its faults and its notes.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+use voxmill_base::{Context, Error, Result, ResultExt};
+
+use crate::table::Table;
+use crate::tally::Tally;
+use crate::{Fault, FaultKind, ReadOptions, Row};
+
+pub(crate) struct Builder<'a> {
+    pub options: &'a ReadOptions,
+    pub context: &'a Context,
+    pub table: Table,
+    pub tally: Tally,
+    /// The files read, besides those that list rows.
+    pub inputs: Vec<PathBuf>,
+    /// `None` when the first fault ends the reading.
+    faults: Option<Vec<Fault>>,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(options: &'a ReadOptions, context: &'a Context, collect_faults: bool) -> Self {
+        let faults = collect_faults.then(Vec::new);
+        Self {
+            options,
+            context,
+            table: Table::default(),
+            tally: Tally::default(),
+            inputs: Vec::new(),
+            faults,
+        }
+    }
+
+    /// Records a fault, or returns it if faults are not being collected.
+    pub fn fault(&mut self, kind: FaultKind, error: Error) -> Result<()> {
+        let Some(faults) = &mut self.faults else { return Err(error) };
+        faults.push(Fault { kind, error });
+        Ok(())
+    }
+
+    /// Adds the row that `file` has at `line` (0 if it has no lines), or the fault in it.
+    pub fn push(&mut self, file: &Path, line: u64, row: Result<Row<'_>>) -> Result<()> {
+        let place = |error: Error| if line > 0 { error.at_line(line) } else { error }.in_file(file);
+        let mut row = match row {
+            Ok(row) => row,
+            Err(error) => return self.fault(FaultKind::BadRow, place(error)),
+        };
+        if let Err(error) = row.settle() {
+            let error = if let Some(id) = &row.id { error.for_utterance(id) } else { error };
+            return self.fault(FaultKind::BadRow, place(error));
+        }
+        self.table.list_in(self.table.len, file);
+        self.table.push(row, line).map_err(place)
+    }
+
+    /// Parses `parts` on all threads, and keeps their rows and faults in order.
+    ///
+    /// Parts are drawn as threads fall free and joined at once, so few are in memory at a time.
+    pub fn extend<Part>(
+        &mut self,
+        parts: impl Iterator<Item = Result<Part>> + Send,
+        parse: impl Fn(Part, &mut Builder<'a>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let (options, context, collect_faults) = (self.options, self.context, self.faults.is_some());
+        let parts = Mutex::new(parts.fuse().enumerate());
+        let joiner = Mutex::new(Joiner { whole: self, next: 0, waiting: BTreeMap::new(), outcome: Ok(()) });
+        let work = |_| {
+            while let Some((number, part)) = parts.lock().map_or(None, |mut parts| parts.next()) {
+                let mut builder = Builder::new(options, context, collect_faults);
+                let parsed = part.and_then(|part| parse(part, &mut builder));
+                let parsed = parsed.and_then(|()| context.advance(builder.table.len as u64));
+                if !joiner.lock().is_ok_and(|mut joiner| joiner.take(number, parsed.map(|()| builder))) {
+                    break;
+                }
+            }
+        };
+        context.install(|| (0..context.threads()).into_par_iter().for_each(work));
+        joiner.into_inner().expect("a panic would have spread").outcome
+    }
+
+    /// The table, the rows of it that have an id of their own (if not all do), and the faults.
+    pub fn finish(mut self) -> Result<(Table, Option<Vec<u32>>, Vec<Fault>)> {
+        self.tally.report(self.context);
+        let repeats = repeated_ids(&self.table, self.context);
+        for &(row, first) in &repeats {
+            let (file, line) = self.table.place(first);
+            let first =
+                format!("{}{}", file.display(), line.map_or(String::new(), |line| format!(":{line}")));
+            let error = Error::malformed(format!("duplicate id, first used at {first}"));
+            let error = locate(&self.table, row, error.with_remedy("give each utterance an id of its own"));
+            self.fault(FaultKind::DuplicateId, error)?;
+        }
+        let is_first = |row: &u32| repeats.binary_search_by_key(&(*row as usize), |repeat| repeat.0).is_err();
+        let kept = (!repeats.is_empty()).then(|| (0..self.table.len as u32).filter(is_first).collect());
+        Ok((self.table, kept, self.faults.unwrap_or_default()))
+    }
+}
+
+struct Joiner<'a, 'b> {
+    whole: &'b mut Builder<'a>,
+    next: usize,
+    waiting: BTreeMap<usize, Result<Builder<'a>>>,
+    outcome: Result<()>,
+}
+
+impl<'a> Joiner<'a, '_> {
+    /// Returns whether to go on.
+    fn take(&mut self, number: usize, part: Result<Builder<'a>>) -> bool {
+        let sound = part.is_ok();
+        self.waiting.insert(number, part);
+        while self.outcome.is_ok()
+            && let Some(part) = self.waiting.remove(&self.next)
+        {
+            self.next += 1;
+            self.outcome = part.and_then(|part| {
+                self.whole.tally.add(part.tally);
+                self.whole.inputs.extend(part.inputs);
+                if let (Some(all), Some(new)) = (&mut self.whole.faults, part.faults) {
+                    all.extend(new);
+                }
+                let file = part.table.place(0).0.to_owned();
+                self.whole.table.append(part.table).in_file(file)
+            });
+        }
+        sound && self.outcome.is_ok()
+    }
+}
+
+/// Adds a row's id and place to an error, which may be about another file.
+pub(crate) fn locate(table: &Table, row: usize, error: Error) -> Error {
+    let error = error.for_utterance(table.id.text(row).unwrap_or_default());
+    match (table.place(row), error.path().is_some()) {
+        ((file, Some(line)), true) => error.listed_in(file, line),
+        ((file, Some(line)), false) => error.in_file(file).at_line(line),
+        ((file, None), _) => error.in_file(file),
+    }
+}
+
+/// Each row whose id an earlier row has, with that earlier row.
+fn repeated_ids(table: &Table, context: &Context) -> Vec<(usize, usize)> {
+    let hasher = foldhash::quality::RandomState::default();
+    let hash = |row: usize| hasher.hash_one(table.id.raw(row));
+    let hashes = context.install(|| {
+        let mut hashes: Vec<u64> = (0..table.len).into_par_iter().with_min_len(4096).map(hash).collect();
+        hashes.par_sort_unstable();
+        hashes
+    });
+    let shared: Vec<u64> = hashes.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
+    if shared.is_empty() {
+        return Vec::new();
+    }
+    let mut first_rows = HashMap::default();
+    let suspects = (0..table.len).filter(|row| shared.binary_search(&hash(*row)).is_ok());
+    let pairs = suspects.map(|row| (row, *first_rows.entry(table.id.raw(row)).or_insert(row)));
+    pairs.filter(|(row, first)| row != first).collect()
+}

@@ -1,0 +1,176 @@
+//! Columns in Arrow's memory layout, which grow while a source is read and are shared afterwards.
+//!
+//! A column may be shorter than its table: the rows past its end are absent. A field that a
+//! source never uses therefore costs nothing.
+
+use std::borrow::Cow;
+use std::ops::Deref;
+
+use arrow_buffer::{ArrowNativeType, Buffer, ScalarBuffer};
+
+use crate::Value;
+
+/// A number with one value set aside to mean "absent".
+pub(crate) trait Number: ArrowNativeType {
+    const ABSENT: Self;
+}
+
+macro_rules! absent_is {
+    ($($type:ty = $value:expr),*) => { $(impl Number for $type { const ABSENT: Self = $value; })* };
+}
+absent_is!(u8 = 0, u16 = u16::MAX, u32 = 0, u64 = u64::MAX, i64 = -1, f64 = -1.0);
+
+#[derive(Clone, Debug)]
+pub(crate) enum Column<T: Number> {
+    Growing(Vec<T>),
+    /// On the heap, or in a mapped index.
+    Shared(ScalarBuffer<T>),
+}
+
+impl<T: Number> Default for Column<T> {
+    fn default() -> Self {
+        Self::Growing(Vec::new())
+    }
+}
+
+impl<T: Number> Deref for Column<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        match self {
+            Self::Growing(values) => values,
+            Self::Shared(values) => values,
+        }
+    }
+}
+
+impl<T: Number> Column<T> {
+    #[inline]
+    pub fn at(&self, row: usize) -> Option<T> {
+        self.get(row).copied().filter(|value| *value != T::ABSENT)
+    }
+
+    #[inline]
+    pub fn to_mut(&mut self) -> &mut Vec<T> {
+        if let Self::Shared(values) = self {
+            *self = Self::Growing(values.to_vec());
+        }
+        let Self::Growing(values) = self else { unreachable!("just made so") };
+        values
+    }
+
+    #[inline]
+    pub fn set(&mut self, row: usize, value: Option<T>) {
+        if row < self.len() {
+            self.to_mut()[row] = value.unwrap_or(T::ABSENT);
+        } else if let Some(value) = value {
+            let values = self.to_mut();
+            values.resize(row, T::ABSENT);
+            values.push(value);
+        }
+    }
+
+    /// Puts `other`'s rows at `row` and after.
+    pub fn append(&mut self, row: usize, other: &Self) {
+        if !other.is_empty() {
+            self.to_mut().resize(row, T::ABSENT);
+            self.to_mut().extend_from_slice(other);
+        }
+    }
+
+    /// The values, without a copy once the column is frozen.
+    pub fn shared(&self) -> ScalarBuffer<T> {
+        match self {
+            Self::Growing(values) => values.clone().into(),
+            Self::Shared(values) => values.clone(),
+        }
+    }
+}
+
+/// A column of any type, as the index stores it.
+pub(crate) trait Storage {
+    /// Makes clones of the column share its memory, and returns that memory.
+    fn freeze(&mut self) -> Buffer;
+    /// Takes `buffer`, which is aligned to 8 bytes, as the values.
+    fn adopt(&mut self, buffer: Buffer);
+}
+
+impl<T: Number> Storage for Column<T> {
+    fn freeze(&mut self) -> Buffer {
+        if let Self::Growing(values) = self {
+            *self = Self::Shared(std::mem::take(values).into());
+        }
+        self.shared().into_inner()
+    }
+
+    fn adopt(&mut self, buffer: Buffer) {
+        let len = buffer.len() / size_of::<T>();
+        *self = Self::Shared(ScalarBuffer::new(buffer, 0, len));
+    }
+}
+
+pub(crate) const TEXT: u8 = 1;
+pub(crate) const JSON: u8 = 2;
+
+/// A column of [`Value`]s. Offsets and bytes are those of an Arrow large string array.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Cells {
+    /// [`TEXT`], [`JSON`] or absent.
+    pub kinds: Column<u8>,
+    /// One more than there are kinds, unless there are none.
+    pub offsets: Column<i64>,
+    pub bytes: Column<u8>,
+}
+
+impl Cells {
+    /// The cell's bytes, unchecked; empty if it is absent.
+    #[inline]
+    pub fn raw(&self, row: usize) -> &[u8] {
+        let Some(&[start, end]) = self.offsets.get(row..row + 2) else { return &[] };
+        self.bytes.get(start as usize..end as usize).unwrap_or_default()
+    }
+
+    /// Cells are checked as they are read, so that opening an index touches none of them.
+    #[inline]
+    pub fn text(&self, row: usize) -> Option<&str> {
+        self.kinds.at(row).map(|_| simdutf8::basic::from_utf8(self.raw(row)).unwrap_or("\u{fffd}"))
+    }
+
+    pub fn value(&self, row: usize) -> Option<Value<'_>> {
+        let text = Cow::Borrowed(self.text(row)?);
+        Some(if self.kinds[row] == JSON { Value::Json(text) } else { Value::Text(text) })
+    }
+
+    #[inline]
+    fn pad_to(&mut self, row: usize) {
+        let end = self.bytes.len() as i64;
+        self.kinds.to_mut().resize(row, u8::ABSENT);
+        self.offsets.to_mut().resize(row + 1, end);
+    }
+
+    /// Fills `row`, which must come after every row filled so far.
+    #[inline]
+    pub fn push(&mut self, row: usize, kind: u8, text: &str) {
+        self.pad_to(row);
+        self.bytes.to_mut().extend_from_slice(text.as_bytes());
+        self.kinds.to_mut().push(kind);
+        self.offsets.to_mut().push(self.bytes.len() as i64);
+    }
+
+    /// Puts `other`'s rows at `row` and after.
+    pub fn append(&mut self, row: usize, other: &Self) {
+        if other.kinds.is_empty() {
+            return;
+        }
+        self.pad_to(row);
+        let base = self.bytes.len() as i64;
+        self.offsets.to_mut().extend(other.offsets[1..].iter().map(|end| base + end));
+        self.kinds.to_mut().extend_from_slice(&other.kinds);
+        self.bytes.to_mut().extend_from_slice(&other.bytes);
+    }
+
+    pub fn storage(&mut self) -> [&mut dyn Storage; 3] {
+        [&mut self.kinds, &mut self.offsets, &mut self.bytes]
+    }
+}

@@ -1,0 +1,375 @@
+//! Turns named fields into a row: which name means what in each tool, and how values are spelt.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+use serde::de::IntoDeserializer;
+use voxmill_audio::MAX_SAMPLE_RATE;
+use voxmill_base::{Error, Result};
+
+use crate::paths::{self, Roots};
+use crate::{Extent, ReadOptions, Row, Value, json};
+
+/// What a field means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Role {
+    Id,
+    Audio,
+    Text,
+    Speaker,
+    Language,
+    Split,
+    Features,
+    SampleRate,
+    NumSamples,
+    /// In samples, as is `Stop`.
+    Start,
+    Stop,
+    Duration,
+    /// In seconds, as is `End`.
+    Offset,
+    End,
+    Channel,
+    ByteOffset,
+    ByteLength,
+    /// PaddleSpeech's `feat_shape`, which starts with the duration.
+    #[serde(skip)]
+    Shape,
+}
+
+/// One tool's names for the fields.
+pub(crate) struct Dialect {
+    /// Each role's names, best first. A role also answers to its name in [`VOXMILL`].
+    names: &'static [(Role, &'static [&'static str])],
+    /// Whether people type these names and values, so that case, spaces and decimal commas vary.
+    typed: bool,
+    /// What a length without a start means.
+    extent: Extent,
+}
+
+pub(crate) static VOXMILL: Dialect = Dialect {
+    names: &[
+        (Role::Id, &["id"]),
+        (Role::Audio, &["audio"]),
+        (Role::Text, &["text"]),
+        (Role::Speaker, &["speaker"]),
+        (Role::Language, &["language"]),
+        (Role::Split, &["split"]),
+        (Role::Features, &["features"]),
+        (Role::SampleRate, &["sample_rate"]),
+        (Role::NumSamples, &["num_samples"]),
+        (Role::Start, &["start"]),
+        (Role::Duration, &["duration"]),
+        (Role::Offset, &["offset"]),
+        (Role::Channel, &["channel"]),
+        (Role::ByteOffset, &["byte_offset"]),
+        (Role::ByteLength, &["byte_length"]),
+    ],
+    typed: false,
+    extent: Extent::Prefix,
+};
+
+pub(crate) static NEMO: Dialect = Dialect {
+    names: &[
+        (Role::Audio, &["audio_filepath", "audio_filename"]),
+        (Role::Speaker, &["speaker", "speaker_id"]),
+        (Role::Language, &["lang"]),
+        (Role::Channel, &["channel_selector"]),
+    ],
+    typed: false,
+    extent: Extent::Prefix,
+};
+
+pub(crate) static PADDLE: Dialect = Dialect {
+    names: &[
+        (Role::Id, &["utt"]),
+        (Role::Audio, &["feat"]),
+        (Role::Speaker, &["utt2spk"]),
+        (Role::Shape, &["feat_shape"]),
+    ],
+    typed: false,
+    extent: Extent::Whole,
+};
+
+/// SpeechBrain, Common Voice, Hugging Face, and whatever people call their columns.
+#[rustfmt::skip]
+pub(crate) static USUAL: Dialect = Dialect {
+    names: &[
+        (Role::Id, &["id", "utt_id", "utterance_id", "uttid", "utt", "key"]),
+        (Role::Audio, &[
+            "audio", "wav", "audio_filepath", "audio_path", "wav_path", "audio_file", "wav_file", "wav_filename",
+            "audio_filename", "path", "file_path", "filepath", "file_name", "filename", "file",
+        ]),
+        (Role::Text, &["text", "transcript", "transcription", "sentence", "wrd", "words", "txt", "normalized_text"]),
+        (Role::Speaker, &["speaker", "speaker_id", "spk_id", "spk", "speaker_name", "client_id"]),
+        (Role::Language, &["language", "lang", "locale"]),
+        (Role::SampleRate, &["sample_rate", "sampling_rate", "samplerate"]),
+        (Role::Stop, &["stop"]),
+        (Role::Duration, &["duration", "duration_s", "duration_sec", "duration_seconds"]),
+        (Role::Offset, &["offset", "start_time"]),
+        (Role::End, &["end", "end_time"]),
+    ],
+    typed: true,
+    extent: Extent::Whole,
+};
+
+impl Dialect {
+    fn key<'a>(&self, name: &'a str) -> Cow<'a, str> {
+        if !self.typed {
+            return name.into();
+        }
+        let lower = name.to_lowercase();
+        lower
+            .split(|c: char| !c.is_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect::<Vec<_>>()
+            .join("_")
+            .into()
+    }
+
+    /// The role of each of `names`; `None` for a custom field.
+    pub fn roles(&self, names: &[impl AsRef<str>], options: &ReadOptions) -> Result<Vec<Option<Role>>> {
+        let keys: Vec<_> = names.iter().map(|name| self.key(name.as_ref())).collect();
+        let mut roles = vec![None; names.len()];
+        let mut chosen = Vec::new();
+        for (field, column) in &options.columns {
+            let role = Role::deserialize(field.as_str().into_deserializer()).map_err(
+                |error: serde::de::value::Error| Error::usage(format!("option --column: {error}")),
+            )?;
+            chosen.push(role);
+            let exact = names.iter().position(|name| name.as_ref() == column);
+            if let Some(at) = exact.or_else(|| keys.iter().position(|key| *key == self.key(column))) {
+                roles[at] = Some(role);
+            }
+        }
+        for &(role, spellings) in self.names.iter().chain(VOXMILL.names) {
+            let free =
+                |spelling: &&str| (0..keys.len()).find(|&at| keys[at] == *spelling && roles[at].is_none());
+            if !chosen.contains(&role)
+                && let Some(at) = spellings.iter().find_map(free)
+            {
+                roles[at] = Some(role);
+                chosen.push(role);
+            }
+        }
+        self.settle_units(&mut roles, options);
+        Ok(roles)
+    }
+
+    /// Fails unless `names` has the audio, and every column that the options ask for.
+    pub fn require(&self, names: &[impl AsRef<str>], options: &ReadOptions) -> Result<()> {
+        let roles = self.roles(names, options)?;
+        let found = || {
+            names
+                .iter()
+                .take(40)
+                .map(|name| format!("{:?}", shorten(name.as_ref())))
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
+        let has = |column: &&String| names.iter().any(|name| self.key(name.as_ref()) == self.key(column));
+        if let Some(column) = options.columns.values().find(|column| !has(column)) {
+            let error = Error::lookup(format!("there is no column {column:?}"));
+            return Err(error.with_remedy(format!("give --column one of {}", found())));
+        }
+        if !roles.contains(&Some(Role::Audio)) && !roles.contains(&Some(Role::Features)) {
+            let error = Error::lookup(format!("no audio column among {}", found()));
+            return Err(error.with_remedy("name it with --column audio=NAME"));
+        }
+        Ok(())
+    }
+
+    /// `start` counts samples beside `stop`, as in SpeechBrain, and seconds beside `end`.
+    fn settle_units(&self, roles: &mut [Option<Role>], options: &ReadOptions) {
+        let has = |role| roles.contains(&Some(role));
+        let in_samples = has(Role::Stop) || has(Role::NumSamples) || options.columns.contains_key("start");
+        let changes: &[_] = match (has(Role::Start), in_samples) {
+            (true, false) if has(Role::End) && !has(Role::Offset) => &[(Role::Start, Some(Role::Offset))],
+            (true, true) if self.typed => &[(Role::Offset, None), (Role::End, None)],
+            _ => &[],
+        };
+        for &(from, to) in changes {
+            roles.iter_mut().filter(|role| **role == Some(from)).for_each(|role| *role = to);
+        }
+    }
+}
+
+/// Makes rows of one file's records.
+#[derive(Clone, Copy)]
+pub(crate) struct RowMaker<'a> {
+    pub dialect: &'static Dialect,
+    pub options: &'a ReadOptions,
+    pub roots: &'a Roots,
+}
+
+impl RowMaker<'_> {
+    pub fn row<'a>(
+        &self,
+        fields: impl Iterator<Item = (Option<Role>, Cow<'a, str>, Value<'a>)>,
+    ) -> Result<Row<'a>> {
+        let mut draft = Draft { typed: self.dialect.typed, ..Draft::default() };
+        draft.row.extent = self.dialect.extent;
+        let mut outcome = Ok(());
+        for (role, name, value) in fields {
+            match role {
+                Some(_) if matches!(&value, Value::Json(json) if json == "null") => {}
+                // The rest is still read, for the id.
+                Some(role) => outcome = outcome.and(draft.set(role, name, value)),
+                None => draft.row.keep(name, value),
+            }
+        }
+        let outcome = outcome.and_then(|()| draft.close_segment()).and_then(|()| self.expand(&mut draft.row));
+        match (outcome, &draft.row.id) {
+            (Ok(()), _) => Ok(draft.row),
+            (Err(error), Some(id)) => Err(error.for_utterance(id)),
+            (Err(error), None) => Err(error),
+        }
+    }
+
+    pub fn expand(&self, row: &mut Row<'_>) -> Result<()> {
+        let is_file = |path: &str| self.roots.resolve(path).is_ok_and(|path| path.exists());
+        for field in [&mut row.audio, &mut row.features] {
+            *field =
+                field.take().map(|path| paths::expand(path, &self.options.variables, is_file)).transpose()?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Draft<'a> {
+    row: Row<'a>,
+    stop: Option<u64>,
+    end: Option<f64>,
+    typed: bool,
+}
+
+impl<'a> Draft<'a> {
+    #[inline]
+    fn set(&mut self, role: Role, name: Cow<'a, str>, value: Value<'a>) -> Result<()> {
+        let (row, typed, spelt) = (&mut self.row, self.typed, value.as_str());
+        let nested = matches!(&value, Value::Json(json) if json.starts_with(['[', '{']));
+        let wrong =
+            |expected: &str| Error::malformed(format!("{name} is {:?}, not {expected}", shorten(spelt)));
+        let count = || count(spelt).ok_or_else(|| wrong("a whole number of 0 or more"));
+        let samples = || count().map_err(|error| error.with_remedy(SAMPLES_REMEDY));
+        let seconds = || seconds(spelt).ok_or_else(|| wrong("a number of seconds, 0 or more"));
+        match role {
+            Role::Audio if nested => return self.set_nested_audio(spelt),
+            Role::Features | Role::Speaker | Role::Language | Role::Split if nested => row.keep(name, value),
+            Role::Id | Role::Text if nested => return Err(wrong("a string")),
+            Role::Text => row.text = Some(value.into_text()),
+            _ if spelt.trim().is_empty() => {}
+            Role::Id => row.id = Some(value.into_text()),
+            Role::Audio if matches!(value, Value::Json(_)) && !typed => return Err(wrong("a path")),
+            Role::Audio => row.audio = Some(value.into_text()),
+            Role::Speaker => row.speaker = Some(value.into_text()),
+            Role::Language => row.language = Some(value.into_text()),
+            Role::Split => row.split = Some(value.into_text()),
+            Role::Features => row.features = Some(value.into_text()),
+            Role::SampleRate => {
+                let rate = count().ok().filter(|rate| (1..=MAX_SAMPLE_RATE.into()).contains(rate));
+                row.sample_rate = Some(
+                    rate.ok_or_else(|| wrong(&format!("a rate from 1 to {MAX_SAMPLE_RATE} Hz")))? as u32,
+                );
+            }
+            Role::NumSamples => row.num_samples = Some(samples()?),
+            Role::Start => row.start = Some(samples()?),
+            Role::Stop => self.stop = Some(samples()?),
+            Role::Duration => row.duration = Some(seconds()?),
+            Role::Offset => row.offset = Some(seconds()?),
+            Role::End => self.end = Some(seconds()?),
+            Role::ByteOffset => row.byte_offset = Some(count()?),
+            Role::ByteLength => row.byte_length = Some(count()?),
+            Role::Channel => {
+                let side = ["A", "B"].iter().position(|side| *side == spelt).map(|side| side as u64);
+                let channel = side.or(count().ok()).filter(|channel| *channel < u16::MAX.into());
+                row.channel = Some(channel.ok_or_else(|| wrong("a channel number, from 0"))? as u16);
+            }
+            Role::Shape => {
+                let mut sizes = spelt.trim_matches(['[', ']']).split(',');
+                row.duration = Some(sizes.next().and_then(self::seconds).ok_or_else(|| wrong("[seconds]"))?);
+                if let Some(size) = sizes.next() {
+                    row.keep("feat_dim", Value::number(size));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// SpeechBrain's `{"file", "start", "stop"}`, or Hugging Face's `{"path"}`.
+    fn set_nested_audio(&mut self, json: &str) -> Result<()> {
+        let refuse = || {
+            let error = Error::unsupported(format!("the audio is {}, not one file", shorten(json)));
+            error.with_remedy("give one path, or an object with file, start and stop")
+        };
+        for (name, value) in json::object(json).map_err(|_| refuse())? {
+            let role = match (&*name, &value) {
+                (_, Value::Json(json)) if json == "null" => continue,
+                ("file" | "path", Value::Text(_)) => Role::Audio,
+                ("start", _) => Role::Start,
+                ("stop", _) => Role::Stop,
+                ("sampling_rate", _) => Role::SampleRate,
+                _ => return Err(refuse()),
+            };
+            self.set(role, name.into_owned().into(), value.into_owned())?;
+        }
+        Ok(())
+    }
+
+    /// Turns an end into a length, which then rules over any stated duration.
+    fn close_segment(&mut self) -> Result<()> {
+        let row = &mut self.row;
+        let backwards = |start: f64, end: f64| {
+            Error::malformed(format!("ends at {end}, before its start at {start}"))
+                .with_remedy("correct the times")
+        };
+        if let Some(stop) = self.stop {
+            let start = *row.start.get_or_insert(0);
+            let len = stop.checked_sub(start).ok_or_else(|| backwards(start as f64, stop as f64))?;
+            // SpeechBrain reads to the end of the file when the two are equal.
+            (row.num_samples, row.duration) = ((len > 0).then_some(len), None);
+        } else if let Some(end) = self.end {
+            let start = *row.offset.get_or_insert(0.0);
+            row.duration = Some(between(start, end).ok_or_else(|| backwards(start, end))?);
+        } else if self.typed
+            && row.start.is_some_and(|start| start > 0)
+            && row.num_samples.is_none()
+            && row.duration.is_some()
+        {
+            let error = Error::malformed("start could be in samples or in seconds");
+            return Err(
+                error.with_remedy("for seconds pass --column offset=start; for samples add a stop column")
+            );
+        }
+        Ok(())
+    }
+}
+
+const SAMPLES_REMEDY: &str = "it counts samples; times in seconds go in offset and duration (see --column)";
+
+/// The seconds from `start` to `end`, without the noise of the subtraction.
+pub(crate) fn between(start: f64, end: f64) -> Option<f64> {
+    (end >= start).then(|| ((end - start) * 1e9).round() / 1e9)
+}
+
+pub(crate) fn shorten(text: &str) -> Cow<'_, str> {
+    text.char_indices().nth(60).map_or(text.into(), |(at, _)| format!("{}...", &text[..at]).into())
+}
+
+/// A whole number, which may end in `.0` or `.00`. `16.000` could be sixteen thousand.
+#[inline]
+fn count(text: &str) -> Option<u64> {
+    let text = text.trim();
+    let whole = [".0", ".00", ",0", ",00"].iter().find_map(|zeros| text.strip_suffix(zeros)).unwrap_or(text);
+    whole.parse().ok().filter(|count| *count < 1 << 62)
+}
+
+/// Seconds, with a decimal point or a decimal comma.
+#[inline]
+pub(crate) fn seconds(text: &str) -> Option<f64> {
+    let text = text.trim();
+    let number = text.parse().or_else(|_| text.replacen(',', ".", 1).parse::<f64>());
+    number.ok().filter(|seconds| (0.0..1e12).contains(seconds)).map(f64::abs)
+}

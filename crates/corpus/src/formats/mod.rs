@@ -1,0 +1,68 @@
+//! Readers of manifest files: a file per format.
+
+pub mod delimited;
+mod document;
+pub mod jsonl;
+pub mod kaldi;
+pub mod keyed;
+mod lhotse;
+mod recognise;
+mod records;
+
+use std::path::Path;
+
+use foldhash::HashSet;
+use voxmill_base::{Error, Result};
+
+pub use self::recognise::recognise;
+use self::recognise::{Head, Shape};
+use crate::builder::Builder;
+use crate::fields::{Dialect, NEMO, PADDLE, RowMaker, USUAL, VOXMILL};
+use crate::paths::Roots;
+use crate::{ReadOptions, SourceKind};
+
+pub fn read(kind: SourceKind, path: &Path, roots: &Roots, builder: &mut Builder<'_>) -> Result<()> {
+    let options = builder.options;
+    let maker = |dialect| RowMaker { dialect, options, roots };
+    match kind {
+        SourceKind::Kaldi if path.is_dir() => kaldi::read(path, roots, builder),
+        _ if path.is_dir() => Err(Error::usage("this is a folder, but --from names a kind of file")),
+        SourceKind::Csv | SourceKind::Tsv | SourceKind::SpeechbrainCsv | SourceKind::CommonVoice => {
+            delimited::read(path, maker(&USUAL), builder, |_| ())
+        }
+        SourceKind::Lhotse => lhotse::read(path, maker(&VOXMILL), builder),
+        SourceKind::Jsonl | SourceKind::Nemo | SourceKind::Paddle | SourceKind::SpeechbrainJson => {
+            let head = Head::of(path, options)?;
+            let dialect = dialect(kind, &head, options);
+            head.require(dialect, options)?;
+            match head.shape {
+                Shape::Array | Shape::Keyed => document::read(path, maker(dialect), builder),
+                _ => jsonl::read(path, maker(dialect), builder, |_| ()),
+            }
+        }
+        _ => Err(Error::usage("this is a file, but --from names a kind of folder")),
+    }
+}
+
+/// JSON that has no `audio` field is from some other tool, whatever it is called.
+fn dialect(kind: SourceKind, head: &Head, options: &ReadOptions) -> &'static Dialect {
+    let own = head.has("audio") || options.columns.contains_key("audio") || head.keys.is_empty();
+    match kind {
+        SourceKind::Nemo => &NEMO,
+        SourceKind::Paddle => &PADDLE,
+        SourceKind::Jsonl if head.shape != Shape::Keyed && (own || head.has("features")) => &VOXMILL,
+        _ => &USUAL,
+    }
+}
+
+/// Whether this is voxmill's own manifest, whose paths never start at the working folder.
+pub fn is_own(kind: SourceKind, path: &Path, options: &ReadOptions) -> bool {
+    kind == SourceKind::Jsonl
+        && Head::of(path, options).is_ok_and(|head| std::ptr::eq(dialect(kind, &head, options), &VOXMILL))
+}
+
+/// A name that is in `names` twice.
+fn repeated(names: &[String]) -> Option<&String> {
+    let mut seen = HashSet::default();
+    names.iter().find(|name| !seen.insert(*name))
+}

@@ -1,0 +1,57 @@
+//! LibriTTS: `SPLIT/SPEAKER/CHAPTER/`, with `ID.wav`, `ID.normalized.txt`, `ID.original.txt` and a
+//! `*.trans.tsv` of both texts.
+
+use std::path::Path;
+
+use voxmill_base::Result;
+
+use super::folder::read_transcript;
+use super::listing::{AudioFiles, chapters};
+use super::{Layout, Listing};
+use crate::builder::Builder;
+use crate::formats::keyed::KeyedFile;
+use crate::paths::Roots;
+use crate::{Row, SourceKind, Value};
+
+const TABLE: &str = ".trans.tsv";
+const NORMALIZED: &str = ".normalized.txt";
+
+pub const LAYOUT: Layout = Layout {
+    kind: SourceKind::Libritts,
+    is_at: |folder| Listing::finds(folder, &[TABLE, NORMALIZED], 3),
+    read,
+};
+
+fn read(folder: &Path, _: &Roots, builder: &mut Builder<'_>) -> Result<()> {
+    let (root, chapters) = chapters(folder, builder)?;
+    builder.extend(chapters.chunks(1).map(Ok), |listings, builder| {
+        let (chapter, mut audio) = (&listings[0], AudioFiles::new(listings, builder));
+        let path = |name: &str| folder.join(&chapter.prefix).join(name);
+        let mut push =
+            |builder: &mut Builder<'_>, file: &Path, line, id: &str, text: &str, original: Option<&str>| {
+                let mut row = Row::new(id, audio.claim_or(id, &chapter.prefix, "wav"), Some(text));
+                row.speaker = id.split_once('_').map(|(speaker, _)| speaker.into());
+                row.split = chapter.ancestor(&root, 2).map(Into::into);
+                row.custom
+                    .extend(original.map(|original| ("original_text".into(), Value::Text(original.into()))));
+                builder.push(file, line, Ok(row))
+            };
+        if let Some(name) = chapter.ending_in(TABLE).next() {
+            let file = KeyedFile::read(&path(name), builder)?;
+            for entry in file.entries() {
+                let (original, text) = entry.value.split_once('\t').unwrap_or((entry.value, entry.value));
+                push(builder, &file.path, entry.line, entry.key, text.trim(), Some(original.trim()))?;
+            }
+        } else {
+            for id in chapter.files.iter().filter_map(|name| name.strip_suffix(NORMALIZED)) {
+                let (file, other) = (path(&[id, NORMALIZED].concat()), format!("{id}.original.txt"));
+                let original =
+                    chapter.has(&other).then(|| read_transcript(&path(&other), builder)).transpose()?;
+                let text = read_transcript(&file, builder)?;
+                push(builder, &file, 1, id, &text, original.as_deref())?;
+            }
+        }
+        audio.report_unclaimed(builder);
+        Ok(())
+    })
+}

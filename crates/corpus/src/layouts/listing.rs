@@ -1,0 +1,170 @@
+//! What is in a corpus's folders.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use rayon::prelude::*;
+use voxmill_base::{Context, Error, Result, ResultExt};
+
+use crate::Dataset;
+use crate::builder::Builder;
+
+const MAX_FOLDER_DEPTH: usize = 32;
+/// Of two files with one stem, the one whose extension is first here is taken.
+const AUDIO_EXTENSIONS: [&str; 12] =
+    ["flac", "wav", "sph", "opus", "ogg", "mp3", "m4a", "mp4", "aac", "oga", "webm", "wave"];
+
+fn audio_rank(name: &str) -> Option<(&str, usize)> {
+    let (stem, extension) = name.rsplit_once('.')?;
+    Some((stem, AUDIO_EXTENSIONS.iter().position(|known| known.eq_ignore_ascii_case(extension))?))
+}
+
+/// `name` without its extension, if that is one of audio.
+pub fn audio_stem(name: &str) -> Option<&str> {
+    audio_rank(name).map(|(stem, _)| stem)
+}
+
+/// The names in one folder, sorted, without hidden ones.
+#[derive(Default)]
+pub struct Listing {
+    /// The way to the folder from the corpus's own: empty, or ending in `/`.
+    pub prefix: String,
+    pub files: Vec<String>,
+    pub folders: Vec<String>,
+}
+
+impl Listing {
+    pub fn of(root: &Path, prefix: &str) -> Result<Self> {
+        let folder = root.join(prefix);
+        let mut listing = Self { prefix: prefix.to_owned(), ..Self::default() };
+        for entry in fs::read_dir(&folder).in_file(&folder)? {
+            let entry = entry.in_file(&folder)?;
+            let odd = |_| {
+                Error::unsupported("the name is not UTF-8").with_remedy("rename it").in_file(entry.path())
+            };
+            let name = entry.file_name().into_string().map_err(odd)?;
+            let kind = entry.file_type().in_file(&folder)?;
+            if name.starts_with('.') || name == "__MACOSX" {
+                continue;
+            }
+            // A link that is named like audio is taken for it, which saves asking about each.
+            if kind.is_dir() || kind.is_symlink() && audio_stem(&name).is_none() && entry.path().is_dir() {
+                let loops =
+                    kind.is_symlink() && folder.canonicalize()?.starts_with(entry.path().canonicalize()?);
+                listing.folders.extend((!loops).then_some(name));
+            } else {
+                listing.files.push(name);
+            }
+        }
+        listing.files.sort_unstable();
+        listing.folders.sort_unstable();
+        Ok(listing)
+    }
+
+    /// The folder `prefix` and all below it but prepared datasets, in order, listed in parallel.
+    pub fn walk(root: &Path, prefix: &str, context: &Context) -> Result<Vec<Self>> {
+        context.install(|| Self::walk_from(root, prefix, 0, context))
+    }
+
+    fn walk_from(root: &Path, prefix: &str, depth: usize, context: &Context) -> Result<Vec<Self>> {
+        context.check()?;
+        if depth > MAX_FOLDER_DEPTH {
+            let error = Error::limit(format!("folders nest over {MAX_FOLDER_DEPTH} deep"));
+            return Err(error.with_remedy("look for links that form a loop").in_file(root.join(prefix)));
+        }
+        let own = Self::of(root, prefix)?;
+        if own.has(Dataset::DESCRIPTION) {
+            return Ok(Vec::new());
+        }
+        let below = own
+            .folders
+            .par_iter()
+            .map(|name| Self::walk_from(root, &format!("{prefix}{name}/"), depth + 1, context));
+        let below = below.collect::<Result<Vec<_>>>()?;
+        Ok([own].into_iter().chain(below.into_iter().flatten()).collect())
+    }
+
+    /// Whether a file whose name has one of `endings` lies at most `depth` folders below `folder`.
+    pub fn finds(folder: &Path, endings: &[&str], depth: usize) -> bool {
+        let Ok(listing) = Self::of(folder, "") else { return false };
+        endings.iter().any(|ending| listing.ending_in(ending).next().is_some())
+            || depth > 0
+                && listing
+                    .folders
+                    .iter()
+                    .take(16)
+                    .any(|name| Self::finds(&folder.join(name), endings, depth - 1))
+    }
+
+    pub fn has(&self, file: &str) -> bool {
+        self.files.binary_search_by(|name| name.as_str().cmp(file)).is_ok()
+    }
+
+    pub fn ending_in(&self, ending: &str) -> impl Iterator<Item = &String> {
+        self.files.iter().filter(move |name| name.ends_with(ending))
+    }
+
+    /// The name of the folder `up` levels above this one; 0 is its own.
+    pub fn ancestor<'a>(&'a self, root: &'a Path, up: usize) -> Option<&'a str> {
+        let above = root.iter().rev().filter_map(|name| name.to_str());
+        self.prefix.split_terminator('/').rev().chain(above).nth(up)
+    }
+}
+
+/// Audio files by stem, to be claimed by transcripts.
+pub struct AudioFiles<'a>(BTreeMap<&'a str, (&'a Listing, &'a str, bool)>);
+
+impl<'a> AudioFiles<'a> {
+    pub fn new(listings: &'a [Listing], builder: &mut Builder<'_>) -> Self {
+        let mut files = BTreeMap::new();
+        for listing in listings {
+            for (name, (stem, rank)) in
+                listing.files.iter().filter_map(|name| Some((name, audio_rank(name)?)))
+            {
+                let known = files.entry(stem).or_insert((listing, name.as_str(), false));
+                if !std::ptr::eq(known.0, listing) {
+                    builder.tally.count(
+                        "audio files left out for having the name of another",
+                        &format!("{}{name}", listing.prefix),
+                    );
+                } else if audio_rank(known.1).is_some_and(|(_, best)| rank < best) {
+                    known.1 = name;
+                }
+            }
+        }
+        Self(files)
+    }
+
+    /// The folder and path of the file with this stem.
+    pub fn claim(&mut self, stem: &str) -> Option<(&'a Listing, String)> {
+        let (listing, name, claimed) = self.0.get_mut(stem)?;
+        *claimed = true;
+        Some((listing, [&listing.prefix, *name].concat()))
+    }
+
+    /// The path of the file with this stem, or else the one that it should have.
+    pub fn claim_or(&mut self, stem: &str, prefix: &str, extension: &str) -> String {
+        self.claim(stem).map_or_else(|| format!("{prefix}{stem}.{extension}"), |(_, path)| path)
+    }
+
+    pub fn report_unclaimed(self, builder: &mut Builder<'_>) {
+        for (listing, name, _) in self.0.into_values().filter(|(_, _, claimed)| !claimed) {
+            builder
+                .tally
+                .count("audio files left out for having no transcript", &[&listing.prefix, name].concat());
+        }
+    }
+}
+
+/// The listings of a corpus of `split/speaker/chapter` folders, or of a part of one, that the options want.
+pub fn chapters(folder: &Path, builder: &Builder<'_>) -> Result<(std::path::PathBuf, Vec<Listing>)> {
+    let root = crate::paths::real(folder)?;
+    // A split that is a link keeps the name that it was given.
+    let named = folder.file_name().map_or(root.clone(), |name| root.with_file_name(name));
+    let mut listings = Listing::walk(folder, "", builder.context)?;
+    listings.retain(|listing| {
+        !listing.files.is_empty() && super::is_wanted(listing.ancestor(&named, 2).unwrap_or(""), builder)
+    });
+    Ok((named, listings))
+}

@@ -1,0 +1,63 @@
+//! How a source is read.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// The kinds of source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+#[expect(missing_docs, reason = "the names say it all, and help would repeat any comment")]
+pub enum SourceKind {
+    Prepared,
+    Jsonl,
+    SpeechbrainCsv,
+    SpeechbrainJson,
+    Nemo,
+    Paddle,
+    Lhotse,
+    Kaldi,
+    Csv,
+    Tsv,
+    Parquet,
+    Librispeech,
+    Libritts,
+    CommonVoice,
+    Aishell,
+    Ljspeech,
+    Mls,
+    An4,
+    Folder,
+}
+
+/// How to read a source.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ReadOptions {
+    /// The kind of source, if not the one recognised
+    #[serde(alias = "from_")]
+    pub from: Option<SourceKind>,
+    /// Where relative audio paths start
+    pub audio_root: Option<PathBuf>,
+    /// The value of `$NAME` and `{NAME}` in paths
+    #[schemars(extend("x-flag" = "var"))]
+    pub variables: BTreeMap<String, String>,
+    /// Which column holds a field, as in text=sentence
+    #[schemars(extend("x-flag" = "column"))]
+    #[serde(alias = "column")]
+    pub columns: BTreeMap<String, String>,
+    /// The column names of a table that has no header row
+    pub header: Vec<String>,
+    /// Lhotse supervisions for a recordings file [default: the matching file beside it]
+    pub supervisions: Option<PathBuf>,
+    /// The splits to read, by name or pattern [default: all; of Common Voice,
+    /// train, dev and test]
+    pub splits: Vec<String>,
+    /// The encoding of text files, such as windows-1252 or gbk [default: UTF-8, or UTF-16 by its
+    /// byte order mark]
+    pub encoding: Option<String>,
+    /// Run the shell commands that a wav.scp or a manifest gives in place of audio files
+    pub allow_commands: bool,
+}

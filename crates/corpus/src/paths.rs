@@ -1,0 +1,192 @@
+//! Where the paths in a manifest lead.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Component, Path, PathBuf};
+use std::sync::OnceLock;
+
+use foldhash::HashSet;
+use voxmill_base::{Error, Result, ResultExt};
+
+/// The folders where relative paths start.
+#[derive(Debug, Default)]
+pub(crate) struct Roots {
+    /// Absolute.
+    pub folder: PathBuf,
+    /// The working folder, for formats whose tools start paths there.
+    pub working: Option<PathBuf>,
+    working_entries: OnceLock<HashSet<OsString>>,
+}
+
+impl Roots {
+    pub fn only(folder: &Path) -> Result<Self> {
+        Ok(Self { folder: real(folder)?, ..Self::default() })
+    }
+
+    pub fn or_working_folder(mut self) -> Self {
+        self.working = real(Path::new(".")).ok().filter(|working| *working != self.folder);
+        self
+    }
+
+    /// The absolute form of `path`. Different files at both roots are an error.
+    pub fn resolve(&self, path: &str) -> Result<PathBuf> {
+        if is_url(path) {
+            return Ok(path.into());
+        }
+        let near = join(&self.folder, path);
+        let Some(working) = self.working.as_deref().filter(|working| self.may_hold(working, path)) else {
+            return Ok(near);
+        };
+        let far = join(working, path);
+        if !far.exists() {
+            Ok(near)
+        } else if !near.exists() {
+            Ok(far)
+        } else if same_file::is_same_file(&near, &far).in_file(&near)? {
+            Ok(near)
+        } else {
+            let message = format!("{path} could mean {} or {}", near.display(), far.display());
+            Err(Error::malformed(message).with_remedy("say where paths start with --audio-root"))
+        }
+    }
+
+    /// One listing of the working folder spares most manifests a system call per row.
+    fn may_hold(&self, working: &Path, path: &str) -> bool {
+        let list = || fs::read_dir(working).into_iter().flatten().flatten().map(|entry| entry.file_name());
+        match Path::new(path).components().find(|part| *part != Component::CurDir) {
+            Some(Component::Normal(name)) => {
+                self.working_entries.get_or_init(|| list().collect()).contains(name)
+            }
+            first => first == Some(Component::ParentDir),
+        }
+    }
+}
+
+pub(crate) fn is_url(path: &str) -> bool {
+    let scheme = path.bytes().take_while(u8::is_ascii_alphanumeric).count();
+    scheme > 1 && path[scheme..].starts_with("://")
+}
+
+/// The command in an audio field that ends in `|`.
+pub(crate) fn command(audio: &str) -> Option<&str> {
+    audio.strip_suffix('|').map(str::trim)
+}
+
+/// Parts Kaldi's `path:offset`.
+pub(crate) fn split_offset(place: &str) -> (&str, Option<u64>) {
+    let parts = place.rsplit_once(':').and_then(|(path, offset)| Some((path, Some(offset.parse().ok()?))));
+    parts.unwrap_or((place, None))
+}
+
+/// `root` has no links in it, so the leading `..` of `path` can be taken off it.
+fn join(mut root: &Path, mut path: &str) -> PathBuf {
+    loop {
+        if let Some(rest) = path.strip_prefix("./") {
+            path = rest.trim_start_matches('/');
+        } else if let (Some(rest), Some(parent)) = (path.strip_prefix("../"), root.parent()) {
+            (root, path) = (parent, rest.trim_start_matches('/'));
+        } else {
+            return root.join(path);
+        }
+    }
+}
+
+/// An absolute path with no links in it, even if its last parts do not exist yet.
+pub fn real(path: &Path) -> Result<PathBuf> {
+    let absolute = std::path::absolute(path).in_file(path)?;
+    let found = absolute.ancestors().find_map(|known| Some((known, known.canonicalize().ok()?)));
+    let Some((known, mut real)) = found else { return Ok(absolute) };
+    for part in absolute.components().skip(known.components().count()) {
+        if part == Component::ParentDir {
+            real.pop();
+        } else {
+            real.push(part);
+        }
+    }
+    Ok(real)
+}
+
+/// The way from `folder` to `path`. Both are absolute, and `folder` has no links in it.
+pub(crate) fn relative(path: &Path, folder: &Path) -> PathBuf {
+    let way =
+        folder.ancestors().enumerate().find_map(|(ups, base)| Some((ups, path.strip_prefix(base).ok()?)));
+    let Some((ups, rest)) = way else { return path.to_owned() };
+    std::iter::repeat_n(Path::new(".."), ups).chain([rest]).collect()
+}
+
+pub(crate) fn to_text(path: PathBuf) -> Result<String> {
+    let refuse = |path| Error::unsupported("the path is not UTF-8").with_remedy("rename it").in_file(path);
+    path.into_os_string().into_string().map_err(refuse)
+}
+
+/// Replaces `$name`, `${name}` and `{name}`. `is_file` says whether a path that names an unknown
+/// variable is just a file with an odd name.
+pub(crate) fn expand<'a>(
+    path: Cow<'a, str>,
+    variables: &BTreeMap<String, String>,
+    is_file: impl Fn(&str) -> bool,
+) -> Result<Cow<'a, str>> {
+    if memchr::memchr2(b'$', b'{', path.as_bytes()).is_none() {
+        return Ok(path);
+    }
+    let (mut expanded, mut rest) = (String::new(), &*path);
+    while let Some(at) = rest.find(['$', '{']) {
+        expanded += &rest[..at];
+        rest = &rest[at..];
+        let Some((name, len)) = variable_at(rest) else {
+            expanded += &rest[..1];
+            rest = &rest[1..];
+            continue;
+        };
+        match variables.get(name) {
+            Some(value) => expanded += value,
+            None if command(&path).is_some() || is_file(&path) => expanded += &rest[..len],
+            None => {
+                let error =
+                    Error::lookup(format!("the path {path:?} uses the variable {name}, which has no value"));
+                return Err(error.with_remedy(format!("pass --var {name}=FOLDER")));
+            }
+        }
+        rest = &rest[len..];
+    }
+    Ok((expanded + rest).into())
+}
+
+/// The name of the variable that `text` starts with, and the length of its whole spelling.
+fn variable_at(text: &str) -> Option<(&str, usize)> {
+    let opening = ["${", "$", "{"].into_iter().find(|opening| text.starts_with(opening))?;
+    let body = &text[opening.len()..];
+    let name = &body[..body.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(body.len())];
+    let closing = if opening == "$" { "" } else { "}" };
+    let sound = name.starts_with(|c: char| !c.is_numeric()) && body[name.len()..].starts_with(closing);
+    sound.then_some((name, opening.len() + name.len() + closing.len()))
+}
+
+/// Whether `name` fits `pattern`, in which `*` is any run of characters and `?` any one.
+pub fn matches_pattern(pattern: &str, name: &str) -> bool {
+    wildmatch::WildMatch::new(pattern).matches(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn variables_have_three_spellings() {
+        let variables = BTreeMap::from([("root".to_owned(), "/$data".to_owned())]);
+        let expand = |path: &'static str| expand(path.into(), &variables, |path| path == "$odd.wav");
+        assert_eq!(expand("$root/{root}/${root}x/$5{ }.wav").unwrap(), "/$data//$data//$datax/$5{ }.wav");
+        assert_eq!(expand("$odd.wav").unwrap(), "$odd.wav");
+        assert!(expand("{other}/a.wav").unwrap_err().to_string().contains("--var other="));
+    }
+
+    #[test]
+    fn a_rebased_path_leads_back() {
+        for (path, folder) in [("/a/b/c.wav", "/a/b"), ("/a/b/c.wav", "/a/d/e"), ("/c.wav", "/a")] {
+            let way = relative(Path::new(path), Path::new(folder));
+            assert_eq!(join(Path::new(folder), way.to_str().unwrap()), Path::new(path));
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! The columns behind a manifest.
+
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+use indexmap::{IndexMap, IndexSet};
+use voxmill_base::{Error, Result};
+
+use crate::column::{Cells, Column, JSON, Number, Storage, TEXT};
+use crate::{Extent, Row, STANDARD_FIELDS, Value};
+
+/// The most custom fields that one manifest may have.
+pub const MAX_FIELDS: usize = 1024;
+
+type Names<T> = IndexMap<String, T, foldhash::fast::RandomState>;
+
+/// Declares the columns that mirror [`Row`]'s fields, and the code that is the same for each.
+macro_rules! table {
+    (text: $($text:ident),*; numbers: $($number:ident: $type:ty),*) => {
+        #[derive(Clone, Debug, Default)]
+        pub(crate) struct Table {
+            pub len: usize,
+            $(pub $text: Cells,)*
+            $(pub $number: Column<$type>,)*
+            pub extent: Column<u8>,
+            /// Indices into `split_names`.
+            pub split: Column<u16>,
+            pub split_names: IndexSet<String, foldhash::fast::RandomState>,
+            pub custom: Names<Cells>,
+            /// Encoded audio held by the source itself; empty where a row has none.
+            pub embedded: Vec<Bytes>,
+            pub line: Column<u32>,
+            /// The files that list the rows, each with its first row.
+            pub files: Vec<(usize, PathBuf)>,
+        }
+
+        impl Table {
+            #[inline]
+            fn push_plain(&mut self, row: &Row<'_>) {
+                $(if let Some(text) = &row.$text {
+                    self.$text.push(self.len, TEXT, text);
+                })*
+                $(self.$number.set(self.len, row.$number);)*
+            }
+
+            fn append_plain(&mut self, other: &Self) {
+                $(self.$text.append(self.len, &other.$text);)*
+                $(self.$number.append(self.len, &other.$number);)*
+            }
+
+            pub fn row(&self, row: usize) -> Row<'_> {
+                let custom = self.custom.iter();
+                Row {
+                    $($text: self.$text.text(row).map(Into::into),)*
+                    $($number: self.$number.at(row),)*
+                    extent: self.extent(row),
+                    split: self.split_name(row).map(Into::into),
+                    embedded: self.embedded(row).cloned(),
+                    custom: custom.filter_map(|(name, cells)| Some((name.into(), cells.value(row)?))).collect(),
+                }
+            }
+
+            pub fn field(&self, row: usize, name: &str) -> Option<Value<'_>> {
+                match name {
+                    $(stringify!($text) => self.$text.value(row),)*
+                    "split" => self.split_name(row).map(|name| Value::Text(name.into())),
+                    _ if STANDARD_FIELDS.contains(&name) => {
+                        let numbers = Row { $($number: self.$number.at(row),)* ..Row::default() };
+                        numbers.get(name).map(Value::into_owned)
+                    }
+                    _ => self.custom.get(name)?.value(row),
+                }
+            }
+
+            /// Whether any row has this standard field.
+            pub fn has(&self, name: &str) -> bool {
+                let counted = name == "duration" && self.has("num_samples") && self.has("sample_rate");
+                counted || match name {
+                    $(stringify!($text) => !self.$text.kinds.is_empty(),)*
+                    $(stringify!($number) => (0..self.$number.len()).any(|row| self.$number.at(row).is_some()),)*
+                    _ => !self.split.is_empty(),
+                }
+            }
+
+            /// Every column, in the order of the index.
+            pub fn storage(&mut self) -> Vec<&mut dyn Storage> {
+                let mut all: Vec<&mut dyn Storage> =
+                    vec![$(&mut self.$number,)* &mut self.extent, &mut self.split, &mut self.line];
+                $(all.extend(self.$text.storage());)*
+                all.extend(self.custom.values_mut().flat_map(Cells::storage));
+                all
+            }
+        }
+    };
+}
+
+table! {
+    text: id, audio, text, speaker, language, features;
+    numbers: sample_rate: u32, num_samples: u64, start: u64, duration: f64, offset: f64, channel: u16,
+        byte_offset: u64, byte_length: u64
+}
+
+impl Table {
+    pub fn extent(&self, row: usize) -> Extent {
+        [Extent::Whole, Extent::Prefix, Extent::Segment][usize::from(self.extent.at(row).unwrap_or(0).min(2))]
+    }
+
+    pub fn set_extent(&mut self, row: usize, extent: Extent) {
+        self.extent.set(row, (extent != Extent::Whole).then_some(extent as u8));
+    }
+
+    pub fn split_name(&self, row: usize) -> Option<&str> {
+        self.split_names.get_index(self.split.at(row)?.into()).map(String::as_str)
+    }
+
+    pub fn embedded(&self, row: usize) -> Option<&Bytes> {
+        self.embedded.get(row).filter(|bytes| !bytes.is_empty())
+    }
+
+    /// The file that lists `row`, and the line if the file has lines.
+    pub fn place(&self, row: usize) -> (&Path, Option<u64>) {
+        let run = self.files.partition_point(|(first, _)| *first <= row);
+        let file = self.files[..run].last().map_or(Path::new(""), |(_, file)| file);
+        (file, self.line.at(row).map(u64::from))
+    }
+
+    pub fn split_code(&mut self, name: &str) -> Result<u16> {
+        let known = self.split_names.get_index_of(name);
+        let code = known.unwrap_or_else(|| self.split_names.insert_full(name.to_owned()).0);
+        let code = u16::try_from(code).ok().filter(|code| *code != u16::ABSENT);
+        code.ok_or_else(|| Error::limit("over 65,535 different splits").with_remedy("rename that field"))
+    }
+
+    fn custom_cells(&mut self, name: &str) -> Result<&mut Cells> {
+        let known = self.custom.get_index_of(name);
+        let index = known.unwrap_or_else(|| self.custom.insert_full(name.to_owned(), Cells::default()).0);
+        if index >= MAX_FIELDS {
+            let error = Error::limit(format!("over {MAX_FIELDS} different fields"));
+            return Err(error.with_remedy("nest some of them in one field"));
+        }
+        Ok(&mut self.custom[index])
+    }
+
+    /// Adds a settled row. After an error, which is a limit, the table is of no more use.
+    pub fn push(&mut self, row: Row<'_>, line: u64) -> Result<()> {
+        let at = self.len;
+        self.push_plain(&row);
+        self.set_extent(at, row.extent);
+        self.line.set(at, u32::try_from(line).ok());
+        let split = row.split.map(|name| self.split_code(&name)).transpose()?;
+        self.split.set(at, split);
+        for (name, value) in &row.custom {
+            let cells = self.custom_cells(name)?;
+            // A reader's own field, such as `gender`, yields to an earlier one of the same name.
+            if cells.kinds.len() <= at {
+                cells.push(at, if matches!(value, Value::Json(_)) { JSON } else { TEXT }, value.as_str());
+            }
+        }
+        if let Some(bytes) = row.embedded {
+            self.embedded.resize(at, Bytes::new());
+            self.embedded.push(bytes);
+        }
+        self.len += 1;
+        Ok(())
+    }
+
+    pub fn append(&mut self, other: Self) -> Result<()> {
+        let at = self.len;
+        if at + other.len > u32::MAX as usize {
+            return Err(Error::limit("over 4,294,967,295 utterances").with_remedy("read the source in parts"));
+        }
+        self.append_plain(&other);
+        self.extent.append(at, &other.extent);
+        self.line.append(at, &other.line);
+        let codes = other.split_names.iter().map(|name| self.split_code(name)).collect::<Result<Vec<_>>>()?;
+        for (row, code) in (at..).zip(other.split.iter()) {
+            self.split.set(row, codes.get(usize::from(*code)).copied());
+        }
+        for (name, cells) in &other.custom {
+            self.custom_cells(name)?.append(at, cells);
+        }
+        if !other.embedded.is_empty() {
+            self.embedded.resize(at, Bytes::new());
+            self.embedded.extend(other.embedded);
+        }
+        for (first, file) in other.files {
+            self.list_in(at + first, &file);
+        }
+        self.len += other.len;
+        Ok(())
+    }
+
+    /// Says that `file` lists the rows from `first` on.
+    pub fn list_in(&mut self, first: usize, file: &Path) {
+        if self.files.last().is_none_or(|(_, last)| last.as_os_str() != file.as_os_str()) {
+            self.files.push((first, file.to_owned()));
+        }
+    }
+
+    /// Ends growth, so that clones of the table share its columns.
+    pub fn freeze(&mut self) {
+        self.storage().into_iter().for_each(|column| drop(column.freeze()));
+    }
+}
