@@ -5,6 +5,7 @@ use std::time::Duration;
 use voxmill_base::{Error, Result, Samples};
 use voxmill_store::Location;
 
+use crate::sink::Sink;
 use crate::stream::Scratch;
 use crate::{Channels, Recording, flac};
 
@@ -65,7 +66,9 @@ impl Decoder {
                 result
             }));
         }
-        batch.decode(&self.scratch, |index, error| results[index] = Err(error));
+        for (index, error) in batch.decode(&self.scratch) {
+            results[index] = Err(error);
+        }
         self.scratch.reset();
         let named = results.into_iter().zip(requests);
         named
@@ -100,7 +103,9 @@ impl Decoder {
         let (out, overrun) = out.split_at_mut(len);
         overrun.fill(0.0);
         match recording.stream.as_flac() {
-            Some(stream) if info.channels == 1 => batch.add(index, stream, start.0, out),
+            Some(stream) if info.channels == 1 => {
+                batch.add(index, stream, &mut Sink::new(out, start.0, 1, Channels::All))
+            }
             _ => recording.decode(start.0, request.channels(), &mut self.scratch, out)?,
         }
         Ok(len)

@@ -1,0 +1,213 @@
+//! Linear prediction in every lane, two taps per multiplication.
+
+use fearless_simd::prelude::*;
+
+use super::rice::MAX_STEP;
+use super::{Job, TILE, gather};
+use crate::flac::subframe::MAX_ORDER;
+
+/// Turns residuals into a tile of samples, `[sample][lane]`.
+pub(super) trait Predictor<S: Simd> {
+    /// The samples in one step: as many as usually fit a lane's window of bits.
+    const STEP: usize;
+    /// The samples in each 32-bit word of the tile.
+    const PER_WORD: usize;
+
+    fn new(simd: S, jobs: &[Job<'_>]) -> Self;
+    /// Puts in samples that were decoded elsewhere.
+    fn set(&mut self, row: usize, samples: S::i32s);
+    /// Computes `STEP` rows from `row` on. Lanes that are not `live` may hold anything.
+    fn step(&mut self, row: usize, residuals: &[S::i32s; MAX_STEP], live: S::mask32s);
+    fn word(&self, index: usize) -> S::i32s;
+    /// Keeps the last rows as the history of the next tile.
+    fn next_tile(&mut self);
+    /// Not zero in lanes where a sample did not fit, as happens only in invalid streams.
+    fn out_of_range(&self) -> S::u32s;
+}
+
+/// 16-bit values of a tile and its history. A word has one in its high half, and the one before it
+/// in its low half.
+struct Pairs<S: Simd>([S::i32s; MAX_ORDER + TILE]);
+
+impl<S: Simd> Pairs<S> {
+    #[inline(always)]
+    fn new(simd: S) -> Self {
+        Self([S::i32s::splat(simd, 0); MAX_ORDER + TILE])
+    }
+
+    /// Sets a row to the high halves of `values`.
+    #[inline(always)]
+    fn set(&mut self, row: usize, values: S::i32s) {
+        let before = (self.0[MAX_ORDER + row - 1].cast_unsigned() >> 16).cast_signed();
+        self.0[MAX_ORDER + row] = (values & !0xffff) | before;
+    }
+
+    /// Adds the weighted `order` values before `row` to `sum`, the newest last as it is ready last.
+    #[inline(always)]
+    fn weigh(&self, row: usize, weights: &Weights<S>, order: usize, mut sum: S::i32s) -> S::i32s {
+        unrolled!(age < order / 2 => {
+            let pair = order / 2 - 1 - age;
+            sum += self.0[MAX_ORDER + row - 1 - 2 * pair].bitcast::<S::i16s>().pairwise_dot_product(weights[pair]);
+        });
+        sum
+    }
+
+    #[inline(always)]
+    fn next_tile(&mut self) {
+        self.0.copy_within(TILE.., 0);
+    }
+}
+
+/// Coefficients, paired like [`Pairs`].
+type Weights<S> = [<S as Simd>::i16s; MAX_ORDER / 2];
+
+#[inline(always)]
+fn weights<S: Simd>(simd: S, jobs: &[Job<'_>]) -> Weights<S> {
+    let mut weights = [S::i16s::splat(simd, 0); MAX_ORDER / 2];
+    for (pair, weight) in weights.iter_mut().enumerate() {
+        let pack = |taps: &[i16]| (taps[2 * pair] as u32) << 16 | u32::from(taps[2 * pair + 1] as u16);
+        *weight = gather(simd, jobs, |subframe| pack(&subframe.coefficients)).bitcast();
+    }
+    weights
+}
+
+/// For samples of up to 16 bits.
+///
+/// The residual joins the sum before the shift. That total is the sample times at most 2^15, so it
+/// fits 32 bits and is exact however the terms wrap on the way.
+pub(super) struct Narrow<S: Simd, const ORDER: usize> {
+    simd: S,
+    pairs: Pairs<S>,
+    weights: Weights<S>,
+    shift: S::i32s,
+    /// The shift that takes a total's sample to the high half.
+    raise: S::i32s,
+    /// Half the range of a total.
+    bias: S::i32s,
+    /// Every bit that a biased total has had.
+    seen: S::i32s,
+}
+
+impl<S: Simd, const ORDER: usize> Predictor<S> for Narrow<S, ORDER> {
+    const STEP: usize = 8;
+    const PER_WORD: usize = 2;
+
+    #[inline(always)]
+    fn new(simd: S, jobs: &[Job<'_>]) -> Self {
+        let shift = gather(simd, jobs, |subframe| subframe.shift).cast_signed();
+        Self {
+            simd,
+            pairs: Pairs::new(simd),
+            weights: weights(simd, jobs),
+            shift,
+            raise: S::i32s::splat(simd, 16) - shift,
+            bias: gather(simd, jobs, |subframe| 1 << (subframe.bits - 1 + subframe.shift)).cast_signed(),
+            seen: S::i32s::splat(simd, 0),
+        }
+    }
+
+    #[inline(always)]
+    fn set(&mut self, row: usize, samples: S::i32s) {
+        self.pairs.set(row, samples << 16);
+    }
+
+    #[inline(always)]
+    fn step(&mut self, row: usize, residuals: &[S::i32s; MAX_STEP], live: S::mask32s) {
+        let mut seen = S::i32s::splat(self.simd, 0);
+        unrolled!(step < Self::STEP => {
+            let total = self.pairs.weigh(row + step, &self.weights, ORDER, residuals[step] << self.shift);
+            self.pairs.set(row + step, total << self.raise);
+            seen |= total + self.bias;
+        });
+        self.seen = live.select(self.seen | seen, self.seen);
+    }
+
+    #[inline(always)]
+    fn word(&self, index: usize) -> S::i32s {
+        self.pairs.0[MAX_ORDER + 2 * index + 1]
+    }
+
+    #[inline(always)]
+    fn next_tile(&mut self) {
+        self.pairs.next_tile();
+    }
+
+    #[inline(always)]
+    fn out_of_range(&self) -> S::u32s {
+        (self.seen & -(self.bias << 1)).cast_unsigned()
+    }
+}
+
+/// For samples of up to 25 bits, whose sums need more than 32: the low 12 bits of each sample and
+/// the rest are weighed apart.
+pub(super) struct Wide<S: Simd> {
+    samples: [S::i32s; TILE],
+    high: Pairs<S>,
+    low: Pairs<S>,
+    weights: Weights<S>,
+    /// The part of the shift that falls within the low bits.
+    low_shift: S::i32s,
+    high_shift: S::i32s,
+    bias: S::i32s,
+    seen: S::i32s,
+    zero: S::i32s,
+}
+
+const LOW_BITS: u32 = 12;
+
+impl<S: Simd> Predictor<S> for Wide<S> {
+    const STEP: usize = 4;
+    const PER_WORD: usize = 1;
+
+    #[inline(always)]
+    fn new(simd: S, jobs: &[Job<'_>]) -> Self {
+        let zero = S::i32s::splat(simd, 0);
+        Self {
+            samples: [zero; TILE],
+            high: Pairs::new(simd),
+            low: Pairs::new(simd),
+            weights: weights(simd, jobs),
+            low_shift: gather(simd, jobs, |subframe| subframe.shift.min(LOW_BITS)).cast_signed(),
+            high_shift: gather(simd, jobs, |subframe| subframe.shift.saturating_sub(LOW_BITS)).cast_signed(),
+            bias: gather(simd, jobs, |subframe| 1 << (subframe.bits - 1)).cast_signed(),
+            seen: zero,
+            zero,
+        }
+    }
+
+    #[inline(always)]
+    fn set(&mut self, row: usize, samples: S::i32s) {
+        self.samples[row] = samples;
+        self.high.set(row, samples << (16 - LOW_BITS));
+        self.low.set(row, (samples & ((1 << LOW_BITS) - 1)) << 16);
+    }
+
+    #[inline(always)]
+    fn step(&mut self, row: usize, residuals: &[S::i32s; MAX_STEP], live: S::mask32s) {
+        let (mut seen, raise) = (self.zero, -self.low_shift + LOW_BITS as i32);
+        unrolled!(step < Self::STEP => {
+            let high = self.high.weigh(row + step, &self.weights, MAX_ORDER, self.zero);
+            let low = self.low.weigh(row + step, &self.weights, MAX_ORDER, self.zero);
+            let samples = residuals[step] + (((high << raise) + (low >> self.low_shift)) >> self.high_shift);
+            self.set(row + step, samples);
+            seen |= samples + self.bias;
+        });
+        self.seen = live.select(self.seen | seen, self.seen);
+    }
+
+    #[inline(always)]
+    fn word(&self, index: usize) -> S::i32s {
+        self.samples[index]
+    }
+
+    #[inline(always)]
+    fn next_tile(&mut self) {
+        self.high.next_tile();
+        self.low.next_tile();
+    }
+
+    #[inline(always)]
+    fn out_of_range(&self) -> S::u32s {
+        (self.seen & -(self.bias << 1)).cast_unsigned()
+    }
+}
