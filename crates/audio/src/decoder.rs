@@ -37,7 +37,7 @@ impl Request {
 
 /// Scratch space for decoding. Keep one per thread.
 pub struct Decoder {
-    pub(crate) scratch: Scratch,
+    scratch: Scratch,
     fetch_time: Duration,
 }
 
@@ -106,7 +106,7 @@ impl Decoder {
             Some(stream) if info.channels == 1 => {
                 batch.add(index, stream, &mut Sink::new(out, start.0, 1, Channels::All))
             }
-            _ => recording.decode(start.0, request.channels(), &mut self.scratch, out)?,
+            _ => recording.stream.fill(&info, start.0, request.channels(), &mut self.scratch, out)?,
         }
         Ok(len)
     }

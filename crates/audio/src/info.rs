@@ -70,6 +70,16 @@ impl AudioInfo {
     }
 }
 
+/// The size of the output for `len` samples of `channels`, if that is within the limit.
+pub(crate) fn check_read_size(len: u64, channels: usize) -> Result<usize> {
+    let size = len.saturating_mul(channels as u64);
+    if size > MAX_SAMPLES_PER_READ {
+        let message = format!("{size} samples are past the limit of {MAX_SAMPLES_PER_READ} for one read");
+        return Err(Error::limit(message).with_remedy("read it in segments"));
+    }
+    Ok(size as usize)
+}
+
 /// The error for audio whose bytes are not what was written.
 pub(crate) fn damaged(message: impl std::fmt::Display) -> Error {
     Error::malformed(message).with_remedy("fetch or encode the file again")

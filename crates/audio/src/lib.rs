@@ -15,10 +15,14 @@
 //! # Ok::<(), voxmill_base::Error>(())
 //! ```
 
+mod adpcm;
 mod codec;
+mod command;
+mod container;
 mod decoder;
 mod flac;
 mod info;
+mod mpeg;
 mod pcm;
 mod read;
 mod recording;
@@ -30,6 +34,7 @@ mod tags;
 mod wav;
 mod write;
 
+pub use command::command_input;
 pub use decoder::{Decoder, Request};
 pub use info::{AudioInfo, MAX_CHANNELS, MAX_SAMPLE_RATE, MAX_SAMPLES_PER_READ, OVERRUN_TOLERANCE};
 pub use read::{Audio, ReadOptions, read};

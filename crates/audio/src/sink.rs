@@ -1,5 +1,7 @@
 //! Where decoded samples go: trims them to the segment, and picks or mixes channels.
 
+use voxmill_base::{Error, Result};
+
 /// Which channels to deliver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Channels {
@@ -12,6 +14,16 @@ pub enum Channels {
 }
 
 impl Channels {
+    pub(crate) fn check(self, available: u16) -> Result<()> {
+        match self {
+            Self::One(channel) if channel >= available => {
+                Err(Error::malformed(format!("there is no channel {channel}: the audio has {available}"))
+                    .with_remedy("count channels from 0"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// How many channels come out of a recording that has `available`.
     pub fn count(self, available: u16) -> usize {
         if self == Self::All { available.into() } else { 1 }

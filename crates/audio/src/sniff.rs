@@ -5,9 +5,9 @@ use std::sync::Arc;
 use voxmill_base::{Error, Result};
 use voxmill_store::Blob;
 
-use crate::info::unsupported;
+use crate::info::{damaged, unsupported};
 use crate::stream::Opened;
-use crate::{flac, sphere, tags, wav};
+use crate::{container, flac, mpeg, sphere, tags, wav};
 
 /// Audio that is recognised only to be named: offset, signature, name.
 const OTHER_AUDIO: &[(usize, &[u8], &str)] = &[
@@ -19,6 +19,7 @@ const OTHER_AUDIO: &[(usize, &[u8], &str)] = &[
     (0, b"MAC ", "Monkey's Audio"),
     (0, b"ajkg", "Shorten audio"),
     (0, b"riff", "Wave64 audio"),
+    (0, b"\x1a\x45\xdf\xa3", "WebM or Matroska audio"),
     (0, b"MThd", "MIDI"),
     (0, b"FLV\x01", "Flash video"),
     (0, b"\x0b\x77", "AC-3 audio"),
@@ -41,7 +42,7 @@ pub(crate) fn open(blob: &Arc<Blob>) -> Result<Opened> {
     if blob.head().is_empty() {
         return Err(Error::malformed("the file is empty (0 bytes)").with_remedy("fetch it again"));
     }
-    let start = tags::skip_leading(blob)?;
+    let start = tags::skip(blob, 0)?;
     let head = blob.get(start, 64)?;
     match *head {
         [b'f', b'L', b'a', b'C', ..] => flac::open(blob, start),
@@ -49,19 +50,31 @@ pub(crate) fn open(blob: &Arc<Blob>) -> Result<Opened> {
         | [b'R', b'F', b'6', b'4', ..]
         | [b'B', b'W', b'6', b'4', ..] => wav::open(blob, start),
         [b'N', b'I', b'S', b'T', b'_', b'1', b'A', ..] => sphere::open(blob),
-        _ => Err(refusal(&head)),
+        [b'O', b'g', b'g', b'S', ..] => container::open(blob, container::Kind::Ogg),
+        [_, _, _, _, b'f', b't', b'y', b'p', ..] => container::open(blob, container::Kind::Mp4),
+        _ => match (refusal(&head), mpeg::open(blob, start)) {
+            (Some(refusal), Ok(None) | Err(_)) => Err(refusal),
+            (_, opened) => opened?.ok_or_else(|| unknown(&head, start)),
+        },
     }
 }
 
-fn refusal(head: &[u8]) -> Error {
+/// The error for a file with a known signature.
+fn refusal(head: &[u8]) -> Option<Error> {
     let has = |offset: usize, signature| head.get(offset..).is_some_and(|rest| rest.starts_with(signature));
     if let Some((.., name)) = OTHER_AUDIO.iter().find(|(offset, signature, _)| has(*offset, signature)) {
-        return unsupported(name);
+        return Some(unsupported(name));
     }
-    if let Some((_, what)) = NOT_AUDIO.iter().find(|(signature, _)| has(0, signature)) {
-        return Error::malformed(format!("the file is not audio but {what}"));
+    let (_, what) = NOT_AUDIO.iter().find(|(signature, _)| has(0, signature))?;
+    Some(Error::malformed(format!("the file is not audio but {what}")))
+}
+
+/// The error for any other file, whose tags take `start` bytes.
+fn unknown(head: &[u8], start: u64) -> Error {
+    if start > 0 {
+        return damaged("the file is truncated or damaged: no audio follows its ID3 tag");
     }
-    if !head.is_empty() && head.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) {
+    if head.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) {
         return Error::malformed("the file is not audio but text");
     }
     Error::malformed("the file is not audio in a known format, or is raw PCM with no header")

@@ -36,7 +36,7 @@ pub(crate) fn open(blob: &Arc<Blob>) -> Result<Opened> {
     let kind = match text("sample_coding").unwrap_or("pcm") {
         coding if coding.contains("shorten") || byte_order.contains("shortpack") => {
             return Err(Error::unsupported("SPHERE with Shorten compression is not supported")
-                .with_remedy("convert it with sph2pipe or ffmpeg, or name that command in wav.scp"));
+                .with_remedy("convert it with sph2pipe or ffmpeg, or name that command in wav.scp and pass --allow-commands"));
         }
         "pcm" if byte_order == "mu-law" => Kind::MuLaw,
         "pcm" => Kind::Signed,

@@ -6,8 +6,9 @@ use fearless_simd::Level;
 use voxmill_base::{Result, simd};
 use voxmill_store::Blob;
 
+use crate::info::cut_short;
 use crate::sink::Sink;
-use crate::{AudioInfo, flac};
+use crate::{AudioInfo, Channels, flac};
 
 /// An opened recording of some format.
 pub(crate) trait Stream: Send {
@@ -23,6 +24,27 @@ pub(crate) trait Stream: Send {
     /// The stream as FLAC, whose frames can share vector lanes with other files'.
     fn as_flac(&self) -> Option<&flac::Stream> {
         None
+    }
+}
+
+impl dyn Stream {
+    /// Decodes what was fetched, from sample `start` on, and fails unless that fills `out`.
+    pub fn fill(
+        &mut self,
+        info: &AudioInfo,
+        start: u64,
+        wanted: Channels,
+        scratch: &mut Scratch,
+        out: &mut [f32],
+    ) -> Result<()> {
+        let mut sink = Sink::new(out, start, info.channels, wanted);
+        if sink.remaining() > 0 {
+            self.decode(scratch, &mut sink)?;
+        }
+        if sink.remaining() > 0 {
+            return Err(cut_short(info.num_samples.0, sink.position()));
+        }
+        Ok(())
     }
 }
 

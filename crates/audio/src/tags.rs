@@ -3,12 +3,22 @@
 use voxmill_base::Result;
 use voxmill_store::Blob;
 
-/// The offset of the first byte after any ID3v2 tags.
-pub(crate) fn skip_leading(blob: &Blob) -> Result<u64> {
-    let mut offset = 0;
-    while let [b'I', b'D', b'3', 2..=4, _, flags, ref size @ ..] = *blob.get(offset, 10)? {
-        let footer = if flags & 0x10 == 0 { 0 } else { 10 };
-        offset += 10 + footer + size.iter().fold(0, |size, &byte| size << 7 | u64::from(byte & 0x7f));
+/// The size of the ID3 tag that starts `bytes`, if one does.
+pub(crate) fn size(bytes: &[u8]) -> Option<usize> {
+    match bytes.first_chunk::<10>()? {
+        [b'I', b'D', b'3', 2..=4, _, flags, size @ ..] => {
+            let footer = if flags & 0x10 == 0 { 0 } else { 10 };
+            Some(10 + footer + size.iter().fold(0, |size, &byte| size << 7 | usize::from(byte & 0x7f)))
+        }
+        [b'T', b'A', b'G', ..] => Some(128),
+        _ => None,
+    }
+}
+
+/// The offset of the first byte after any ID3 tags at `offset`.
+pub(crate) fn skip(blob: &Blob, mut offset: u64) -> Result<u64> {
+    while let Some(size) = size(&blob.get(offset, 10)?) {
+        offset += size as u64;
     }
     Ok(offset)
 }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use voxmill_base::Result;
 use voxmill_store::Blob;
 
-use crate::AudioInfo;
 use crate::info::{cut_short, damaged, unsupported};
 use crate::pcm::{self, Coding, Kind, integer};
 use crate::stream::Opened;
+use crate::{AudioInfo, adpcm};
 
 /// Real files have a handful of chunks before their samples.
 const MAX_CHUNKS: usize = 4096;
@@ -24,6 +24,7 @@ pub(crate) struct Format {
 }
 
 /// Where the samples are.
+#[derive(Clone, Copy)]
 pub(crate) struct Data {
     pub offset: u64,
     /// The bytes that the header promises, or that are there if it does not know.
@@ -108,6 +109,7 @@ fn open_samples(blob: &Arc<Blob>, format: &Format, data: &Data, big_endian: bool
         3 => Kind::Float,
         6 => Kind::ALaw,
         7 => Kind::MuLaw,
+        adpcm::IMA | adpcm::MICROSOFT => return adpcm::open(blob, format, *data),
         0x31 => return Err(unsupported("GSM 06.10 in WAV")),
         0x50 | 0x55 => return Err(unsupported("MPEG audio (MP3) in WAV")),
         0x40 | 0x45 | 0x64 => return Err(unsupported("G.726 in WAV")),

@@ -17,6 +17,10 @@ pub const MAX_PIPED_BYTES: u64 = 4 << 30;
 /// Enough for the usual audio headers.
 const HEAD_BYTES: usize = 1024;
 
+/// Equal for two blobs only if they are the same part of the same, unchanged file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Identity([u64; 6]);
+
 /// The bytes of a [`Location`](crate::Location), fetched as they are asked for.
 #[derive(Debug)]
 pub struct Blob {
@@ -87,6 +91,18 @@ impl Blob {
             return Ok(*self.size.get_or_init(|| size));
         }
         Ok(self.size.get().copied().unwrap_or_default())
+    }
+
+    /// A key under which to keep what was learnt from these bytes, if they are a file's.
+    pub fn identity(&self) -> Option<Identity> {
+        #[cfg(unix)]
+        if let Some((file, start)) = &self.file {
+            use std::os::unix::fs::MetadataExt;
+            let stat = file.metadata().ok()?;
+            let (seconds, nanos) = (stat.ctime() as u64, stat.ctime_nsec() as u64);
+            return Some(Identity([stat.dev(), stat.ino(), seconds, nanos, *start, self.size().ok()?]));
+        }
+        None
     }
 
     /// Fills `buffer` from `offset` on, and returns the count, which is short only at the end.

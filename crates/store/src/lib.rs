@@ -14,6 +14,6 @@ mod blob;
 mod command;
 mod location;
 
-pub use blob::{Blob, MAX_PIPED_BYTES};
+pub use blob::{Blob, Identity, MAX_PIPED_BYTES};
 pub use bytes::Bytes;
 pub use location::Location;

@@ -99,8 +99,17 @@ impl Header {
 
 /// Zero over a whole frame header.
 pub(super) fn crc8(bytes: &[u8]) -> u8 {
-    let step = |crc: u8, _| crc << 1 ^ if crc & 0x80 == 0 { 0 } else { 7 };
-    bytes.iter().fold(0, |crc, byte| (0..8).fold(crc ^ byte, step))
+    const TABLE: [u8; 256] = {
+        let (mut table, mut byte) = ([0u8; 256], 1);
+        // The CRC is linear: each entry follows from that of half its index.
+        while byte < 256 {
+            let half = table[byte / 2];
+            table[byte] = half << 1 ^ (7 * (half >> 7 ^ byte as u8 & 1));
+            byte += 1;
+        }
+        table
+    };
+    bytes.iter().fold(0, |crc, byte| TABLE[usize::from(crc ^ byte)])
 }
 
 /// Zero over a whole frame.

@@ -151,7 +151,7 @@ impl<'a> Index<'a> {
         }
         while let Some(header) = next.filter(|_| first < stop) {
             if !header.conforms {
-                return Err(unsupported("FLAC whose rate, depth or channels change mid-stream"));
+                return Err(unsupported("a change of rate, depth or channels in mid-stream"));
             }
             let Some((size, following)) = self.frame_end(&bytes[at..], &header, at_end) else {
                 let hopeless = at_end || bytes.len() - at > MAX_FRAME_BYTES;

@@ -20,11 +20,13 @@ macro_rules! commands {
     };
 }
 
+mod audio;
 mod completions;
 mod kaldi;
 mod lang;
 
 commands! {
+    audio => Audio,
     lang => Lang,
     kaldi => Kaldi,
     completions => Completions,

@@ -6,16 +6,25 @@ use fearless_simd::prelude::*;
 #[inline(always)]
 pub(super) fn load_windows<S: Simd>(simd: S, bytes: &[u8], offsets: &[u32]) -> [S::u32s; 4] {
     #[cfg(target_arch = "x86_64")]
-    match simd.level() {
-        fearless_simd::Level::Avx512(level) => {
-            let [a, b, c, d] = x86::load_windows_512(level, bytes, offsets);
-            return [native(simd, &*a), native(simd, &*b), native(simd, &*c), native(simd, &*d)];
+    {
+        // Lanes four apart share a row, so that no word has to leave its 128-bit block.
+        macro_rules! load {
+            ($level:ident, $join:ident, $columns:ident, $($block:literal)*) => {{
+                macro_rules! row {
+                    ($lane:literal) => {
+                        x86::$join($level, [$(window(bytes, offsets[$lane + 4 * $block])),*])
+                    };
+                }
+                let [a, b, c, d] = x86::$columns($level, [row!(0), row!(1), row!(2), row!(3)]);
+                let words: [S::u32s; 4] = [native(simd, &*a), native(simd, &*b), native(simd, &*c), native(simd, &*d)];
+                [words[0].swap_bytes(), words[1].swap_bytes(), words[2].swap_bytes(), words[3].swap_bytes()]
+            }};
         }
-        fearless_simd::Level::Avx2(level) => {
-            let [a, b, c, d] = x86::load_windows_256(level, bytes, offsets);
-            return [native(simd, &*a), native(simd, &*b), native(simd, &*c), native(simd, &*d)];
+        match simd.level() {
+            fearless_simd::Level::Avx512(level) => return load!(level, join_512, columns_512, 0 1 2 3),
+            fearless_simd::Level::Avx2(level) => return load!(level, join_256, columns_256, 0 1),
+            _ => {}
         }
-        _ => {}
     }
     // Every other level has four lanes.
     let mut rows = [S::u32s::splat(simd, 0); 4];
@@ -28,9 +37,9 @@ pub(super) fn load_windows<S: Simd>(simd: S, bytes: &[u8], offsets: &[u32]) -> [
 }
 
 #[inline(always)]
-fn window(bytes: &[u8], offset: u32) -> &[u8] {
-    let last = &bytes[bytes.len() - 16..];
-    bytes.get(offset as usize..offset as usize + 16).unwrap_or(last)
+fn window(bytes: &[u8], offset: u32) -> &[u8; 16] {
+    let last = bytes.len().checked_sub(16).expect("the arena is padded");
+    bytes[last.min(offset as usize)..].first_chunk().expect("16 bytes remain")
 }
 
 /// Exact up to 23; any greater count may come out as more than 31.
@@ -67,77 +76,53 @@ mod x86 {
 
     use fearless_simd::{kernel, prelude::*, u8x16, u32x8, u32x16};
 
-    use super::window;
-
-    /// Transposes each 128-bit block of four rows, and swaps bytes.
-    macro_rules! columns {
-        ($level:ident, $vector:ident, $row:ident, $low32:ident, $high32:ident, $low64:ident, $high64:ident) => {{
-            let (a, b, c, d) = ($row!(0), $row!(1), $row!(2), $row!(3));
-            let (ab, cd, later_ab, later_cd) = ($low32(a, b), $low32(c, d), $high32(a, b), $high32(c, d));
-            [
-                $vector::simd_from($level, $low64(ab, cd)).swap_bytes(),
-                $vector::simd_from($level, $high64(ab, cd)).swap_bytes(),
-                $vector::simd_from($level, $low64(later_ab, later_cd)).swap_bytes(),
-                $vector::simd_from($level, $high64(later_ab, later_cd)).swap_bytes(),
-            ]
-        }};
-    }
-
-    macro_rules! pair {
-        ($level:ident, $bytes:ident, $offsets:ident, $lane:expr) => {
-            _mm256_set_m128i(
-                u8x16::from_slice($level, window($bytes, $offsets[$lane + 4])).into(),
-                u8x16::from_slice($level, window($bytes, $offsets[$lane])).into(),
-            )
-        };
-    }
-
+    // Each kernel is small, because a large one is not inlined whatever its attributes say.
     kernel!(
         #[inline(always)]
-        pub fn load_windows_512(
-            level: Avx512,
-            bytes: &[u8],
-            offsets: &[u32],
-        ) -> [u32x16<fearless_simd::Avx512>; 4] {
-            macro_rules! row {
-                ($lane:expr) => {{
-                    let low = _mm512_castsi256_si512(pair!(level, bytes, offsets, $lane));
-                    _mm512_inserti64x4::<1>(low, pair!(level, bytes, offsets, $lane + 8))
-                }};
-            }
-            columns!(
-                level,
-                u32x16,
-                row,
-                _mm512_unpacklo_epi32,
-                _mm512_unpackhi_epi32,
-                _mm512_unpacklo_epi64,
-                _mm512_unpackhi_epi64
+        pub fn join_256(level: Avx2, blocks: [&[u8; 16]; 2]) -> __m256i {
+            _mm256_set_m128i(
+                u8x16::load_array_ref(level, blocks[1]).into(),
+                u8x16::load_array_ref(level, blocks[0]).into(),
             )
         }
     );
 
     kernel!(
         #[inline(always)]
-        pub fn load_windows_256(
-            level: Avx2,
-            bytes: &[u8],
-            offsets: &[u32],
-        ) -> [u32x8<fearless_simd::Avx2>; 4] {
-            macro_rules! row {
-                ($lane:expr) => {
-                    pair!(level, bytes, offsets, $lane)
-                };
-            }
-            columns!(
-                level,
-                u32x8,
-                row,
-                _mm256_unpacklo_epi32,
-                _mm256_unpackhi_epi32,
-                _mm256_unpacklo_epi64,
-                _mm256_unpackhi_epi64
-            )
+        pub fn join_512(level: Avx512, blocks: [&[u8; 16]; 4]) -> __m512i {
+            let block = |index: usize| u8x16::load_array_ref(level, blocks[index]).into();
+            let low = _mm512_castsi256_si512(_mm256_set_m128i(block(1), block(0)));
+            _mm512_inserti64x4::<1>(low, _mm256_set_m128i(block(3), block(2)))
+        }
+    );
+
+    kernel!(
+        #[inline(always)]
+        pub fn columns_256(level: Avx2, rows: [__m256i; 4]) -> [u32x8<fearless_simd::Avx2>; 4] {
+            let [a, b, c, d] = rows;
+            let early = (_mm256_unpacklo_epi32(a, b), _mm256_unpacklo_epi32(c, d));
+            let late = (_mm256_unpackhi_epi32(a, b), _mm256_unpackhi_epi32(c, d));
+            [
+                _mm256_unpacklo_epi64(early.0, early.1).simd_into(level),
+                _mm256_unpackhi_epi64(early.0, early.1).simd_into(level),
+                _mm256_unpacklo_epi64(late.0, late.1).simd_into(level),
+                _mm256_unpackhi_epi64(late.0, late.1).simd_into(level),
+            ]
+        }
+    );
+
+    kernel!(
+        #[inline(always)]
+        pub fn columns_512(level: Avx512, rows: [__m512i; 4]) -> [u32x16<fearless_simd::Avx512>; 4] {
+            let [a, b, c, d] = rows;
+            let early = (_mm512_unpacklo_epi32(a, b), _mm512_unpacklo_epi32(c, d));
+            let late = (_mm512_unpackhi_epi32(a, b), _mm512_unpackhi_epi32(c, d));
+            [
+                _mm512_unpacklo_epi64(early.0, early.1).simd_into(level),
+                _mm512_unpackhi_epi64(early.0, early.1).simd_into(level),
+                _mm512_unpacklo_epi64(late.0, late.1).simd_into(level),
+                _mm512_unpackhi_epi64(late.0, late.1).simd_into(level),
+            ]
         }
     );
 

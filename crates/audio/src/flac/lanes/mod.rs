@@ -120,6 +120,7 @@ fn decode_group<S: Simd, P: Predictor<S>>(simd: S, bytes: &[u8], jobs: &mut [Job
     }
 
     let mut residuals = Residuals::new(simd, jobs);
+    let mut turned = Turned([[0; TILE]; MAX_LANES]);
     let longest = jobs[0].subframe.len as usize;
     for first in (0..longest).step_by(TILE) {
         let mut row = if first == 0 { HEAD } else { 0 };
@@ -128,7 +129,7 @@ fn decode_group<S: Simd, P: Predictor<S>>(simd: S, bytes: &[u8], jobs: &mut [Job
             predictor.step(row, &values, live);
             row += P::STEP;
         }
-        write_tile(simd, &predictor, jobs, first);
+        write_tile(simd, &predictor, &mut turned, jobs, first);
         predictor.next_tile();
     }
     let out_of_range = predictor.out_of_range();
@@ -138,24 +139,33 @@ fn decode_group<S: Simd, P: Predictor<S>>(simd: S, bytes: &[u8], jobs: &mut [Job
     }
 }
 
+/// A tile's words as `[lane][word]`.
+#[repr(align(64))]
+struct Turned([[i32; TILE]; MAX_LANES]);
+
 /// Turns the tile from `[sample][lane]` to `[lane][sample]`, and writes it out as floats.
 #[inline(always)]
-fn write_tile<S: Simd, P: Predictor<S>>(simd: S, predictor: &P, jobs: &mut [Job<'_>], first: usize) {
+fn write_tile<S: Simd, P: Predictor<S>>(
+    simd: S,
+    predictor: &P,
+    turned: &mut Turned,
+    jobs: &mut [Job<'_>],
+    first: usize,
+) {
     let (lanes, zero) = (S::u32s::LEN, S::i32s::splat(simd, 0));
     let span = lanes * P::PER_WORD;
-    let mut turned = [[0; TILE]; MAX_LANES];
     for square in 0..TILE / span {
         let mut rows = [zero; MAX_LANES];
         for (index, row) in rows[..lanes].iter_mut().enumerate() {
             *row = predictor.word(square * lanes + index);
         }
         transpose(&mut rows);
-        for (row, turned) in rows[..lanes].iter().zip(&mut turned) {
+        for (row, turned) in rows[..lanes].iter().zip(&mut turned.0) {
             row.store_slice(&mut turned[square * lanes..][..lanes]);
         }
     }
     // Frames lie a power of two apart and so share cache sets: each lane writes its run in one go.
-    for (job, words) in jobs.iter_mut().zip(&turned) {
+    for (job, words) in jobs.iter_mut().zip(&turned.0) {
         let scale = job.scale;
         let whole = first.checked_sub(job.skip).and_then(|at| job.out.get_mut(at..)?.first_chunk_mut());
         if let Some(out) = whole {

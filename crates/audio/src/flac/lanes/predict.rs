@@ -54,7 +54,9 @@ impl<S: Simd> Pairs<S> {
 
     #[inline(always)]
     fn next_tile(&mut self) {
-        self.0.copy_within(TILE.., 0);
+        unrolled!(pair < MAX_ORDER / 2 => {
+            (self.0[2 * pair], self.0[2 * pair + 1]) = (self.0[TILE + 2 * pair], self.0[TILE + 2 * pair + 1]);
+        });
     }
 }
 

@@ -1,0 +1,131 @@
+//! Counts the frames of a stream, the only exact way to its length or to a place in it.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex};
+
+use voxmill_base::Result;
+use voxmill_store::{Blob, Identity};
+
+use super::header::{Coding, HEADER_BYTES, Header, LengthTag, Shape};
+use crate::info::{cut_short, damaged, unsupported};
+use crate::tags;
+
+/// The frames from one entry of a table to the next.
+pub(super) const STRIDE: u64 = 32;
+const PIECE_BYTES: usize = 1 << 17;
+/// More than any two frames.
+const LOOK_AHEAD_BYTES: usize = 1 << 14;
+/// Shorter files are counted in less time than a second of them takes to decode.
+const MIN_CACHED_BYTES: u64 = 1 << 18;
+/// 64 MiB, or some 1,900 hours.
+const MAX_CACHED_ENTRIES: usize = 1 << 23;
+
+/// Where the frames of a stream are.
+pub(super) struct Table {
+    pub shape: Shape,
+    /// The offset of every [`STRIDE`]th frame, then the end of the last.
+    pub offsets: Vec<u64>,
+    /// Decoded samples before the first that counts.
+    pub delay: u64,
+    pub num_samples: u64,
+}
+
+/// The first header that another like it follows, which is how a stream is told from other bytes.
+pub(super) fn find_frame(bytes: &[u8]) -> Option<(usize, Header)> {
+    memchr::memchr_iter(0xff, bytes).find_map(|at| {
+        let header = Header::parse(&bytes[at..])?;
+        let mut next = at + header.size;
+        for _ in 0..2 {
+            if at == 0 && tags::strip_trailing(bytes).len() == next {
+                break;
+            }
+            next += Header::parse(bytes.get(next..)?).filter(|next| next.shape == header.shape)?.size;
+        }
+        Some((at, header))
+    })
+}
+
+impl Table {
+    /// The table of the stream whose first frame is at `start`. Those of long files are kept, so
+    /// that only the first segment read from one pays for the count.
+    pub fn of(blob: &Blob, start: u64, first: Header) -> Result<Arc<Self>> {
+        type Cache = (HashMap<Identity, Arc<Table>>, usize);
+        // Never waited for: a forked child may inherit it locked.
+        static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
+        let identity = if blob.size()? < MIN_CACHED_BYTES { None } else { blob.identity() };
+        if let Some(table) = identity.and_then(|identity| CACHE.try_lock().ok()?.0.get(&identity).cloned()) {
+            return Ok(table);
+        }
+        let table = Arc::new(Self::count(blob, start, first)?);
+        if let (Some(identity), Ok(mut cache)) = (identity, CACHE.try_lock()) {
+            if cache.1 > MAX_CACHED_ENTRIES {
+                *cache = Cache::default();
+            }
+            cache.1 += table.offsets.len() + 32;
+            cache.0.insert(identity, Arc::clone(&table));
+        }
+        Ok(table)
+    }
+
+    fn count(blob: &Blob, start: u64, first: Header) -> Result<Self> {
+        let (shape, size) = (first.shape, blob.size()?);
+        let tag =
+            LengthTag::parse(&blob.get(start, first.size)?, &first).filter(|_| shape.coding == Coding::Mp3);
+        let mut offset = start + tag.map_or(0, |_| first.size as u64);
+        let tag = tag.unwrap_or_default();
+        let (mut offsets, mut frames) = (Vec::new(), 0);
+        let samples = |frames: u64| (frames * shape.frame_len).saturating_sub(tag.delay + tag.padding);
+        let end = loop {
+            let (piece, mut at) = (blob.get(offset, PIECE_BYTES)?, 0);
+            while let Some(header) = piece.get(at..).and_then(Header::parse) {
+                if header.shape != shape {
+                    break;
+                }
+                if offset + (at + header.size) as u64 > size {
+                    return Err(cut_short(samples(tag.frames.unwrap_or(0).max(frames + 1)), samples(frames)));
+                }
+                if frames % STRIDE == 0 {
+                    offsets.push(offset + at as u64);
+                }
+                (frames, at) = (frames + 1, at + header.size);
+            }
+            offset += at as u64;
+            if at + HEADER_BYTES > PIECE_BYTES {
+                continue;
+            }
+            match next_frame(blob, offset)? {
+                None => break offset,
+                Some((_, header)) if header.shape != shape => {
+                    return Err(unsupported("audio whose rate or channels change mid-stream"));
+                }
+                // Files joined end to end have tags between their frames.
+                Some((next, _)) if next > offset && next == tags::skip(blob, offset)? => offset = next,
+                Some(_) => {
+                    let sample = samples(frames);
+                    return Err(damaged(format!(
+                        "the audio is damaged at byte {offset}, after {sample} samples"
+                    )));
+                }
+            }
+        };
+        offsets.push(end);
+        // A count that is wrong by itself is a false tag. With the size wrong too, audio is missing.
+        let expected = tag.frames.unwrap_or(frames);
+        if expected > frames + 1 && tag.bytes.is_some_and(|bytes| bytes > end + first.size as u64) {
+            return Err(cut_short(samples(expected), samples(frames)));
+        }
+        let padding = if tag.frames == Some(frames) { tag.padding } else { 0 };
+        let num_samples = (frames * shape.frame_len).saturating_sub(tag.delay + padding);
+        Ok(Self { shape, offsets, delay: tag.delay, num_samples })
+    }
+}
+
+/// The next frame of a stream anywhere after `offset` and the tags there.
+fn next_frame(blob: &Blob, offset: u64) -> Result<Option<(u64, Header)>> {
+    for offset in (tags::skip(blob, offset)?..blob.size()?).step_by(PIECE_BYTES) {
+        if let Some((at, header)) = find_frame(&blob.get(offset, PIECE_BYTES + LOOK_AHEAD_BYTES)?) {
+            return Ok(Some((offset + at as u64, header)));
+        }
+    }
+    Ok(None)
+}
