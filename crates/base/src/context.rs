@@ -55,6 +55,11 @@ impl Context {
         self.threads.unwrap_or_else(available_cores)
     }
 
+    /// The number of workers, if the user chose it.
+    pub fn threads_given(&self) -> Option<usize> {
+        self.threads
+    }
+
     /// Runs `work` in a rayon pool of [`Context::threads`] workers.
     pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         pool(self.threads()).install(work)

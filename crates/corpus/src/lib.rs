@@ -34,6 +34,7 @@ mod table;
 mod tally;
 
 pub use arrow_buffer::Buffer;
+pub use dataset::file_cache::cache_for_file;
 pub use dataset::{Dataset, Description, Staging, hash_file};
 pub use fault::{Fault, FaultKind};
 pub use manifest::{Manifest, NO_SPLIT, UNKNOWN_LENGTH};

@@ -1,6 +1,7 @@
 //! A prepared dataset: a folder with `voxmill.json`, `manifest.jsonl` and the caches made from it.
 
 pub(crate) mod cache;
+pub mod file_cache;
 mod index;
 mod staging;
 

@@ -1,0 +1,28 @@
+//! Caches of a file that is not part of a dataset.
+
+use std::io::Write;
+use std::path::Path;
+
+use arrow_buffer::Buffer;
+use voxmill_base::{Context, Result, ResultExt};
+
+use super::cache;
+
+/// The bytes that `build` writes, kept as `name` in the user's cache folder for `source`, and
+/// mapped. They must start with `head`: a cache that does not is stale, and is replaced.
+pub fn cache_for_file(
+    source: &Path,
+    name: &str,
+    head: &[u8],
+    context: &Context,
+    build: &dyn Fn(&mut dyn Write) -> Result<()>,
+) -> Result<Buffer> {
+    let folders = cache::folders(&source.canonicalize().in_file(source)?);
+    cache::open_or_build(
+        &folders[1..],
+        name,
+        context,
+        |bytes, _| bytes.starts_with(head).then_some(bytes),
+        build,
+    )
+}

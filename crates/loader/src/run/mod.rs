@@ -1,0 +1,303 @@
+//! Runs plans: keeps the place, deals steps to worker threads, and counts what is consumed.
+
+mod placement;
+mod prefetch;
+mod state;
+mod stats;
+
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use serde_json::{Map, Value};
+use voxmill_base::{Context, Error, Result};
+
+pub use self::placement::{Placement, Turn};
+use self::prefetch::Prefetch;
+use self::state::Position;
+pub use self::state::{State, settings};
+pub use self::stats::{Skip, Stages, Stats, timed};
+use crate::plan::{Cursor, Dealer, Draws, Item, Plan, Recipe, Size, Sizes};
+
+/// How long a consumer waits before it looks for a cancellation.
+const PATIENCE: Duration = Duration::from_millis(50);
+/// Batches made ahead, beyond one in the hands of each worker.
+const SPARE_BATCHES: usize = 2;
+
+/// Makes one kind of batch.
+pub trait Batcher: Sizes + 'static {
+    /// What it makes.
+    type Batch: Send + 'static;
+    /// One thread's scratch space.
+    type Worker: Send + 'static;
+
+    /// Scratch space for a new thread.
+    fn worker(&self) -> Result<Self::Worker>;
+
+    /// The batch of `items`, which may be none. `stats` starts empty.
+    fn make(
+        &self,
+        worker: &mut Self::Worker,
+        items: &[Item],
+        draws: &Draws,
+        stats: &mut Stats,
+    ) -> Result<Self::Batch>;
+
+    /// All that the batches depend on, seed and epoch aside, for a saved state to be checked against.
+    fn settings(&self) -> Map<String, Value>;
+
+    /// Makes [`Size::tokens`] known, if it is worked out only on demand.
+    fn count_tokens(&self, _: &Context) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A step's items for this rank, and the cursor after it.
+type Step = (Vec<Item>, Cursor);
+
+struct Running<B: Batcher> {
+    prefetch: Prefetch<Step, Result<(B::Batch, Stats, Cursor)>>,
+    batches: u64,
+    skips: usize,
+    last_delivery: Option<Instant>,
+}
+
+/// Epochs of batches: what [`Loader`](crate::Loader) and [`TextLoader`](crate::TextLoader) share.
+pub struct Epochs<B: Batcher> {
+    batcher: Arc<B>,
+    recipe: Recipe,
+    max_skips: usize,
+    context: Context,
+    placement: Placement,
+    /// Where iteration begins: the start of the epoch, or where a loaded state left it.
+    start: Position,
+    /// How far the consumer has come.
+    now: Position,
+    plan: Option<(u64, Arc<Plan>)>,
+    running: Option<Running<B>>,
+    stats: Stats,
+}
+
+impl<B: Batcher> Epochs<B> {
+    pub(crate) fn from_parts(batcher: B, recipe: Recipe, max_skips: usize, context: &Context) -> Self {
+        Self {
+            batcher: Arc::new(batcher),
+            recipe,
+            max_skips,
+            context: context.clone(),
+            placement: Placement::default(),
+            start: Position::default(),
+            now: Position::default(),
+            plan: None,
+            running: None,
+            stats: Stats::default(),
+        }
+    }
+
+    /// Sets the rank and the world size, from the next iteration on.
+    pub fn place(&mut self, placement: Placement) {
+        self.placement = placement;
+    }
+
+    /// The current epoch. Consuming an epoch's last batch advances it.
+    pub fn epoch(&self) -> u64 {
+        self.now.epoch
+    }
+
+    /// Moves to the start of `epoch`, unless a loaded state is waiting in that very epoch.
+    pub fn set_epoch(&mut self, epoch: u64) {
+        if epoch != self.start.epoch {
+            self.seek(Position::start_of(epoch));
+        }
+    }
+
+    fn seek(&mut self, position: Position) {
+        (self.start, self.now, self.running) = (position, position, None);
+    }
+
+    /// The steps of the whole current epoch, which every rank takes.
+    pub fn steps(&mut self) -> Result<u64> {
+        Ok(self.dealer(self.now.epoch)?.steps_left(Cursor::default(), self.placement.resolve()?.1))
+    }
+
+    /// The steps that a new iteration takes: fewer than [`Epochs::steps`] after a resume.
+    pub fn steps_to_run(&mut self) -> Result<u64> {
+        Ok(self.dealer(self.start.epoch)?.steps_left(self.start.cursor, self.placement.resolve()?.1))
+    }
+
+    fn plan(&mut self, epoch: u64) -> Result<Arc<Plan>> {
+        if let Some((_, plan)) = self.plan.as_ref().filter(|(planned, _)| *planned == epoch) {
+            return Ok(Arc::clone(plan));
+        }
+        let plan = || Plan::new(&self.recipe, self.batcher.clone(), epoch, &self.context);
+        let plan = Arc::new(timed(&mut self.stats.seconds.plan, plan)?);
+        self.plan = Some((epoch, Arc::clone(&plan)));
+        Ok(plan)
+    }
+
+    fn dealer(&mut self, epoch: u64) -> Result<Dealer> {
+        self.plan(epoch).map(Dealer::new)
+    }
+
+    /// The state after the batches consumed so far.
+    pub fn state(&self) -> State {
+        State::new(self.now, self.batcher.settings())
+    }
+
+    /// The state where iteration begins.
+    pub fn starting_state(&self) -> State {
+        State::new(self.start, self.batcher.settings())
+    }
+
+    /// The state `steps` steps after where iteration begins, for when copies do the iterating.
+    pub fn state_after(&mut self, steps: u64) -> Result<State> {
+        let (Position { epoch, cursor }, left) = (self.start, self.steps_to_run()?);
+        if steps > left {
+            return Err(Error::usage(format!("steps is {steps}, but epoch {epoch} had {left} steps to run"))
+                .with_remedy("count the steps since set_epoch or load_state_dict"));
+        }
+        let cursor = self.dealer(epoch)?.skip(cursor, steps, self.placement.resolve()?.1);
+        let position = if steps == left {
+            Position::start_of(epoch.wrapping_add(1))
+        } else {
+            Position { epoch, cursor }
+        };
+        Ok(State::new(position, self.batcher.settings()))
+    }
+
+    /// Makes the next iteration go on from `state`, which any number of ranks may have saved.
+    pub fn load_state(&mut self, state: &State) -> Result<()> {
+        let position @ Position { epoch, cursor } = state.position(&self.batcher.settings())?;
+        let plan = self.plan(epoch)?;
+        if cursor.batches >= plan.len() || cursor.items >= Dealer::new(plan).batch(cursor.batches).len() {
+            return Err(Error::malformed(format!("the loader state points past the end of epoch {epoch}"))
+                .with_remedy("it is damaged: use an earlier one"));
+        }
+        self.seek(position);
+        Ok(())
+    }
+
+    /// Totals since the loader was made.
+    pub fn stats(&self) -> &Stats {
+        &self.stats
+    }
+
+    /// The batches of the current epoch that need the most memory, each once: the most padded input,
+    /// the longest input, the most padded tokens, the most items, and the most inputs times tokens.
+    pub fn largest_batches(&mut self) -> Result<Vec<B::Batch>> {
+        self.batcher.count_tokens(&self.context)?;
+        let plan = self.plan(self.now.epoch)?;
+        let (mut dealer, mut records) = (Dealer::new(Arc::clone(&plan)), [(0, 0); 5]);
+        for number in 0..plan.len() {
+            self.context.check()?;
+            let batch = dealer.batch(number);
+            let largest = batch.iter().map(|&item| plan.size(item)).fold(Size::default(), Size::max);
+            let [items, len, tokens] = [batch.len() as u128, largest.len.into(), largest.tokens.into()];
+            for (record, measure) in
+                records.iter_mut().zip([items * len, len, items * tokens, items, items * len * tokens])
+            {
+                if measure > record.0 {
+                    *record = (measure, number);
+                }
+            }
+        }
+        let mut numbers = records.map(|(_, number)| number).to_vec();
+        numbers.sort_unstable();
+        numbers.dedup();
+        let mut worker = self.batcher.worker()?;
+        let make = |number| {
+            self.batcher.make(&mut worker, dealer.batch(number), plan.draws(), &mut Stats::default())
+        };
+        numbers.into_iter().map(make).collect()
+    }
+
+    /// Iterates over the current epoch, from its start or from a loaded state.
+    pub fn iter(&mut self) -> Result<impl Iterator<Item = Result<B::Batch>>> {
+        self.begin(Turn::ALL)?;
+        Ok(std::iter::from_fn(|| {
+            loop {
+                if let Poll::Ready(batch) = self.poll() {
+                    return batch;
+                }
+            }
+        }))
+    }
+
+    /// Starts the workers. With [`Epochs::poll`], this is [`Epochs::iter`] for a caller that cannot
+    /// block for long.
+    pub fn begin(&mut self, turn: Turn) -> Result<()> {
+        self.seek(self.start);
+        let ((rank, world_size), plan) = (self.placement.resolve()?, self.plan(self.start.epoch)?);
+        let (mut dealer, mut cursor) = (Dealer::new(Arc::clone(&plan)), self.start.cursor);
+        let steps = (0..dealer.steps_left(cursor, world_size)).map(move |_| {
+            let step = dealer.step(cursor, rank, world_size);
+            cursor = step.1;
+            step
+        });
+        let threads = match self.context.threads_given() {
+            Some(threads) => threads,
+            None => placement::default_threads(self.context.threads(), turn)?,
+        };
+        let worker = |_| {
+            let (batcher, draws, mut scratch) =
+                (Arc::clone(&self.batcher), plan.draws().clone(), self.batcher.worker()?);
+            Ok(move |(items, after): Step| {
+                let mut stats = Stats::default();
+                batcher.make(&mut scratch, &items, &draws, &mut stats).map(|batch| (batch, stats, after))
+            })
+        };
+        let workers = (0..threads).map(worker).collect::<Result<_>>()?;
+        let prefetch =
+            Prefetch::start(steps.skip(turn.index).step_by(turn.of), workers, threads + SPARE_BATCHES)?;
+        self.running = Some(Running { prefetch, batches: plan.len(), skips: 0, last_delivery: None });
+        Ok(())
+    }
+
+    /// The next batch, or `Pending` after 50 ms. An error ends the iteration, and its batch counts
+    /// as not consumed.
+    pub fn poll(&mut self) -> Poll<Option<Result<B::Batch>>> {
+        let Some(mut running) = self.running.take() else { return Poll::Ready(None) };
+        let seconds = &mut self.stats.seconds;
+        seconds.consume += running.last_delivery.take().map_or(0.0, |then| then.elapsed().as_secs_f64());
+        let polled = match self.context.check().and_then(|()| running.prefetch.check_process()) {
+            Ok(()) => timed(&mut seconds.wait, || running.prefetch.next(PATIENCE)),
+            Err(error) => Poll::Ready(Some(Err(error))),
+        };
+        let Poll::Ready(made) = polled else {
+            self.running = Some(running);
+            return Poll::Pending;
+        };
+        Poll::Ready(made.map(|made| {
+            made.and_then(|(batch, stats, after)| self.consume(running, stats, after).map(|()| batch))
+        }))
+    }
+
+    fn consume(&mut self, mut running: Running<B>, stats: Stats, after: Cursor) -> Result<()> {
+        for skip in &stats.skipped {
+            running.skips += 1;
+            if running.skips > self.max_skips {
+                let message = format!(
+                    "over {} utterances failed in this epoch; the last: {}",
+                    self.max_skips, skip.error
+                );
+                return Err(
+                    Error::limit(message).with_remedy("`voxmill check` lists them all; or raise --max-skips")
+                );
+            }
+            self.context.note(format!("skipped: {}", skip.error));
+        }
+        self.stats.add(stats);
+        self.now.cursor = after;
+        if after.batches == running.batches {
+            self.seek(Position::start_of(self.now.epoch.wrapping_add(1)));
+        } else {
+            self.running = Some(Running { last_delivery: Some(Instant::now()), ..running });
+        }
+        Ok(())
+    }
+
+    /// Stops the workers of an unfinished iteration, and frees what they made.
+    pub fn stop(&mut self) {
+        self.running = None;
+    }
+}

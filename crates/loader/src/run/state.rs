@@ -1,0 +1,94 @@
+//! The checkpoint: a place in a plan, and what that plan was made from.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use voxmill_base::{Error, Result};
+
+use crate::plan::{self, Cursor};
+
+/// A place in the endless series of epochs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Position {
+    pub epoch: u64,
+    pub cursor: Cursor,
+}
+
+impl Position {
+    pub fn start_of(epoch: u64) -> Self {
+        Self { epoch, cursor: Cursor::default() }
+    }
+}
+
+/// What a loader has delivered so far. It is the same on every rank.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct State {
+    /// The version of this format and of the plan that it points into.
+    pub version: u32,
+    /// The epoch that goes on, or starts, next.
+    pub epoch: u64,
+    /// Whole batches of that epoch that all ranks together have consumed.
+    pub batches: u64,
+    /// Items consumed of the batch after those.
+    pub items: usize,
+    /// Fingerprints of the data, and the options that batches depend on.
+    pub settings: Map<String, Value>,
+}
+
+impl State {
+    /// Reads what a `State` was serialised as.
+    pub fn from_json(saved: Value) -> Result<Self> {
+        saved["version"].as_u64().map_or(Ok(()), check_version)?;
+        serde_json::from_value(saved)
+            .map_err(|error| Error::malformed(format!("not a loader state: {error}")))
+    }
+
+    pub(super) fn new(Position { epoch, cursor }: Position, settings: Map<String, Value>) -> Self {
+        Self { version: plan::VERSION, epoch, batches: cursor.batches, items: cursor.items, settings }
+    }
+
+    /// The position, if the state was saved with these `settings`.
+    pub(super) fn position(&self, settings: &Map<String, Value>) -> Result<Position> {
+        check_version(self.version.into())?;
+        let mut changes = Vec::new();
+        differences("", &self.settings, settings, &mut changes);
+        if !changes.is_empty() {
+            return Err(Error::usage(format!("the state is from another loader: {}", changes.join(", ")))
+                .with_remedy("restore what changed, or start an epoch afresh with set_epoch"));
+        }
+        Ok(Position { epoch: self.epoch, cursor: Cursor { batches: self.batches, items: self.items } })
+    }
+}
+
+fn check_version(version: u64) -> Result<()> {
+    if version != u64::from(plan::VERSION) {
+        return Err(Error::unsupported(format!("the loader state has version {version}"))
+            .with_remedy(format!("this voxmill reads version {}; upgrade it", plan::VERSION)));
+    }
+    Ok(())
+}
+
+/// `options` as a state's settings, with some `replaced` or added. Those with no value are left out.
+pub fn settings<'a>(
+    options: &impl Serialize,
+    replaced: impl IntoIterator<Item = (&'a str, Option<Value>)>,
+) -> Map<String, Value> {
+    let Ok(Value::Object(mut settings)) = serde_json::to_value(options) else {
+        unreachable!("options are JSON objects")
+    };
+    settings.extend(replaced.into_iter().map(|(name, value)| (name.to_owned(), value.into())));
+    settings.retain(|_, value| !value.is_null());
+    settings
+}
+
+fn differences(prefix: &str, saved: &Map<String, Value>, now: &Map<String, Value>, found: &mut Vec<String>) {
+    for name in now.keys().chain(saved.keys().filter(|name| !now.contains_key(*name))) {
+        match (saved.get(name).unwrap_or(&Value::Null), now.get(name).unwrap_or(&Value::Null)) {
+            (Value::Object(saved), Value::Object(now)) => {
+                differences(&format!("{prefix}{name}."), saved, now, found)
+            }
+            // Some checkpoint formats write 200.0 as 200.
+            (saved, now) if saved == now || (now.is_f64() && saved.as_f64() == now.as_f64()) => {}
+            (saved, now) => found.push(format!("{prefix}{name} was {saved} and is {now}")),
+        }
+    }
+}

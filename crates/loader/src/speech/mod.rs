@@ -1,0 +1,233 @@
+//! Batches of speech: what a [`Loader`] is built from.
+
+mod augment;
+mod batch;
+mod inputs;
+mod lengths;
+mod options;
+mod source;
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+use voxmill_base::{Context, Error, Result};
+use voxmill_corpus::{Manifest, ReadOptions};
+use voxmill_dsp::augment::SpecAugment;
+use voxmill_dsp::{Cmvn, Extractor};
+use voxmill_formats::cmvn::CmvnStats;
+use voxmill_formats::kaldi::read_alignments;
+use voxmill_lang::WordLookup;
+use voxmill_text::Tokenizer;
+use xxhash_rust::xxh3::xxh3_64;
+
+use self::augment::Augmenter;
+pub use self::batch::Batch;
+use self::lengths::Timing;
+pub use self::options::{Features, Hooks, LoaderOptions, OnError, Transform};
+use self::source::Source;
+use crate::Epochs;
+use crate::buffer::Pool;
+use crate::plan::{Mix, Recipe, WINDOW};
+use crate::selection::{hash_normalization, select_splits, shared_tokenizer};
+use crate::tokens::{Labeller, hex};
+
+/// Shuffled, bucketed and padded batches of speech.
+pub type Loader = Epochs<Speech>;
+
+/// Everything that batches of speech are made from.
+pub struct Speech {
+    options: LoaderOptions,
+    sources: Vec<Source>,
+    timing: Timing,
+    extractor: Option<Extractor>,
+    /// Values per frame; `None` for waveforms.
+    dim: Option<usize>,
+    augmenter: Augmenter,
+    normalizer: Option<Normalizer>,
+    spec_augment: Option<SpecAugment>,
+    labeller: Option<Labeller>,
+    bos_eos: Option<(i32, i32)>,
+    alignments: Option<HashMap<String, Vec<i32>>>,
+    pool: Pool,
+}
+
+enum Normalizer {
+    PerUtterance,
+    /// With a fingerprint of the statistics.
+    Global(Cmvn, u64),
+}
+
+impl Loader {
+    /// A loader for one source, read with the default options.
+    pub fn open(source: impl AsRef<Path>, options: &LoaderOptions, context: &Context) -> Result<Self> {
+        Self::new(
+            vec![Manifest::read(source, &ReadOptions::default(), context)?],
+            options,
+            Hooks::default(),
+            context,
+        )
+    }
+
+    /// A loader that mixes `manifests`. It fails now if any utterance could not fit a batch.
+    pub fn new(
+        manifests: Vec<Manifest>,
+        options: &LoaderOptions,
+        hooks: Hooks,
+        context: &Context,
+    ) -> Result<Self> {
+        options.validate(&hooks)?;
+        if manifests.is_empty() {
+            return Err(Error::usage("give at least one source"));
+        }
+        let computed = matches!(options.features, Features::Fbank | Features::Mfcc);
+        let extractor = computed.then(|| Extractor::new(&options.extraction())).transpose()?;
+        let (mut dim, several) = (extractor.as_ref().map(Extractor::dim), manifests.len() > 1);
+        let mut sources = Vec::new();
+        for manifest in manifests {
+            let manifest = select_splits(manifest, &options.split, several)?;
+            if let Some(name) = options.fields.iter().find(|name| !manifest.has_field(name)) {
+                let error = Error::lookup(format!("has no field {name:?}")).in_file(manifest.source());
+                return Err(error.with_remedy(format!(
+                    "it has {}",
+                    manifest.field_names().collect::<Vec<_>>().join(", ")
+                )));
+            }
+            sources.push(match options.features {
+                Features::Stored => Source::of_stored_features(manifest, &mut dim, context)?,
+                _ => Source::of_audio(&manifest, context)?,
+            });
+        }
+        let labeller = labeller(options, &hooks, &sources)?;
+        let bos_eos = labeller
+            .as_ref()
+            .filter(|_| options.bos_eos)
+            .map(|it| it.bos_eos(options.bos_id, options.eos_id));
+        let speech = Speech {
+            options: options.clone(),
+            timing: Timing::new(options, extractor.as_ref()),
+            augmenter: Augmenter::new(options, hooks.transform, context)?,
+            normalizer: options.cmvn.as_deref().map(|cmvn| normalizer(cmvn, options, dim)).transpose()?,
+            spec_augment: options
+                .spec_augment
+                .then(|| options.spec_augment_options.clone().unwrap_or_default()),
+            bos_eos: bos_eos.transpose()?,
+            alignments: options
+                .alignments
+                .as_deref()
+                .map(|table| read_alignments(table, context))
+                .transpose()?,
+            pool: Pool::default(),
+            dim: if options.features == Features::Stored { dim.or(Some(1)) } else { dim },
+            sources,
+            extractor,
+            labeller,
+        };
+        if options.max_tokens.is_some() {
+            crate::Batcher::count_tokens(&speech, context)?;
+        }
+        let budget = speech.timing.budget(options);
+        speech.sources.iter().try_for_each(|source| speech.check_lengths(source, &budget, context))?;
+        let lens = speech.sources.iter().map(|source| source.manifest.len() as u64).collect();
+        let mix = Mix::new(lens, options.weights.as_deref())?;
+        let recipe =
+            Recipe { mix, budget, seed: options.seed, shuffle: options.shuffle, run: 1, window: WINDOW };
+        Ok(Self::from_parts(speech, recipe, options.max_skips, context))
+    }
+}
+
+/// The one that was given, else the prepared datasets' own tokenizer, if there is text for it.
+fn labeller(options: &LoaderOptions, hooks: &Hooks, sources: &[Source]) -> Result<Option<Labeller>> {
+    let has_text =
+        |source: &Source| (0..source.manifest.len()).any(|row| source.manifest.text(row).is_some());
+    let tokenizer = match (&hooks.tokenizer, &options.tokenizer) {
+        (Some(tokenizer), _) => Some(tokenizer.clone()),
+        (_, Some(path)) => Some(Tokenizer::load(path)?),
+        _ if options.labellers(hooks) > 0 || !options.tokens || options.crop.is_some() => None,
+        _ if sources.iter().any(has_text) => shared_tokenizer(sources.iter().map(|source| &source.manifest))?,
+        _ => None,
+    };
+    if let Some(tokenizer) = tokenizer {
+        let sampling = options.subword_sampling.map(|alpha| tokenizer.sampling(alpha)).transpose()?;
+        return Ok(Some(Labeller::Pieces(tokenizer, sampling)));
+    }
+    let other = match &options.lexicon {
+        Some(folder) => {
+            let phones = WordLookup::load(folder)?;
+            let fingerprint = phones.fingerprint();
+            let encode = move |text: &str| {
+                let mut ids = Vec::new();
+                phones.encode(text, &mut ids).map(|()| ids)
+            };
+            Some(Labeller::Other(Arc::new(encode), Some(fingerprint)))
+        }
+        None => hooks.encode.clone().map(|encode| Labeller::Other(encode, None)),
+    };
+    if options.subword_sampling.is_some() {
+        return Err(
+            Error::usage("subword_sampling needs a SentencePiece model").with_remedy("pass --tokenizer")
+        );
+    }
+    if other.is_none() && (options.max_tokens.is_some() || options.bos_eos) {
+        return Err(Error::usage("max_tokens and bos_eos need tokens").with_remedy("pass --tokenizer"));
+    }
+    Ok(other)
+}
+
+fn normalizer(cmvn: &Path, options: &LoaderOptions, dim: Option<usize>) -> Result<Normalizer> {
+    if cmvn == Path::new("utterance") {
+        return Ok(Normalizer::PerUtterance);
+    }
+    let stats = CmvnStats::read(cmvn)?;
+    let (sums, squares, frames) = stats.sums();
+    if Some(sums.len()) != dim || frames <= 0.0 {
+        let message = format!(
+            "has {frames} frames of {} values, but the features have {}",
+            sums.len(),
+            dim.unwrap_or(0)
+        );
+        return Err(Error::malformed(message)
+            .with_remedy("compute the statistics of these features")
+            .in_file(cmvn));
+    }
+    let full = Cmvn::from_sums(sums, squares, frames);
+    let fingerprint = xxh3_64(bytemuck::cast_slice(&[sums, squares].concat()));
+    Ok(Normalizer::Global(if options.cmvn_variance { full } else { full.means_only() }, fingerprint))
+}
+
+impl Speech {
+    /// The options, with fingerprints in place of paths so that data can move.
+    fn describe(&self) -> Map<String, Value> {
+        let options = LoaderOptions {
+            feature_options: self.extractor.as_ref().map(|extractor| extractor.options().clone()),
+            sample_rate: Some(self.timing.sample_rate),
+            spec_augment_options: self.spec_augment.clone(),
+            ..self.options.clone()
+        };
+        let sounds = |sounds: &Option<Manifest>| sounds.as_ref().map(|sounds| hex(sounds.fingerprint()));
+        let data = self.sources.iter().map(|source| {
+            format!(
+                "{} utterances, {:016x}",
+                source.manifest.len(),
+                hash_normalization(&source.normalization, source.manifest.fingerprint())
+            )
+        });
+        let cmvn = self.normalizer.as_ref().map(|normalizer| match normalizer {
+            Normalizer::PerUtterance => "utterance".into(),
+            Normalizer::Global(_, fingerprint) => hex(*fingerprint),
+        });
+        let replaced = [
+            ("data", Some(data.collect())),
+            ("tokenizer", self.labeller.as_ref().map(Labeller::setting)),
+            ("noise", sounds(&self.augmenter.noises)),
+            ("reverb", sounds(&self.augmenter.responses)),
+            ("cmvn", cmvn),
+            ("transform", self.augmenter.transform.as_ref().map(|_| "a function".into())),
+            ("alignments", self.alignments.as_ref().map(|alignments| alignments.len().into())),
+        ];
+        // A run that a bad file stopped must be able to go on with on_error changed.
+        let dropped = ["split", "lexicon", "fields", "bos_eos", "bos_id", "eos_id", "on_error", "max_skips"];
+        crate::run::settings(&options, replaced.into_iter().chain(dropped.map(|name| (name, None))))
+    }
+}
