@@ -10,6 +10,8 @@ from ._native.dsp import simd_level as simd_level
 from .dsp import Fbank as Fbank
 from .dsp import Mfcc as Mfcc
 from .dsp import resample as resample
+from ._native.manifest import Manifest as Manifest
+from ._native.manifest import prepare as prepare
 from ._native.ragged import Ragged as Ragged
 from ._native.tokenizer import Tokenizer as Tokenizer
 from .errors import Error as Error

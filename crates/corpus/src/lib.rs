@@ -14,6 +14,7 @@
 //! # Ok::<(), voxmill_base::Error>(())
 //! ```
 
+mod arrow;
 mod builder;
 mod column;
 mod dataset;
@@ -30,9 +31,12 @@ pub mod paths;
 mod probe;
 mod row;
 mod source;
+mod subsets;
 mod table;
 mod tally;
+mod write;
 
+pub use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 pub use arrow_buffer::Buffer;
 pub use dataset::file_cache::cache_for_file;
 pub use dataset::{Dataset, Description, Staging, hash_file};
@@ -41,3 +45,5 @@ pub use manifest::{Manifest, NO_SPLIT, UNKNOWN_LENGTH};
 pub use options::{ReadOptions, SourceKind};
 pub use probe::Probe;
 pub use row::{Extent, Row, STANDARD_FIELDS, Value};
+pub use subsets::{FilterOptions, SplitOptions};
+pub use write::{Format, WriteOptions};

@@ -61,12 +61,18 @@ impl Manifest {
     /// it), or made absolute.
     pub fn rebased_row(&self, row: usize, folder: Option<&Path>) -> Result<Row<'_>> {
         let mut fields = self.row(row);
-        if fields.embedded.is_none() {
-            fields.audio = fields.audio.map(|audio| self.rebase(audio, folder)).transpose()?;
-        }
+        fields.audio = self.rebased_audio(row, folder)?;
         fields.features =
             fields.features.map(|at| self.rebase_features(&at, folder).map(Cow::Owned)).transpose()?;
         Ok(fields)
+    }
+
+    pub(crate) fn rebased_audio(&self, row: usize, folder: Option<&Path>) -> Result<Option<Cow<'_, str>>> {
+        let audio = self.table.audio.text(self.at(row)).map(Cow::Borrowed);
+        if self.table.embedded(self.at(row)).is_some() {
+            return Ok(audio);
+        }
+        audio.map(|audio| self.rebase(audio, folder)).transpose()
     }
 
     fn rebase<'a>(&self, path: Cow<'a, str>, folder: Option<&Path>) -> Result<Cow<'a, str>> {

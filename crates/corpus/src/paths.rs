@@ -136,8 +136,9 @@ pub(crate) fn expand<'a>(
         expanded += &rest[..at];
         rest = &rest[at..];
         let Some((name, len)) = variable_at(rest) else {
-            expanded += &rest[..1];
-            rest = &rest[1..];
+            let len = if rest.starts_with("{{") { 2 } else { 1 };
+            expanded += &rest[..len];
+            rest = &rest[len..];
             continue;
         };
         match variables.get(name) {

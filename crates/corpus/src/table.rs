@@ -52,11 +52,23 @@ macro_rules! table {
                 let custom = self.custom.iter();
                 Row {
                     $($text: self.$text.text(row).map(Into::into),)*
-                    $($number: self.$number.at(row),)*
-                    extent: self.extent(row),
                     split: self.split_name(row).map(Into::into),
                     embedded: self.embedded(row).cloned(),
                     custom: custom.filter_map(|(name, cells)| Some((name.into(), cells.value(row)?))).collect(),
+                    ..self.times(row)
+                }
+            }
+
+            /// The row's numbers and extent alone.
+            #[inline]
+            pub fn times(&self, row: usize) -> Row<'static> {
+                Row { $($number: self.$number.at(row),)* extent: self.extent(row), ..Row::default() }
+            }
+
+            pub fn cells(&self, name: &str) -> Option<&Cells> {
+                match name {
+                    $(stringify!($text) => Some(&self.$text),)*
+                    _ => self.custom.get(name),
                 }
             }
 
@@ -64,10 +76,7 @@ macro_rules! table {
                 match name {
                     $(stringify!($text) => self.$text.value(row),)*
                     "split" => self.split_name(row).map(|name| Value::Text(name.into())),
-                    _ if STANDARD_FIELDS.contains(&name) => {
-                        let numbers = Row { $($number: self.$number.at(row),)* ..Row::default() };
-                        numbers.get(name).map(Value::into_owned)
-                    }
+                    _ if STANDARD_FIELDS.contains(&name) => self.times(row).get(name).map(Value::into_owned),
                     _ => self.custom.get(name)?.value(row),
                 }
             }

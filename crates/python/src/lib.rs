@@ -7,6 +7,7 @@ mod command;
 mod dsp;
 mod error;
 mod job;
+mod manifest;
 mod ragged;
 mod tokenizer;
 mod values;
@@ -20,6 +21,7 @@ const SUBMODULES: &[(&str, Register)] = &[
     ("audio", audio::register),
     ("command", command::register),
     ("dsp", dsp::register),
+    ("manifest", manifest::register),
     ("ragged", ragged::register),
     ("tokenizer", tokenizer::register),
 ];

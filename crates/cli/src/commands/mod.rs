@@ -22,10 +22,20 @@ macro_rules! commands {
 
 mod audio;
 mod completions;
+mod convert;
+mod filter;
 mod kaldi;
 mod lang;
+mod merge;
+mod prepare;
+mod split;
 
 commands! {
+    prepare => Prepare,
+    convert => Convert,
+    filter => Filter,
+    split => Split,
+    merge => Merge,
     audio => Audio,
     lang => Lang,
     kaldi => Kaldi,

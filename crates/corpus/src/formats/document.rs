@@ -41,7 +41,11 @@ fn unescape_braces(row: &mut crate::Row<'_>) {
         crate::Value::Text(text) => Some(text),
         crate::Value::Json(_) => None,
     });
-    for text in [&mut row.text, &mut row.speaker].into_iter().flatten().chain(custom) {
+    for text in [&mut row.text, &mut row.speaker, &mut row.language, &mut row.split, &mut row.audio]
+        .into_iter()
+        .flatten()
+        .chain(custom)
+    {
         if memchr::memchr2(b'{', b'}', text.as_bytes()).is_some() {
             *text = text.replace("{{", "{").replace("}}", "}").into();
         }

@@ -22,6 +22,27 @@ pub fn is_table(name: &str) -> bool {
     MAIN_FILES.contains(&name) || is_map && name != "spk2utt"
 }
 
+/// What comes before and after the path in the commands that give Kaldi a file as WAV.
+const FLAC: (&str, &str) = ("flac -c -d -s ", " |");
+const FFMPEG: (&str, &str) = ("ffmpeg -v error -i ", " -f wav - |");
+
+/// The line of `wav.scp` for a file that Kaldi cannot read itself.
+pub fn decoding_command(path: &str) -> Option<String> {
+    let (before, after) = match &*path[crate::layouts::audio_stem(path)?.len()..].to_lowercase() {
+        ".wav" | ".wave" => return None,
+        ".flac" => FLAC,
+        _ => FFMPEG,
+    };
+    Some([before, &shlex::try_quote(path).ok()?, after].concat())
+}
+
+/// The file that `line` does no more than decode, as [`decoding_command`] would have it.
+fn decoded_file(line: &str) -> Option<String> {
+    let quoted =
+        [FLAC, FFMPEG].iter().find_map(|(before, after)| line.strip_prefix(before)?.strip_suffix(after))?;
+    shlex::split(quoted)?.pop().filter(|path| decoding_command(path).as_deref() == Some(line))
+}
+
 struct Table<'a> {
     name: &'a str,
     path: &'a Path,
@@ -99,7 +120,8 @@ impl<'a> Directory<'a> {
             };
             let (audio, offset) =
                 paths::split_offset(recordings.entries.get(recording).ok_or_else(missing)?.value);
-            (row.audio, row.byte_offset) = (Some(audio.into()), offset);
+            (row.audio, row.byte_offset) =
+                (Some(decoded_file(audio).map_or(audio.into(), Into::into)), offset);
         }
         let (mut speaker, mut by_speaker) = (None, Vec::new());
         for table in self.tables.iter().filter(|table| !["wav.scp", "segments"].contains(&table.name)) {

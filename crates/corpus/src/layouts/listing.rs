@@ -25,6 +25,15 @@ pub fn audio_stem(name: &str) -> Option<&str> {
     audio_rank(name).map(|(stem, _)| stem)
 }
 
+/// The extension for a file of these bytes, which was called `name`.
+pub fn audio_extension(bytes: &[u8], name: &str) -> &'static str {
+    match bytes.first_chunk() {
+        Some(b"fLaC") => "flac",
+        Some(b"RIFF" | b"RF64") => "wav",
+        _ => audio_rank(name).map_or("audio", |(_, rank)| AUDIO_EXTENSIONS[rank]),
+    }
+}
+
 /// The names in one folder, sorted, without hidden ones.
 #[derive(Default)]
 pub struct Listing {

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use voxmill_base::{Context, Error, Result};
 
-pub use self::listing::{Listing, audio_stem};
+pub use self::listing::{Listing, audio_extension, audio_stem};
 use crate::builder::Builder;
 use crate::paths::Roots;
 use crate::{Dataset, SourceKind, formats};
@@ -105,4 +105,9 @@ pub fn of_listing(path: &Path) -> Option<SourceKind> {
 fn is_wanted(split: &str, builder: &Builder<'_>) -> bool {
     let patterns = &builder.options.splits;
     patterns.is_empty() || patterns.iter().any(|pattern| crate::paths::matches_pattern(pattern, split))
+}
+
+/// Whether this kind of source is a published corpus, which states no lengths.
+pub fn is_corpus(kind: SourceKind) -> bool {
+    ALL.iter().any(|layout| layout.kind == kind) && ![SourceKind::Kaldi, SourceKind::Parquet].contains(&kind)
 }

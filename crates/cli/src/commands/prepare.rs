@@ -1,0 +1,42 @@
+use std::path::PathBuf;
+
+use voxmill::corpus::ReadOptions;
+use voxmill::jobs::{self, PrepareOptions, PrepareSettings};
+use voxmill::lang::PhoneOptions;
+use voxmill::text::Normalization;
+use voxmill::{Context, Result};
+
+use crate::flags::Flags;
+use crate::output::Format;
+
+/// Turn a corpus into a dataset for the loader: manifest, index and tokenizer
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  voxmill prepare corpora/LibriSpeech data --vocab-size 500")]
+pub struct Args {
+    /// A corpus folder, a manifest file or a Kaldi data directory
+    source: PathBuf,
+    /// The dataset's folder
+    out: PathBuf,
+    #[command(flatten)]
+    options: Flags<PrepareOptions>,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten, next_help_heading = "Reading the source")]
+    read: Flags<ReadOptions>,
+    #[command(flatten, next_help_heading = "Normalising transcripts")]
+    normalization: Flags<Normalization>,
+    #[command(flatten, next_help_heading = "With --lexicon")]
+    phones: Flags<PhoneOptions>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let settings = PrepareSettings {
+            options: self.options.0,
+            read: self.read.0,
+            normalization: self.normalization.0,
+            phones: self.phones.0,
+        };
+        self.format.print(&jobs::prepare(&self.source, &self.out, &settings, context)?)
+    }
+}

@@ -1,0 +1,184 @@
+//! A Kaldi data directory, sorted as Kaldi wants it.
+
+use std::collections::BTreeMap;
+use std::fmt::Write as _;
+use std::io::Write;
+use std::path::Path;
+
+use foldhash::HashMap;
+use voxmill_base::atomic::AtomicFile;
+use voxmill_base::text_file::{is_whitespace, trim};
+use voxmill_base::{Error, Result};
+
+use super::writer::{Writer, cannot_hold, require_file};
+use crate::formats::kaldi::{decoding_command, is_table};
+use crate::layouts::Listing;
+use crate::tally::Tally;
+use crate::{Extent, Row, Value, paths};
+
+#[derive(Default)]
+struct Directory {
+    segmented: bool,
+    files: BTreeMap<String, String>,
+    /// The line of `wav.scp` for each recording id, and the reverse.
+    recordings: BTreeMap<String, String>,
+    recording_ids: HashMap<String, String>,
+    speakers: BTreeMap<String, String>,
+    tally: Tally,
+}
+
+pub fn write(mut writer: Writer<'_>, dest: &Path) -> Result<()> {
+    writer.measure(
+        |row| row.extent == Extent::Prefix,
+        |row| row.start.is_some() && row.sample_rate.is_none(),
+    )?;
+    let manifest = &writer.manifest;
+    let is_part =
+        |row| manifest.table.extent(row) == Extent::Segment || manifest.table.channel.at(row).is_some();
+    let mut directory = Directory {
+        segmented: (0..manifest.len()).any(|row| is_part(manifest.at(row))),
+        ..Directory::default()
+    };
+    let mut order: Vec<usize> = (0..manifest.len()).collect();
+    order.sort_by_key(|row| manifest.table.id.raw(manifest.at(*row)));
+    writer.context.begin("writing", Some(order.len() as u64));
+    for row in order {
+        let added = writer.row(row, &mut directory.tally).and_then(|fields| directory.add(&fields));
+        added.map_err(|error| manifest.locate(row, error))?;
+        writer.context.advance(1)?;
+    }
+    let Directory { mut files, recordings, speakers, tally, .. } = directory;
+    if !recordings.is_empty() || !files.contains_key("feats.scp") {
+        files.insert(
+            "wav.scp".into(),
+            recordings.iter().map(|(id, audio)| format!("{id} {audio}\n")).collect(),
+        );
+    }
+    files.insert(
+        "spk2utt".into(),
+        speakers.iter().map(|(speaker, ids)| format!("{speaker}{ids}\n")).collect(),
+    );
+    // Kaldi refuses a list of durations that leaves any out.
+    if files.get("utt2dur").is_some_and(|file| file.lines().count() < manifest.len()) {
+        files.remove("utt2dur");
+        writer.context.note("utt2dur is not written, since some durations are unknown");
+    }
+    if !files.get("utt2spk").is_none_or(|file| file.lines().map(|line| line.split(' ').nth(1)).is_sorted()) {
+        writer.context.note(
+            "ids do not sort as their speakers do, which Kaldi's scripts need: start each with its speaker",
+        );
+    }
+    tally.report(writer.context);
+    let stale = Listing::of(dest, "").unwrap_or_default().files;
+    if let Some(name) = stale.iter().find(|name| is_table(name) && !files.contains_key(*name)) {
+        let error = Error::usage("this file is from other data, and would be read with the new");
+        return Err(error.with_remedy("remove it, or write to another folder").in_file(dest.join(name)));
+    }
+    // All are written before any is put in place, and `wav.scp`, the last by name, marks a whole directory.
+    let mut written = Vec::new();
+    for (name, text) in files {
+        manifest.refuse_input(&dest.join(&name))?;
+        let mut file = AtomicFile::create(dest.join(name))?;
+        file.write_all(text.as_bytes()).and_then(|()| file.flush())?;
+        written.push(file);
+    }
+    written.into_iter().try_for_each(AtomicFile::commit)
+}
+
+fn one_word<'a>(word: &'a str, what: &str) -> Result<&'a str> {
+    if word.contains(is_whitespace) {
+        Err(cannot_hold("Kaldi", &format!("a space in {what}")))
+    } else {
+        Ok(word)
+    }
+}
+
+impl Directory {
+    fn put(&mut self, file: &str, id: &str, value: &str) -> Result<()> {
+        if value.contains(['\n', '\r']) {
+            return Err(cannot_hold("Kaldi", &format!("a line break in {file}")));
+        }
+        if trim(value) != value {
+            self.tally.count(format!("utterances that lose spaces at the ends of their line of {file}"), id);
+        }
+        let text = self.files.entry(file.to_owned()).or_default();
+        writeln!(text, "{id}{}{}", if value.is_empty() { "" } else { " " }, trim(value))
+            .expect("a string takes anything");
+        Ok(())
+    }
+
+    fn add(&mut self, row: &Row<'_>) -> Result<()> {
+        let id = one_word(row.id.as_deref().unwrap_or_default(), "an id")?;
+        let speaker = one_word(row.speaker.as_deref().unwrap_or(id), "a speaker")?;
+        self.put("utt2spk", id, speaker)?;
+        self.speakers.entry(speaker.to_owned()).or_default().extend([" ", id]);
+        if let Some(audio) = &row.audio {
+            self.add_audio(id, row, audio)?;
+        }
+        let standard = [
+            ("text", "text"),
+            ("feats.scp", "features"),
+            ("utt2lang", "language"),
+            ("utt2split", "split"),
+            ("utt2dur", "duration"),
+        ];
+        for (file, field) in standard {
+            row.get(field).map(|value| self.put(file, id, value.as_str())).transpose()?;
+        }
+        for (name, value) in row
+            .custom
+            .iter()
+            .filter(|(name, _)| name != "recording_id" || !self.segmented)
+            .collect::<Vec<_>>()
+        {
+            let plain = name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
+                && !["", "spk", "dur", "lang"].contains(&&**name);
+            if !plain || value.as_str().contains(['\n', '\r']) {
+                self.tally.count(
+                    format!("utterances that lose the field {name:?}, which a Kaldi file cannot hold"),
+                    id,
+                );
+                continue;
+            }
+            if matches!(value, Value::Json(_)) && name != "num_frames" {
+                self.tally.count(format!("utterances whose field {name:?} is written as text"), id);
+            }
+            self.put(&format!("utt2{name}"), id, value.as_str())?;
+        }
+        Ok(())
+    }
+
+    fn add_audio(&mut self, id: &str, row: &Row<'_>, audio: &str) -> Result<()> {
+        let line = match (row.byte_offset, row.byte_length) {
+            _ if audio.contains(['\n', '\r']) || trim(audio) != audio => {
+                return Err(cannot_hold("Kaldi", "this path"));
+            }
+            (Some(offset), None) => format!("{audio}:{offset}"),
+            _ if paths::command(audio).is_some() => audio.to_owned(),
+            _ => require_file(row, "Kaldi")
+                .map(|()| decoding_command(audio).unwrap_or_else(|| audio.to_owned()))?,
+        };
+        if !self.segmented {
+            self.recordings.insert(id.to_owned(), line);
+            return Ok(());
+        }
+        let recording = self.recording_ids.entry(line.clone()).or_insert_with(|| {
+            let given = row
+                .get("recording_id")
+                .map(|id| id.as_str().to_owned())
+                .filter(|id| !id.is_empty() && !id.contains(is_whitespace));
+            let mut names =
+                given.into_iter().chain([id.to_owned()]).chain((2..).map(|n| format!("{id}-{n}")));
+            let name = names.find(|name| !self.recordings.contains_key(name)).expect("the names never end");
+            self.recordings.insert(name.clone(), line);
+            name
+        });
+        let start = row.start_seconds().unwrap_or(0.0);
+        let end = row.seconds().map_or(-1.0, |seconds| ((start + seconds) * 1e9).round() / 1e9);
+        let segment = format!(
+            "{recording} {start} {end}{}",
+            row.channel.map_or(String::new(), |channel| format!(" {channel}"))
+        );
+        self.put("segments", id, &segment)
+    }
+}

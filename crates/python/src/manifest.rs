@@ -1,0 +1,193 @@
+//! `Manifest` and `prepare`.
+
+use std::path::PathBuf;
+
+use pyo3::exceptions::PyIndexError;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyCapsule, PyDict, PyList, PySlice};
+use voxmill::corpus::{self, Value};
+use voxmill::jobs::{self, PrepareSettings};
+
+use crate::error::OrRaise;
+use crate::{job, values};
+
+/// A table of utterances. Indexing gives a row as a dict, with absolute paths; a slice or a list of
+/// indices gives another manifest. Arrow libraries, such as polars, read it directly.
+#[pyclass(frozen, sequence, module = "voxmill")]
+pub struct Manifest(pub corpus::Manifest);
+
+impl Manifest {
+    fn position(&self, index: isize) -> PyResult<usize> {
+        let row = if index < 0 { self.0.len().checked_add_signed(index) } else { Some(index as usize) };
+        row.filter(|row| *row < self.0.len())
+            .ok_or_else(|| PyIndexError::new_err("no such row in the manifest"))
+    }
+
+    fn row<'py>(&self, py: Python<'py>, row: usize) -> PyResult<Bound<'py, PyDict>> {
+        let (fields, dict) = (self.0.measured_row(row).or_raise()?, PyDict::new(py));
+        for (name, value) in fields.fields() {
+            match value {
+                Value::Text(text) => dict.set_item(name, text),
+                Value::Json(json) => match serde_json::from_str(&json) {
+                    Ok(value) => dict.set_item(name, values::from_json(py, &value)?),
+                    // Such as 1e999, which Python takes.
+                    Err(_) => dict.set_item(name, py.import("json")?.call_method1("loads", (json,))?),
+                },
+            }?;
+        }
+        if let Some(bytes) = &fields.embedded {
+            dict.set_item("audio", PyBytes::new(py, bytes))?;
+        }
+        Ok(dict)
+    }
+}
+
+#[pymethods]
+impl Manifest {
+    /// Read a corpus folder, a manifest file, a Kaldi data directory or a prepared dataset.
+    #[staticmethod]
+    #[pyo3(signature = (source, *, threads=None, **options))]
+    fn read(
+        py: Python<'_>,
+        source: PathBuf,
+        threads: Option<usize>,
+        options: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<Self> {
+        let options = values::options(options)?;
+        job::run(py, threads, |context| corpus::Manifest::read(source, &options, context)).map(Self)
+    }
+
+    /// Join manifests. `prefix_ids` puts each one's number before its ids.
+    #[staticmethod]
+    #[pyo3(signature = (manifests, *, prefix_ids=false, threads=None))]
+    fn merge(
+        py: Python<'_>,
+        manifests: Vec<PyRef<'_, Self>>,
+        prefix_ids: bool,
+        threads: Option<usize>,
+    ) -> PyResult<Self> {
+        let parts: Vec<_> = manifests.iter().map(|manifest| manifest.0.clone()).collect();
+        job::run(py, threads, |context| corpus::Manifest::merge(&parts, prefix_ids, context)).map(Self)
+    }
+
+    /// Write the rows, in the format `to`.
+    #[pyo3(signature = (dest, to=None, *, threads=None))]
+    fn write(&self, py: Python<'_>, dest: PathBuf, to: Option<&str>, threads: Option<usize>) -> PyResult<()> {
+        let options = voxmill::base::options::from_map([("to".to_owned(), to.into())].into_iter().collect())
+            .or_raise()?;
+        job::run(py, threads, |context| self.0.write(dest, &options, context))
+    }
+
+    /// The rows that meet the options of `voxmill filter`, and for which `predicate(row)` is true.
+    #[pyo3(signature = (predicate=None, *, threads=None, **options))]
+    fn filter(
+        &self,
+        py: Python<'_>,
+        predicate: Option<&Bound<'_, PyAny>>,
+        threads: Option<usize>,
+        options: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<Self> {
+        let options = values::options(options)?;
+        let mut rows = Vec::new();
+        for row in 0..self.0.len() {
+            if predicate.map_or(Ok(true), |predicate| predicate.call1((self.row(py, row)?,))?.is_truthy())? {
+                rows.push(row as u32);
+            }
+        }
+        job::run(py, threads, |context| self.0.select(rows).filter(&options, context)).map(Self)
+    }
+
+    /// The same rows, dealt into new splits by the options of `voxmill split`.
+    #[pyo3(signature = (**options))]
+    fn split(&self, py: Python<'_>, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
+        let options = values::options(options)?;
+        job::run(py, None, |context| self.0.assign_splits(&options, context)).map(Self)
+    }
+
+    /// The same rows, each with `sample_rate` and `num_samples`, from its audio's header if need be.
+    #[pyo3(signature = (*, threads=None))]
+    fn probe(&self, py: Python<'_>, threads: Option<usize>) -> PyResult<Self> {
+        job::run(py, threads, |context| self.0.probe(context)).map(Self)
+    }
+
+    /// The fields that any row of the source has.
+    #[getter]
+    fn fields(&self) -> Vec<&str> {
+        self.0.field_names().collect()
+    }
+
+    /// The names of the splits that have rows.
+    #[getter]
+    fn splits(&self) -> Vec<String> {
+        jobs::Totals::of(&self.0).splits.into_keys().collect()
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.len()
+    }
+
+    fn __getitem__<'py>(&self, index: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let py = index.py();
+        let indices: Vec<isize> = if let Ok(slice) = index.cast::<PySlice>() {
+            let slice = slice.indices(self.0.len() as isize)?;
+            (0..slice.slicelength as isize).map(|step| slice.start + step * slice.step).collect()
+        } else if index.is_instance_of::<PyList>() {
+            index.extract()?
+        } else {
+            return Ok(self.row(py, self.position(index.extract()?)?)?.into_any());
+        };
+        let rows =
+            indices.into_iter().map(|index| Ok(self.position(index)? as u32)).collect::<PyResult<_>>()?;
+        Ok(Bound::new(py, Self(self.0.select(rows)))?.into_any())
+    }
+
+    fn __iter__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        let builtins = this.py().import("builtins")?;
+        let rows = builtins.call_method1("range", (this.get().0.len(),))?;
+        builtins.call_method1("map", (this.getattr("__getitem__")?, rows))
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<Manifest of {} utterances from {}>", self.0.len(), self.0.source().display())
+    }
+
+    /// Arrow's C stream interface.
+    #[pyo3(signature = (requested_schema=None))]
+    fn __arrow_c_stream__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyCapsule>> {
+        // The protocol lets a producer keep its own schema.
+        let _ = requested_schema;
+        PyCapsule::new_with_value(
+            py,
+            py.detach(|| self.0.to_arrow_stream()).or_raise()?,
+            c"arrow_array_stream",
+        )
+    }
+}
+
+/// Turn a corpus into a dataset for the loader, with the options of `voxmill prepare`.
+#[pyfunction]
+#[pyo3(signature = (source, out, *, threads=None, **options))]
+fn prepare<'py>(
+    py: Python<'py>,
+    source: PathBuf,
+    out: PathBuf,
+    threads: Option<usize>,
+    options: Option<&Bound<'_, PyDict>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let settings = PrepareSettings {
+        options: values::take(options)?,
+        normalization: values::take(options)?,
+        phones: values::take(options)?,
+        read: values::options(options)?,
+    };
+    values::to_python(py, &job::run(py, threads, |context| jobs::prepare(&source, &out, &settings, context))?)
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Manifest>()?;
+    module.add_function(wrap_pyfunction!(prepare, module)?)
+}

@@ -1,0 +1,133 @@
+//! From any source to a prepared dataset: manifest, index, tokenizer and lang directory.
+
+mod guard;
+mod units;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use voxmill_base::{Context, Error, Result};
+use voxmill_corpus::{Dataset, Description, Manifest, Probe, ReadOptions, Staging, hash_file};
+use voxmill_lang::PhoneOptions;
+use voxmill_text::{ModelType, Normalization, Tokenizer};
+
+use super::Totals;
+
+/// The options that are `prepare`'s own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PrepareOptions {
+    /// What the tokenizer cuts text into [default: bpe]
+    pub unit: Option<ModelType>,
+    /// The number of tokens [default: 500, or the nearest that the text allows; for char and word, all]
+    pub vocab_size: Option<u32>,
+    /// A SentencePiece model, tokens.txt or vocab.txt to use instead of training one
+    pub tokenizer: Option<PathBuf>,
+    /// The splits that the tokenizer learns from, by name or pattern [default: train*]
+    pub train_split: Option<String>,
+    /// A pronunciation dictionary, from which OUT/lang is built
+    pub lexicon: Option<PathBuf>,
+    /// Replace an edited manifest, a different tokenizer or a different words.txt
+    pub overwrite: bool,
+}
+
+/// All that [`prepare`] takes.
+#[derive(Clone, Debug, Default)]
+pub struct PrepareSettings {
+    /// The job's own options.
+    pub options: PrepareOptions,
+    /// How the source is read.
+    pub read: ReadOptions,
+    /// What is done to transcripts before they are encoded. The manifest keeps them as written.
+    pub normalization: Normalization,
+    /// How the lexicon becomes a lang directory.
+    pub phones: PhoneOptions,
+}
+
+/// What [`prepare`] left.
+#[derive(Clone, Debug, Serialize)]
+pub struct Prepared {
+    /// The dataset's folder.
+    pub out: PathBuf,
+    /// False if the dataset was already as it should be.
+    pub changed: bool,
+    /// Its utterances.
+    #[serde(flatten)]
+    pub totals: Totals,
+    /// The size of its tokenizer, if it has one.
+    pub vocab_size: Option<usize>,
+}
+
+impl fmt::Display for Prepared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let state = if self.changed { "is ready" } else { "is up to date" };
+        write!(f, "{} {state}: {}", self.out.display(), self.totals)?;
+        self.vocab_size.iter().try_for_each(|size| write!(f, "\ntokenizer: {size} tokens"))
+    }
+}
+
+/// Prepares `source` as a dataset in the folder `out`. The files appear together or not at all.
+pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &Context) -> Result<Prepared> {
+    let options = &settings.options;
+    if options.tokenizer.is_some() && (options.unit.is_some() || options.vocab_size.is_some()) {
+        return Err(Error::usage("--unit and --vocab-size are for training, which --tokenizer replaces"));
+    }
+    let given = options.tokenizer.as_ref().map(Tokenizer::load).transpose()?;
+    let lexicon = options.lexicon.as_deref().map(hash_file).transpose()?;
+    let manifest = Manifest::read(source, &settings.read, context)?;
+    manifest.refuse_input(out)?;
+    manifest.refuse_input(&out.join(Dataset::MANIFEST))?;
+    let manifest = manifest.probe_strictly(Probe::Present, context)?;
+    if manifest.is_empty() {
+        return Err(Error::malformed("the source has no utterances").in_file(source));
+    }
+
+    let staging = Staging::begin(out, context)?;
+    manifest.write_for_dataset(staging.folder(), out, context)?;
+    let shaping = json!([
+        options.unit,
+        options.vocab_size,
+        options.train_split,
+        settings.normalization,
+        settings.phones
+    ]);
+    let sources = json!([
+        hash_file(&staging.folder().join(Dataset::MANIFEST))?,
+        given.as_ref().map(Tokenizer::fingerprint),
+        lexicon
+    ]);
+    let inputs = format!("{:032x}", xxhash_rust::xxh3::xxh3_128(format!("{shaping}{sources}").as_bytes()));
+    let changed = !staging
+        .previous()
+        .is_some_and(|previous| previous.inputs == inputs && guard::is_intact(previous, out));
+    let tokenizer = if changed {
+        let tokenizer = units::write(&manifest, given, settings, staging.folder(), context)?;
+        let resolved = PrepareOptions {
+            unit: tokenizer.as_ref().map(Tokenizer::model_type),
+            vocab_size: tokenizer.as_ref().map(|tokenizer| tokenizer.vocab_size() as u32),
+            overwrite: false,
+            ..options.clone()
+        };
+        let description = staging.describe(Description {
+            normalization: json!(settings.normalization),
+            options: json!({"prepare": resolved, "read": settings.read, "phones": settings.phones}),
+            inputs,
+            ..Description::default()
+        })?;
+        guard::check(staging.previous(), &description, out, options)?;
+        context.check()?;
+        staging.publish(&description)?;
+        tokenizer
+    } else {
+        drop(staging);
+        Dataset::open(out, context)?.tokenizer_path().map(Tokenizer::load).transpose()?
+    };
+    let (totals, vocab_size) = (Totals::of(&manifest), tokenizer.map(|tokenizer| tokenizer.vocab_size()));
+    drop(manifest);
+    // Opening the dataset builds its index.
+    Manifest::read(out, &ReadOptions::default(), context)?;
+    Ok(Prepared { out: out.to_owned(), changed, totals, vocab_size })
+}
