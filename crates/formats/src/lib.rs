@@ -1,5 +1,5 @@
 //! Other toolkits' files, without those toolkits: [`kaldi`] tables and transition models,
-//! [`torch`] files, and [`cmvn`] statistics.
+//! [`torch`] files, [`speechbrain`] annotations, and [`cmvn`] statistics.
 //!
 //! ```
 //! use voxmill_formats::kaldi::{Object, TableReader, TableWriter};
@@ -16,4 +16,5 @@
 
 pub mod cmvn;
 pub mod kaldi;
+pub mod speechbrain;
 pub mod torch;

@@ -4,11 +4,17 @@
 
 mod audio;
 mod command;
+mod dataio;
 mod dsp;
 mod error;
 mod job;
 mod manifest;
+mod kaldi;
+mod lexicon;
+mod librispeech;
+mod pt;
 mod ragged;
+mod symbols;
 mod tokenizer;
 mod values;
 
@@ -20,6 +26,11 @@ type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
 const SUBMODULES: &[(&str, Register)] = &[
     ("audio", audio::register),
     ("command", command::register),
+    ("dataio", dataio::register),
+    ("kaldi", kaldi::register),
+    ("lexicon", lexicon::register),
+    ("librispeech", librispeech::register),
+    ("pt", pt::register),
     ("dsp", dsp::register),
     ("manifest", manifest::register),
     ("ragged", ragged::register),

@@ -53,7 +53,8 @@ impl<T: Copy> Matrix<T> {
         Self { rows: rows.len(), columns: columns.len(), values }
     }
 
-    pub(crate) fn map<U>(&self, convert: impl Fn(T) -> U) -> Matrix<U> {
+    /// The same shape, with each value converted.
+    pub fn map<U>(&self, convert: impl Fn(T) -> U) -> Matrix<U> {
         let values = self.values.iter().map(|&value| convert(value)).collect();
         Matrix { rows: self.rows, columns: self.columns, values }
     }

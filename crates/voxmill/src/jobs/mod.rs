@@ -6,3 +6,4 @@ mod totals;
 
 pub use prepare::{PrepareOptions, PrepareSettings, Prepared, prepare};
 pub use totals::{Amount, Totals};
+pub mod librispeech;

@@ -1,0 +1,257 @@
+//! The native half of `voxmill.lexicon`.
+
+use std::path::PathBuf;
+
+use numpy::{PyArray1, PyArrayMethods};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyDict, PyList, PyString};
+use voxmill::Context;
+use voxmill::base::atomic;
+use voxmill::lang::{self, Lexicon, Pronunciations, WordCounts};
+
+use crate::error::OrRaise;
+use crate::ragged::Ragged;
+use crate::symbols::SymbolTable;
+use crate::tokenizer::{sized, strings};
+use crate::{job, pt, values};
+
+/// A k2 graph. Its arrays are read-only, and its methods return new graphs.
+#[pyclass(module = "voxmill.lexicon", frozen)]
+struct Fsa {
+    fsa: lang::Fsa,
+    arcs: PyOnceLock<Py<PyAny>>,
+    aux_labels: PyOnceLock<Py<PyAny>>,
+}
+
+impl From<lang::Fsa> for Fsa {
+    fn from(fsa: lang::Fsa) -> Self {
+        Self { fsa, arcs: PyOnceLock::new(), aux_labels: PyOnceLock::new() }
+    }
+}
+
+fn read_only(py: Python<'_>, values: &[i32], shape: &[usize]) -> PyResult<Py<PyAny>> {
+    let array = PyArray1::from_slice(py, values).reshape(shape)?;
+    array.getattr("flags")?.setattr("writeable", false)?;
+    Ok(array.into_any().unbind())
+}
+
+#[pymethods]
+impl Fsa {
+    #[new]
+    fn new(tensors: &Bound<'_, PyAny>) -> PyResult<Self> {
+        lang::Fsa::from_value(pt::from_python(tensors, 0)?).map(Self::from).or_raise()
+    }
+
+    /// From the dict of `as_dict`, ours or k2's.
+    #[staticmethod]
+    fn from_dict(tensors: &Bound<'_, PyAny>) -> PyResult<Self> {
+        Self::new(tensors)
+    }
+
+    /// Reads a file such as `L.pt`.
+    #[staticmethod]
+    fn load(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        py.detach(|| lang::Fsa::load(path)).map(Self::from).or_raise()
+    }
+
+    /// Writes a file that `k2.Fsa.from_dict(torch.load(path))` reads.
+    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        py.detach(|| self.fsa.save(path)).or_raise()
+    }
+
+    /// int32 `(A, 4)`: source, destination, label, and the bits of the float32 score.
+    #[getter]
+    fn arcs<'a, 'py>(&'a self, py: Python<'py>) -> PyResult<&'a Bound<'py, PyAny>> {
+        let arcs = self.fsa.arcs();
+        Ok(self.arcs.get_or_try_init(py, || read_only(py, arcs.as_flattened(), &[arcs.len(), 4]))?.bind(py))
+    }
+
+    /// int32 `(A,)`.
+    #[getter]
+    fn aux_labels<'a, 'py>(&'a self, py: Python<'py>) -> PyResult<&'a Bound<'py, PyAny>> {
+        let labels = self.fsa.aux_labels();
+        Ok(self.aux_labels.get_or_try_init(py, || read_only(py, labels, &[labels.len()]))?.bind(py))
+    }
+
+    /// int32 `(A,)`.
+    #[getter]
+    fn labels<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.arcs(py)?.getattr("T")?.get_item(2)
+    }
+
+    /// float32 `(A,)`.
+    #[getter]
+    fn scores<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.arcs(py)?.call_method1("view", ("float32",))?.getattr("T")?.get_item(3)
+    }
+
+    /// The graph with labels and auxiliary labels swapped.
+    fn invert(&self, py: Python<'_>) -> Self {
+        py.detach(|| self.fsa.clone().invert()).into()
+    }
+
+    /// The graph with each state's arcs sorted stably by label (-1 last), then destination.
+    fn arc_sort(&self, py: Python<'_>) -> Self {
+        py.detach(|| self.fsa.clone().arc_sort()).into()
+    }
+
+    /// `arcs`, `aux_labels` and any other attributes, as new NumPy arrays.
+    fn as_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        pt::to_python(py, &self.fsa.to_value())
+    }
+
+    /// The graph as a `k2.Fsa`.
+    fn to_k2<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let (k2, torch, tensors) = (py.import("k2")?, py.import("torch")?, PyDict::new(py));
+        for (name, value) in self.as_dict(py)?.cast::<PyDict>()? {
+            tensors.set_item(
+                name,
+                if value.hasattr("dtype")? { torch.call_method1("from_numpy", (value,))? } else { value },
+            )?;
+        }
+        k2.getattr("Fsa")?.call_method1("from_dict", (tensors,))
+    }
+
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>,)> {
+        Ok((self.as_dict(py)?,))
+    }
+}
+
+#[pyfunction]
+fn load_inverse(py: Python<'_>, lang_dir: PathBuf) -> PyResult<Fsa> {
+    py.detach(|| lang::Fsa::load_inverse(lang_dir)).map(Fsa::from).or_raise()
+}
+
+/// The `(word, [token, ...])` entries of a lexicon, in order.
+#[pyfunction]
+fn read_lexicon(py: Python<'_>, filename: PathBuf) -> PyResult<Bound<'_, PyList>> {
+    let lexicon = py.detach(|| Lexicon::read(filename)).or_raise()?;
+    let names: Vec<_> = lexicon.token_names().map(|name| PyString::new(py, name)).collect();
+    let entries = PyList::empty(py);
+    for (word, tokens) in lexicon.words().zip(lexicon.tokens().rows()) {
+        entries.append((word, PyList::new(py, tokens.iter().map(|&token| &names[token as usize]))?))?;
+    }
+    Ok(entries)
+}
+
+/// Writes `(word, [token, ...])` entries, one on each line.
+#[pyfunction]
+fn write_lexicon(filename: PathBuf, lexicon: &Bound<'_, PyAny>) -> PyResult<()> {
+    let mut entries = Lexicon::default();
+    for entry in lexicon.try_iter()? {
+        let [word, tokens]: [Bound<'_, PyAny>; 2] = entry?.extract()?;
+        entries
+            .push(&word.extract::<PyBackedStr>()?, strings(&tokens)?.iter().map(|token| &**token))
+            .or_raise()?;
+    }
+    lexicon.py().detach(|| atomic::write(filename, entries.to_text())).or_raise()
+}
+
+/// `[word][token]`: the token ids of each word id below that of `#0`. No word may be listed twice.
+#[pyfunction]
+fn convert_lexicon_to_ragged(
+    py: Python<'_>,
+    filename: PathBuf,
+    word_table: &SymbolTable,
+    token_table: &SymbolTable,
+) -> PyResult<Ragged> {
+    let lexicon = py.detach(|| Lexicon::read(filename)).or_raise()?;
+    if let Err(error) = py.detach(|| lexicon.check_unique()) {
+        let class = py.import("voxmill.lexicon")?.getattr("RepeatedWordError")?;
+        return Err(PyErr::from_value(class.call1((error.to_string(),))?));
+    }
+    py.detach(|| lexicon.to_ragged(&word_table.0, &token_table.0)).map(Ragged::from).or_raise()
+}
+
+/// A row for each text, with unknown words as `oov`; or, without `oov`, a row for each word.
+#[pyfunction]
+fn pronounce(
+    word_table: &SymbolTable,
+    ragged_lexicon: &Ragged,
+    texts: &Bound<'_, PyAny>,
+    oov: Option<&str>,
+) -> PyResult<Ragged> {
+    let (py, texts) = (texts.py(), strings(texts)?);
+    let lookup = Pronunciations { words: &word_table.0, rows: &ragged_lexicon.rows };
+    let encode = || {
+        let (unknown, mut rows) = (oov.map(|oov| lookup.of(oov)).transpose()?, voxmill::Ragged::default());
+        for text in &texts {
+            match unknown {
+                Some(unknown) => rows.push_with(|ids| lookup.encode(text, unknown, ids))?,
+                None => rows.push(lookup.of(text)?.iter().copied()),
+            }
+        }
+        Ok(rows.into())
+    };
+    sized(py, texts.iter().map(|text| text.len()).sum(), encode).or_raise()
+}
+
+fn counts(transcripts: Option<PathBuf>, context: &Context) -> voxmill::Result<WordCounts> {
+    transcripts.map_or(Ok(WordCounts::default()), |path| lang::count_file_words(path, context))
+}
+
+/// Fills a lang directory from a pronunciation dictionary, as `voxmill lang phone` does.
+#[pyfunction]
+#[pyo3(signature = (lang_dir, lexicon=None, *, transcripts=None, overwrite=false, threads=None, **options))]
+fn prepare_lang<'py>(
+    py: Python<'py>,
+    lang_dir: PathBuf,
+    lexicon: Option<PathBuf>,
+    transcripts: Option<PathBuf>,
+    overwrite: bool,
+    threads: Option<usize>,
+    options: Option<&Bound<'py, PyDict>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let options = values::options(options)?;
+    let report = job::run(py, threads, |context| {
+        lang::build_phone(
+            &lang_dir,
+            lexicon.as_deref(),
+            &counts(transcripts, context)?,
+            &options,
+            overwrite,
+            context,
+        )
+    })?;
+    values::to_python(py, &report)
+}
+
+/// Fills a lang directory from a SentencePiece model, as `voxmill lang bpe` does.
+#[pyfunction]
+#[pyo3(signature = (lang_dir, tokenizer=None, *, transcripts=None, overwrite=false, threads=None, **options))]
+fn prepare_lang_bpe<'py>(
+    py: Python<'py>,
+    lang_dir: PathBuf,
+    tokenizer: Option<PathBuf>,
+    transcripts: Option<PathBuf>,
+    overwrite: bool,
+    threads: Option<usize>,
+    options: Option<&Bound<'py, PyDict>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let options = values::options(options)?;
+    let report = job::run(py, threads, |context| {
+        lang::build_bpe(
+            &lang_dir,
+            tokenizer.as_deref(),
+            &counts(transcripts, context)?,
+            &options,
+            overwrite,
+            context,
+        )
+    })?;
+    values::to_python(py, &report)
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Fsa>()?;
+    module.add_class::<SymbolTable>()?;
+    module.add_function(wrap_pyfunction!(load_inverse, module)?)?;
+    module.add_function(wrap_pyfunction!(read_lexicon, module)?)?;
+    module.add_function(wrap_pyfunction!(write_lexicon, module)?)?;
+    module.add_function(wrap_pyfunction!(convert_lexicon_to_ragged, module)?)?;
+    module.add_function(wrap_pyfunction!(pronounce, module)?)?;
+    module.add_function(wrap_pyfunction!(prepare_lang, module)?)?;
+    module.add_function(wrap_pyfunction!(prepare_lang_bpe, module)?)
+}

@@ -1,0 +1,77 @@
+"""icefall's lexicons and k2's symbol tables, without k2 or PyTorch."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from ._native import lexicon as _native
+from ._native.lexicon import (
+    Fsa,
+    SymbolTable,
+    convert_lexicon_to_ragged,
+    prepare_lang,
+    prepare_lang_bpe,
+    read_lexicon,
+    write_lexicon,
+)
+from ._native.ragged import Ragged
+from .errors import Error
+
+__all__ = [
+    "Fsa",
+    "Lexicon",
+    "RepeatedWordError",
+    "SymbolTable",
+    "UniqLexicon",
+    "convert_lexicon_to_ragged",
+    "prepare_lang",
+    "prepare_lang_bpe",
+    "read_lexicon",
+    "write_lexicon",
+]
+
+_DISAMBIGUATION = re.compile(r"^#\d+$")
+
+
+class RepeatedWordError(Error, RuntimeError):
+    """A lexicon that must have one entry a word has two."""
+
+
+class Lexicon:
+    """The tables of a lang directory, and its L graph inverted and sorted (cached as `Linv.pt`)."""
+
+    def __init__(self, lang_dir: str | os.PathLike[str], disambig_pattern: str | re.Pattern[str] = _DISAMBIGUATION) -> None:
+        self.token_table = SymbolTable.from_file(Path(lang_dir, "tokens.txt"))
+        self.word_table = SymbolTable.from_file(Path(lang_dir, "words.txt"))
+        self.disambig_pattern = re.compile(disambig_pattern)
+        self.L_inv = _native.load_inverse(lang_dir)
+
+    @property
+    def tokens(self) -> list[int]:
+        """The token ids, ascending, without 0 and the disambiguation symbols."""
+        table = self.token_table
+        return [id for id in table.ids if id != 0 and not self.disambig_pattern.match(table[id])]
+
+
+class UniqLexicon(Lexicon):
+    """A lang directory with one pronunciation for each word."""
+
+    def __init__(
+        self,
+        lang_dir: str | os.PathLike[str],
+        uniq_filename: str | os.PathLike[str] = "uniq_lexicon.txt",
+        disambig_pattern: str | re.Pattern[str] = _DISAMBIGUATION,
+    ) -> None:
+        super().__init__(lang_dir, disambig_pattern)
+        self.ragged_lexicon = convert_lexicon_to_ragged(Path(lang_dir, uniq_filename), self.word_table, self.token_table)
+
+    def texts_to_token_ids(self, texts: Iterable[str], oov: str = "<UNK>") -> Ragged:
+        """`[utterance][token]`. A word that is not in `words.txt` counts as `oov`."""
+        return _native.pronounce(self.word_table, self.ragged_lexicon, texts, oov)
+
+    def words_to_token_ids(self, words: Iterable[str]) -> Ragged:
+        """`[word][token]`. Every word must be in `words.txt`."""
+        return _native.pronounce(self.word_table, self.ragged_lexicon, words, None)
