@@ -1,4 +1,4 @@
-"""One epoch from FLAC files to shuffled, bucketed, tokenized and padded batches.
+"""Epochs from FLAC files to shuffled, bucketed, tokenized and padded batches.
 
 The timed region starts at the manifest on disk and ends when the last batch has reached
 the main process and the workers have exited. Throughput is in seconds of source audio.
@@ -219,8 +219,49 @@ def dali_loader(ctx: Context, mode: str) -> Iterator[Batch]:
         yield assemble(plan, [np.asarray(output[i]) for i in range(len(plan))], model, mode)
 
 
+def voxmill_loader(ctx: Context, mode: str, **options: Any) -> Any:
+    """From the same manifest as the lean loaders', so it also probes every file first."""
+    import voxmill
+
+    if mode == "augment":
+        masks = {"freq_masks": FREQ_MASKS, "freq_width": FREQ_WIDTH, "time_masks": TIME_MASKS}
+        options |= {"speed": SPEEDS, "spec_augment": masks | {"time_share": TIME_SHARE, "time_warp": 0}}
+    return voxmill.Loader(
+        ctx.data / "utterances.jsonl",
+        tokenizer=ctx.data / "models" / f"{TOKENIZER}.model",
+        features="waveform" if mode == "wave" else "fbank",
+        max_duration=BATCH_SECONDS,
+        threads=ctx.cores,
+        **options,
+    )
+
+
+def voxmill_epochs(ctx: Context, mode: str, **options: Any) -> Iterator[Batch]:
+    loader, mates = voxmill_loader(ctx, mode, **options), []
+    for _ in range(ctx.epochs):
+        mates.append([])
+        for batch in loader:
+            mates[-1].append(batch.ids)
+            yield Batch(batch.inputs, batch.input_lengths, batch.tokens, batch.token_lengths)
+    if len(mates) > 1:
+        ctx.notes["recurring_mates"] = round(recurring_mates(*mates[:2]), 3)
+
+
+def recurring_mates(first: list[list[str]], second: list[list[str]]) -> float:
+    """The mean share of an utterance's batch-mates that it has again in the next epoch."""
+    again = {key: batch for batch in map(set, second) for key in batch}
+    shares = [(len(again[key].intersection(ids)) - 1) / max(len(ids) - 1, 1) for ids in first for key in ids]
+    return sum(shares) / len(shares)
+
+
+def repeated(loader: Loader, ctx: Context, mode: str) -> Iterator[Batch]:
+    for _ in range(ctx.epochs):
+        yield from loader(ctx, mode)
+
+
 def epoch(loader: Loader, mode: str, ctx: Context) -> Timed:
-    utterances = read_utterances(ctx.data)
+    """`loader` yields the batches of `ctx.epochs` epochs."""
+    utterances = read_utterances(ctx.data) * ctx.epochs
 
     def run() -> Outcome:
         started = time.perf_counter()
@@ -252,7 +293,7 @@ def epoch_from_stored_features(ctx: Context) -> Timed:
     )
     stored.to_file(ctx.scratch / "cuts.jsonl.gz")
     ctx.notes["stored_mb"] = round((ctx.scratch / "features.lca").stat().st_size / 2**20)
-    return epoch(partial(lhotse_loader, stored=True), "fbank", ctx)
+    return epoch(partial(repeated, partial(lhotse_loader, stored=True)), "fbank", ctx)
 
 
 LHOTSE = "lhotse.dataset sentencepiece"
@@ -268,5 +309,8 @@ for mode in ("wave", "fbank", "augment"):
         ("lean-dataloader", LEAN, lean_dataloader),
         ("lean-threads", LEAN, lean_threads),
     ):
-        register(f"epoch_{mode}", peer, "audio_s", imports, partial(epoch, loader, mode))
+        register(f"epoch_{mode}", peer, "audio_s", imports, partial(epoch, partial(repeated, loader), mode))
+    register(f"epoch_{mode}", "voxmill", "audio_s", "voxmill", partial(epoch, voxmill_epochs, mode))
+fast_epochs = partial(voxmill_epochs, quality="fast")
+register("epoch_augment", "voxmill-fast", "audio_s", "voxmill", partial(epoch, fast_epochs, "augment"))
 register("epoch_fbank", "lhotse-precomputed", "audio_s", LHOTSE, epoch_from_stored_features)

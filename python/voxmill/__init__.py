@@ -15,3 +15,7 @@ from ._native.manifest import prepare as prepare
 from ._native.ragged import Ragged as Ragged
 from ._native.tokenizer import Tokenizer as Tokenizer
 from .errors import Error as Error
+from .loader import Batch as Batch
+from .loader import Loader as Loader
+from .loader import TextBatch as TextBatch
+from .loader import TextLoader as TextLoader

@@ -8,6 +8,7 @@ mod dataio;
 mod dsp;
 mod error;
 mod job;
+mod loader;
 mod manifest;
 mod kaldi;
 mod lexicon;
@@ -32,6 +33,7 @@ const SUBMODULES: &[(&str, Register)] = &[
     ("librispeech", librispeech::register),
     ("pt", pt::register),
     ("dsp", dsp::register),
+    ("loader", loader::register),
     ("manifest", manifest::register),
     ("ragged", ragged::register),
     ("tokenizer", tokenizer::register),

@@ -39,7 +39,7 @@ fn to_map(dict: &Bound<'_, PyDict>, depth: usize) -> PyResult<Map<String, Value>
     dict.iter().map(|(key, value)| Ok((key.extract()?, to_json(&value, depth + 1)?))).collect()
 }
 
-fn to_json(value: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
+pub fn to_json(value: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
     let refuse = || to_exception(Error::usage(format!("{value:?} cannot be the value of an option")));
     Ok(if depth > MAX_DEPTH {
         return Err(refuse());

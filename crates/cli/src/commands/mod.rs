@@ -23,6 +23,8 @@ macro_rules! commands {
 mod audio;
 mod completions;
 mod convert;
+mod demo;
+mod epoch;
 mod filter;
 mod kaldi;
 mod lang;
@@ -31,7 +33,9 @@ mod prepare;
 mod split;
 
 commands! {
+    demo => Demo,
     prepare => Prepare,
+    epoch => Epoch,
     convert => Convert,
     filter => Filter,
     split => Split,

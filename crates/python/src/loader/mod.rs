@@ -1,0 +1,212 @@
+//! The engine under `voxmill.Loader` and `voxmill.TextLoader`.
+
+mod batches;
+mod hooks;
+
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::task::Poll;
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use voxmill::corpus::{self, ReadOptions};
+use voxmill::loader::{Loader, Placement, State, TextLoader, TextSource, Turn};
+use voxmill::{Context, Error, Result};
+
+use self::batches::IntoDict;
+use self::hooks::Raised;
+use crate::error::OrRaise;
+use crate::manifest::Manifest;
+use crate::{job, values};
+
+enum Kind {
+    Speech(Loader),
+    Text(TextLoader),
+}
+
+/// Either loader.
+#[pyclass(frozen, module = "voxmill._native.loader")]
+struct Epochs {
+    /// Locked only without the GIL, and never for long while waiting for a batch, so that a signal
+    /// handler or another thread can save the state.
+    kind: Mutex<Kind>,
+    context: Context,
+    raised: Raised,
+}
+
+/// Runs `$body` without the GIL on whichever loader `$epochs` holds.
+macro_rules! with {
+    ($py:expr, $epochs:expr, |$loader:ident| $body:expr) => {
+        $py.detach(|| match &mut *$epochs.kind.lock().unwrap_or_else(PoisonError::into_inner) {
+            Kind::Speech($loader) => $body,
+            Kind::Text($loader) => $body,
+        })
+    };
+}
+
+enum Source {
+    Read(corpus::Manifest),
+    Path(PathBuf),
+}
+
+fn sources(given: Vec<Bound<'_, PyAny>>) -> PyResult<Vec<Source>> {
+    let source = |given: Bound<'_, PyAny>| match given.cast::<Manifest>() {
+        Ok(manifest) => Ok(Source::Read(manifest.get().0.clone())),
+        Err(_) => given.extract().map(Source::Path),
+    };
+    given.into_iter().map(source).collect()
+}
+
+fn boxed(batch: impl IntoDict + Send + 'static) -> Converter {
+    Box::new(|py| batch.into_dict(py).map(Bound::unbind))
+}
+
+/// A batch of either kind, waiting for the GIL.
+type Converter = Box<dyn FnOnce(Python<'_>) -> PyResult<Py<PyDict>> + Send>;
+
+impl Epochs {
+    fn build(
+        py: Python<'_>,
+        threads: Option<usize>,
+        raised: Raised,
+        build: impl FnOnce(&Context) -> Result<Kind> + Send,
+    ) -> PyResult<Self> {
+        let built = job::run(py, threads, |context| Ok((build(context)?, context.clone())));
+        let (kind, context) = built.map_err(|error| raised.explain(py, error))?;
+        Ok(Self { kind: Mutex::new(kind), context, raised })
+    }
+}
+
+#[pymethods]
+impl Epochs {
+    #[staticmethod]
+    #[pyo3(signature = (given, tokenizer, transform, threads, **options))]
+    fn of_speech(
+        py: Python<'_>,
+        given: Vec<Bound<'_, PyAny>>,
+        tokenizer: Option<Bound<'_, PyAny>>,
+        transform: Option<Py<PyAny>>,
+        threads: Option<usize>,
+        options: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<Self> {
+        let (sources, raised) = (sources(given)?, Raised::default());
+        let hooks = hooks::from_arguments(tokenizer, transform, &raised)?;
+        let (read, options): (ReadOptions, _) = (values::take(options)?, values::options(options)?);
+        Self::build(py, threads, raised, |context| {
+            let manifests = sources.into_iter().map(|source| match source {
+                Source::Read(manifest) => Ok(manifest),
+                Source::Path(path) => corpus::Manifest::read(path, &read, context),
+            });
+            Loader::new(manifests.collect::<Result<_>>()?, &options, hooks, context).map(Kind::Speech)
+        })
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (given, tokenizer, threads, **options))]
+    fn of_text(
+        py: Python<'_>,
+        given: Vec<Bound<'_, PyAny>>,
+        tokenizer: Option<Bound<'_, PyAny>>,
+        threads: Option<usize>,
+        options: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<Self> {
+        let (sources, raised) = (sources(given)?, Raised::default());
+        let hooks = hooks::from_arguments(tokenizer, None, &raised)?;
+        let read: ReadOptions = values::take(options)?;
+        let options = voxmill::loader::TextLoaderOptions {
+            encoding: read.encoding.clone(),
+            ..values::options(options)?
+        };
+        Self::build(py, threads, raised, |context| {
+            let sources = sources.into_iter().map(|source| match source {
+                Source::Read(manifest) => Ok(TextSource::Transcripts(manifest)),
+                Source::Path(path) => TextSource::open(path, &read, context),
+            });
+            TextLoader::new(sources.collect::<Result<_>>()?, &options, hooks, context).map(Kind::Text)
+        })
+    }
+
+    #[pyo3(signature = (**placement))]
+    fn place(&self, py: Python<'_>, placement: Option<&Bound<'_, PyDict>>) -> PyResult<(usize, usize)> {
+        let placement: Placement = values::options(placement)?;
+        with!(py, self, |loader| loader.place(placement));
+        placement.resolve().or_raise()
+    }
+
+    fn epoch(&self, py: Python<'_>) -> u64 {
+        with!(py, self, |loader| loader.epoch())
+    }
+
+    fn set_epoch(&self, py: Python<'_>, epoch: u32) {
+        with!(py, self, |loader| loader.set_epoch(epoch.into()));
+    }
+
+    fn steps(&self, py: Python<'_>) -> PyResult<u64> {
+        with!(py, self, |loader| loader.steps()).or_raise()
+    }
+
+    fn steps_to_run(&self, py: Python<'_>) -> PyResult<u64> {
+        with!(py, self, |loader| loader.steps_to_run()).or_raise()
+    }
+
+    fn state<'py>(&self, py: Python<'py>, steps: Option<u64>) -> PyResult<Bound<'py, PyAny>> {
+        let state = with!(py, self, |loader| match steps {
+            Some(steps) => loader.state_after(steps),
+            None => Ok(loader.state()),
+        });
+        values::to_python(py, &state.or_raise()?)
+    }
+
+    fn start<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        values::to_python(py, &with!(py, self, |loader| loader.starting_state()))
+    }
+
+    fn load_state(&self, py: Python<'_>, state: &Bound<'_, PyDict>) -> PyResult<()> {
+        let state = State::from_json(values::to_json(state, 0)?).or_raise()?;
+        with!(py, self, |loader| loader.load_state(&state)).or_raise()
+    }
+
+    fn stats<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        values::to_python(py, &with!(py, self, |loader| loader.stats().clone()))
+    }
+
+    fn largest_batches(&self, py: Python<'_>) -> PyResult<Vec<Py<PyDict>>> {
+        let batches: Result<Vec<Converter>> = with!(py, self, |loader| loader
+            .largest_batches()
+            .map(|batches| batches.into_iter().map(boxed).collect()));
+        batches
+            .or_raise()
+            .map_err(|error| self.raised.explain(py, error))?
+            .into_iter()
+            .map(|batch| batch(py))
+            .collect()
+    }
+
+    fn begin(&self, py: Python<'_>, index: usize, of: usize) -> PyResult<()> {
+        if index >= of {
+            return Err(Error::usage(format!("there is no worker {index} of {of}"))).or_raise();
+        }
+        with!(py, self, |loader| loader.begin(Turn { index, of })).or_raise()
+    }
+
+    fn next(&self, py: Python<'_>) -> PyResult<Option<Py<PyDict>>> {
+        loop {
+            py.check_signals()?;
+            if let Poll::Ready(batch) = with!(py, self, |loader| loader.poll().map_ok(boxed)) {
+                job::log_notes(py, &self.context)?;
+                let batch = batch.transpose().or_raise().map_err(|error| self.raised.explain(py, error))?;
+                return batch.map(|batch| batch(py)).transpose();
+            }
+        }
+    }
+
+    fn stop(&self, py: Python<'_>) {
+        with!(py, self, |loader| loader.stop());
+    }
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    let finish_calls = wrap_pyfunction!(hooks::finish_calls, module)?;
+    module.py().import("atexit")?.call_method1("register", (finish_calls,))?;
+    module.add_class::<Epochs>()
+}

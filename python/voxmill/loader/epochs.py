@@ -1,0 +1,171 @@
+"""What both loaders do: iterate, save and resume, and fit into PyTorch's machinery."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Generic, TypeVar
+
+
+from .._native import loader as native
+from ..errors import OptionError
+from . import workers
+from .batch import Arrays
+from .frameworks import can_pin, converter
+
+B = TypeVar("B", bound=Arrays)
+
+
+class Epochs(Generic[B]):
+    """An endless series of epochs, each of which gives every item once across all ranks."""
+
+    _batch_type: type[B]
+
+    def __init__(
+        self,
+        build: Callable[[], native.Epochs],
+        rank: int | None,
+        world_size: int | None,
+        framework: str,
+        pin_memory: bool,
+    ) -> None:
+        if pin_memory and framework != "torch":
+            raise OptionError('pin_memory needs framework="torch"')
+        self._build, self._framework = build, framework
+        self._given = {"rank": rank, "world_size": world_size}
+        # What torch.distributed said where this was pickled; a spawned worker cannot ask it.
+        self._inherited: dict[str, int] = {}
+        self._pin = pin_memory and can_pin()
+        self._board = workers.Board()
+        self._open()
+        self._post()
+
+    def _open(self) -> None:
+        self._convert = converter(self._framework)
+        self._native = self._build()
+        self._iteration: object = None
+
+    def _distributed(self) -> dict[str, int]:
+        group = sys.modules.get("torch.distributed")
+        if group and group.is_available() and group.is_initialized():
+            return {"rank": group.get_rank(), "world_size": group.get_world_size()}
+        return self._inherited
+
+    def _place(self) -> tuple[int, int]:
+        given = {name: value for name, value in self._given.items() if value is not None}
+        return self._native.place(**(given if given.get("world_size") == 1 else self._distributed() | given))
+
+    def _post(self) -> None:
+        self._board.post(self._native.state(None))
+
+    def _wrap(self, arrays: dict[str, Any]) -> B:
+        batch = self._batch_type(**arrays).map(self._convert)
+        return batch.pin_memory() if self._pin and not workers.turn() else batch
+
+    def __iter__(self) -> Iterator[B]:
+        """The current epoch, from its start or from a loaded state."""
+        self._place()
+        if turn := workers.turn():
+            self._native.load_state(self._native.state(None) | self._board.sign(turn[0]))
+        self._native.begin(*turn or (0, 1))
+        self._iteration = object()
+        return self._batches(self._iteration, self.epoch)
+
+    def _batches(self, iteration: object, epoch: int) -> Iterator[B]:
+        try:
+            while self._iteration is iteration and (arrays := self._native.next()) is not None:
+                if self.epoch != epoch:
+                    self._iteration = None
+                    self._post()
+                    yield self._wrap(arrays)
+                    return
+                yield self._wrap(arrays)
+            if self._iteration is not iteration:
+                raise OptionError("the loader was restarted or moved during this iteration; begin a new one")
+        finally:
+            if self._iteration is iteration:
+                self._native.stop()
+
+    def __len__(self) -> int:
+        """The steps of the whole current epoch. Every rank takes that many."""
+        self._place()
+        return self._native.steps()
+
+    @property
+    def steps_to_run(self) -> int:
+        """The steps that a new iteration takes: fewer than `len()` after a resume."""
+        self._place()
+        return self._native.steps_to_run()
+
+    @property
+    def epoch(self) -> int:
+        """The current epoch. Taking an epoch's last batch advances it."""
+        return self._native.epoch()
+
+    @property
+    def rank(self) -> int:
+        return self._place()[0]
+
+    @property
+    def world_size(self) -> int:
+        return self._place()[1]
+
+    def set_epoch(self, epoch: int) -> None:
+        """Move to the start of `epoch`, unless a loaded state is waiting in that very epoch."""
+        if not 0 <= operator.index(epoch) < 2**32:
+            raise OptionError(f"there is no epoch {epoch}")
+        if epoch != self.epoch:
+            self._native.set_epoch(epoch)
+            self._iteration = None
+        self._board.post(self._native.start())
+
+    def state_dict(self, steps: int | None = None) -> dict[str, Any]:
+        """The place after the batches taken so far: small, fit for JSON, and the same on every rank.
+
+        Where `DataLoader` workers iterate, give the `steps` taken since `set_epoch` or `load_state_dict`.
+        """
+        if steps is not None:
+            self._place()
+        elif self._board.is_signed():
+            raise OptionError("DataLoader workers hide how far the epoch is; call state_dict(steps=n)")
+        return self._native.state(steps)
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Go on from `state`, with any number of ranks. Other data or options are refused."""
+        self._native.load_state(dict(state))
+        self._iteration = None
+        self._post()
+
+    def stats(self) -> dict[str, Any]:
+        """What this copy of the loader has delivered and skipped, and where its time went."""
+        return self._native.stats()
+
+    def largest_batches(self) -> list[B]:
+        """The batches of this epoch that need the most memory, to try on the model first."""
+        return [self._wrap(arrays) for arrays in self._native.largest_batches()]
+
+    @property
+    def sampler(self) -> Epochs[B]:
+        """Trainers such as Lightning call `sampler.set_epoch`."""
+        return self
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        # `DataLoader` asks `isinstance(loader, IterableDataset)`, which looks here first. Joining that
+        # class only now spares every other user the import of PyTorch.
+        if (data := sys.modules.get("torch.utils.data")) and hasattr(self, "_native"):
+            data.IterableDataset.register(Epochs)
+            if not self._board.is_up():
+                self._board.post(self._native.start())
+        return type(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        kept = {name: getattr(self, name) for name in ("_build", "_framework", "_given", "_pin", "_board")}
+        return kept | {"_inherited": self._distributed(), "state": self._native.state(None)}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        state = saved.pop("state")
+        vars(self).update(saved)
+        self._open()
+        self.load_state_dict(state)

@@ -1,0 +1,71 @@
+"""Keeps the copies of a loader in `DataLoader` workers in step with the original.
+
+A worker's copy may be new each epoch or may persist, and in neither case can it tell the original
+that an epoch is done. So the original posts its position in shared memory, and each worker signs
+for it: a second signature for the same post would repeat an epoch.
+"""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import sys
+from typing import Any
+
+from ..errors import OptionError
+
+MAX_WORKERS = 1024
+POSITION = ("epoch", "batches", "items")
+_POST = len(POSITION)
+_SIGNATURES = _POST + 1
+
+
+def turn() -> tuple[int, int] | None:
+    """This worker's number and the number of workers; `None` outside a worker."""
+    data = sys.modules.get("torch.utils.data")
+    info = data.get_worker_info() if data else None
+    return (info.id, info.num_workers) if info else None
+
+
+class Board:
+    """The shared memory. Each process that may start workers has its own, so ranks never share one."""
+
+    def __init__(self) -> None:
+        self._by_process: dict[int, Any] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Shared memory can be pickled only for a process that is being started.
+        starting = multiprocessing.context.get_spawning_popen() is not None
+        return Board, (), {"_by_process": self._by_process if starting else {}}
+
+    def is_up(self) -> bool:
+        return os.getpid() in self._by_process
+
+    def post(self, state: dict[str, Any]) -> None:
+        if not self.is_up():
+            self._by_process[os.getpid()] = multiprocessing.RawArray("Q", _SIGNATURES + MAX_WORKERS)
+        cells = self._by_process[os.getpid()]
+        cells[:_POST] = [state[name] for name in POSITION]
+        cells[_POST] += 1
+
+    def is_signed(self) -> bool:
+        """Whether workers have iterated since the last post."""
+        cells = self._by_process.get(os.getpid())
+        return cells is not None and cells[_POST] in cells[_SIGNATURES:]
+
+    def sign(self, worker: int) -> dict[str, int]:
+        """The position that the parent process posted."""
+        parent = multiprocessing.parent_process()
+        cells = self._by_process.get(parent.pid or 0) if parent else None
+        if cells is None or worker >= MAX_WORKERS:
+            raise OptionError(
+                f"a loader in DataLoader workers (at most {MAX_WORKERS}) must be made, or have set_epoch "
+                "called, in the process that starts them"
+            )
+        if cells[_SIGNATURES + worker] == cells[_POST]:
+            raise OptionError(
+                f"the DataLoader's workers would repeat epoch {cells[0]}; "
+                "call set_epoch on the voxmill loader before each epoch"
+            )
+        cells[_SIGNATURES + worker] = cells[_POST]
+        return dict(zip(POSITION, cells[:_POST], strict=True))
