@@ -31,6 +31,13 @@ def read_soundfile(path: str, second: int | None = None) -> Samples:
     return np.multiply(soundfile.read(path, frames, start, dtype="int16")[0], np.float32(2**-15))
 
 
+def read_voxmill(path: str, second: int | None = None) -> Samples:
+    import voxmill
+
+    span = () if second is None else (second * SAMPLE_RATE, (second + 1) * SAMPLE_RATE)
+    return voxmill.read_audio(path, *span)[0]
+
+
 def read_sphn(path: str, second: int | None = None) -> Samples:
     import sphn
 
@@ -82,6 +89,7 @@ def segment(read: Reader, codec: str, ctx: Context) -> Timed:
 
 
 for peer, imports, reader in (
+    ("voxmill", "voxmill", read_voxmill),
     ("soundfile", "soundfile", read_soundfile),
     ("sphn", "sphn", read_sphn),
     ("torchcodec", "torchcodec.decoders", read_torchcodec),

@@ -35,6 +35,17 @@ impl Codec {
     }
 }
 
+/// The samples to drop from an AAC stream whose container does not say. As in FFmpeg, that is one
+/// packet's if FAAC has signed the first, at whatever bit, and otherwise none.
+pub(crate) fn aac_delay(first_packet: &[u8]) -> u64 {
+    let is_signed = (0..8).any(|shift| {
+        let bytes =
+            first_packet.windows(2).map(|pair| (u16::from_be_bytes([pair[0], pair[1]]) >> shift) as u8);
+        memchr::memmem::find(&bytes.collect::<Vec<_>>(), b"libfaac ").is_some()
+    });
+    if is_signed { 1024 } else { 0 }
+}
+
 /// Calls into Symphonia. Its errors become ours, and so does a panic on bad data.
 pub(crate) fn guarded<T>(call: impl FnOnce() -> Result<T, SymphoniaError>) -> Result<T> {
     let result = catch_unwind(AssertUnwindSafe(call)).map_err(|_| damaged("the audio is damaged"))?;

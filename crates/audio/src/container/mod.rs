@@ -1,6 +1,6 @@
 //! Vorbis, Opus and FLAC in Ogg, and AAC in MP4, through Symphonia's readers.
 
-mod edits;
+mod mp4;
 mod opus;
 mod source;
 
@@ -18,11 +18,13 @@ use voxmill_store::Blob;
 
 use self::opus::Opus;
 use crate::AudioInfo;
-use crate::codec::{Codec, guarded};
+use crate::codec::{Codec, aac_delay, guarded};
 use crate::info::{cut_short, damaged, unsupported};
 use crate::sink::Sink;
 use crate::stream::{Opened, Scratch, Stream};
 
+/// No real stream is this long.
+const MAX_LEN: u64 = 1 << 48;
 const AAC_PACKET_LEN: i64 = 1024;
 /// An Ogg page that fails its CRC is dropped silently, and shows only as a jump in the times of
 /// the page after next. So this many packets, a page's most, are read past a segment.
@@ -70,6 +72,9 @@ fn next_packet(reader: &mut dyn FormatReader, track_id: u32) -> Result<Option<Pa
 }
 
 pub(crate) fn open(blob: &Arc<Blob>, kind: Kind) -> Result<Opened> {
+    if kind == Kind::Mp4 {
+        mp4::require_whole(blob)?;
+    }
     let mut reader = reader(blob, kind)?;
     let container = if kind == Kind::Ogg { "Ogg" } else { "MP4" };
     let track = reader.default_track(TrackType::Audio).cloned();
@@ -90,7 +95,7 @@ pub(crate) fn open(blob: &Arc<Blob>, kind: Kind) -> Result<Opened> {
     let (origin, end, unread) = if kind == Kind::Ogg {
         let end = track
             .num_frames
-            .ok_or_else(|| damaged("the Ogg stream is truncated: its last page is missing"))?;
+            .ok_or_else(|| damaged("the Ogg stream is truncated or damaged: its last page was not found"))?;
         let delay = match (codec, &parameters.extra_data) {
             ("opus", Some(head)) => opus::pre_skip(head).into(),
             _ => track.delay.unwrap_or(0),
@@ -99,11 +104,15 @@ pub(crate) fn open(blob: &Arc<Blob>, kind: Kind) -> Result<Opened> {
     } else {
         Codec::new(&parameters).map_err(|_| unsupported("HE-AAC, or AAC with more than two channels,"))?;
         let ticks = track.time_base.map_or(info.sample_rate, |base| base.denom.get());
-        let origin =
-            edits::start_time(blob, track.id)?.saturating_mul(info.sample_rate.into()) / u64::from(ticks);
+        let origin = match mp4::start_time(blob, track.id)? {
+            0 => next_packet(&mut *self::reader(blob, kind)?, track.id)?
+                .map_or(0, |first| aac_delay(&first.data)),
+            time => time.saturating_mul(info.sample_rate.into()) / u64::from(ticks),
+        };
         pre_roll = pre_roll.filter(|_| ticks == info.sample_rate);
         match track.num_frames.filter(|&end| end > 0 && pre_roll.is_some()) {
-            Some(end) => (origin, end, Some(reader)),
+            // As in FFmpeg, the last packet is kept whole.
+            Some(end) => (origin, end.min(MAX_LEN).next_multiple_of(AAC_PACKET_LEN as u64), Some(reader)),
             None => {
                 let packets = std::iter::from_fn(|| next_packet(&mut *reader, track.id).transpose());
                 pre_roll = None;
@@ -115,7 +124,7 @@ pub(crate) fn open(blob: &Arc<Blob>, kind: Kind) -> Result<Opened> {
             }
         }
     };
-    if end >= 1 << 48 {
+    if end >= MAX_LEN {
         return Err(damaged(format!("the {container} stream claims {end} samples")));
     }
     info.num_samples.0 = end.saturating_sub(origin);
@@ -200,7 +209,7 @@ impl Stream for Container {
             let mut opus = Opus::new(self.parameters.extra_data.as_deref().unwrap_or_default())?;
             for (end, packet) in packets {
                 let samples = opus.decode(&packet.data)?;
-                sink.push_interleaved(end - (samples.len() / usize::from(channels)) as i64, &samples);
+                sink.push_interleaved(end - (samples.len() / usize::from(channels)) as i64, samples);
             }
         } else {
             let mut codec = Codec::new(&self.parameters)?;

@@ -1,5 +1,7 @@
 //! Deals checked frames out to the lanes. Symphonia decodes those that the lanes decline.
 
+use std::borrow::Cow;
+
 use fearless_simd::dispatch;
 use symphonia::core::codecs::audio::AudioCodecParameters;
 use symphonia::core::codecs::audio::well_known::CODEC_ID_FLAC;
@@ -12,9 +14,12 @@ use super::index::Frame;
 use super::lanes::{self, Job, REGION_BYTES};
 use super::subframe::Subframe;
 use crate::codec::Codec;
+use crate::info::damaged;
 use crate::sink::Sink;
 use crate::stream::Scratch;
 
+/// Floats hold a side channel exactly up to this depth.
+const MAX_LANE_BITS: u32 = 24;
 const LEFT_SIDE: u8 = 8;
 const SIDE_RIGHT: u8 = 9;
 const MID_SIDE: u8 = 10;
@@ -43,13 +48,60 @@ impl Progress {
         self.position.is_some_and(|position| position.next_multiple_of(8) == self.end())
     }
 
-    /// Decodes the frame with the general decoder.
-    fn redo<'a>(&self, bytes: &[u8], codec: &'a mut Option<Codec>) -> Result<&'a [Vec<f32>]> {
+    /// The offset that bit positions count from.
+    fn region(&self) -> usize {
+        self.frame.bytes.start / REGION_BYTES * REGION_BYTES
+    }
+
+    /// Takes the header of the next subframe, which is `channel`'s.
+    fn subframe<const ORDER: usize>(&mut self, bytes: &[u8], channel: usize) -> Option<Subframe<ORDER>> {
+        let header = self.frame.header;
+        let is_side = matches!((header.assignment, channel), (LEFT_SIDE | MID_SIDE, 1) | (SIDE_RIGHT, 0));
+        let bits = self.info.bits() + u32::from(is_side);
+        Subframe::parse(&bytes[self.region()..], self.position.take()?, self.end(), header.len, bits)
+    }
+
+    /// Decodes a frame that the lanes declined.
+    fn redo<'a>(&self, bytes: &[u8], codec: &'a mut Option<Codec>) -> Result<Cow<'a, [Vec<f32>]>> {
+        if self.info.bits() > MAX_LANE_BITS {
+            let planes = Self::new(&self.frame, self.info).decode_deep(bytes);
+            return planes
+                .map(Cow::Owned)
+                .ok_or_else(|| damaged("the FLAC audio is damaged: a frame is invalid"));
+        }
         let codec = match codec {
             Some(codec) => codec,
             None => codec.insert(general_codec(&self.info)?),
         };
-        codec.decode(&bytes[self.frame.bytes.clone()], self.info.channels())
+        codec.decode(&bytes[self.frame.bytes.clone()], self.info.channels()).map(Cow::Borrowed)
+    }
+
+    /// Decodes in 64 bits. Symphonia works in 32, which a side channel of 32-bit audio overflows.
+    fn decode_deep(mut self, bytes: &[u8]) -> Option<Vec<Vec<f32>>> {
+        let mut planes = vec![vec![0; self.frame.header.len as usize]; self.info.channels().into()];
+        for (channel, plane) in planes.iter_mut().enumerate() {
+            let mut subframe = self.subframe::<32>(bytes, channel)?;
+            subframe.decode_start(&bytes[self.region()..], plane);
+            plane.iter_mut().for_each(|sample| *sample <<= subframe.wasted);
+            self.position = Some(subframe.cursor.position);
+        }
+        if let [first, second] = &mut planes[..] {
+            for (a, b) in first.iter_mut().zip(second) {
+                let left = match self.frame.header.assignment {
+                    LEFT_SIDE => *a,
+                    SIDE_RIGHT => {
+                        *a = a.wrapping_add(*b);
+                        continue;
+                    }
+                    MID_SIDE => a.wrapping_add(b.wrapping_add(1) >> 1),
+                    _ => break,
+                };
+                (*a, *b) = (left, left.wrapping_sub(*b));
+            }
+        }
+        let unit = 1.0 / (1u64 << (self.info.bits() - 1)) as f32;
+        let floats = planes.iter().map(|plane| plane.iter().map(|&sample| sample as f32 * unit).collect());
+        self.is_done().then(|| floats.collect())
     }
 }
 
@@ -67,19 +119,10 @@ fn decode_channel<'a>(
     let bytes = scratch.fetched.bytes();
     let mut jobs = Vec::with_capacity(frames.len());
     jobs.extend(frames.iter_mut().zip(outs).enumerate().filter_map(|(tag, (progress, (skip, out)))| {
-        let position = progress.position.take()?;
-        let (header, bits) = (progress.frame.header, progress.info.bits());
-        let is_side = matches!((header.assignment, channel), (LEFT_SIDE | MID_SIDE, 1) | (SIDE_RIGHT, 0));
-        let region = progress.frame.bytes.start / REGION_BYTES * REGION_BYTES;
-        let subframe = Subframe::parse(
-            &bytes[region..],
-            position,
-            progress.end(),
-            header.len,
-            bits + u32::from(is_side),
-        )?;
+        let (region, bits) = (progress.region(), progress.info.bits());
+        let subframe = progress.subframe(bytes, channel).filter(|_| bits <= MAX_LANE_BITS)?;
         let scale = (1 << subframe.wasted) as f32 / (1 << (bits - 1)) as f32;
-        (bits <= 24).then_some(Job { tag, region, subframe, scale, skip, out, decoded: false })
+        Some(Job { tag, region, subframe, scale, skip, out, decoded: false })
     }));
     lanes::decode(scratch.level, bytes, &mut jobs);
     for job in jobs.iter().filter(|job| job.decoded) {
@@ -145,7 +188,7 @@ pub(super) fn decode_channels(stream: &Stream, scratch: &mut Scratch, sink: &mut
         for (progress, planes) in frames.iter().zip(samples.chunks_exact_mut(channels * stride)) {
             let Frame { header, first, .. } = progress.frame;
             if !progress.is_done() {
-                sink.push_planar(first as i64, progress.redo(scratch.fetched.bytes(), &mut codec)?);
+                sink.push_planar(first as i64, &progress.redo(scratch.fetched.bytes(), &mut codec)?);
                 continue;
             }
             let (left, right) = planes.split_at_mut(stride);

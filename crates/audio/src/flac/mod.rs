@@ -6,6 +6,8 @@ mod header;
 mod index;
 mod lanes;
 mod subframe;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -1,7 +1,7 @@
 //! One channel of one frame, read a value at a time (RFC 9639, section 9.2).
 //!
 //! The lanes use this for headers, for each subframe's first samples, and for the rare codes that
-//! their vector step cannot take.
+//! their vector step cannot take. Audio of more than 24 bits is decoded here throughout.
 
 /// The highest predictor order that the lanes take: the streamable subset's, up to 48 kHz.
 pub(super) const MAX_ORDER: usize = 12;
@@ -38,8 +38,10 @@ impl Cursor {
     }
 
     #[inline(always)]
-    fn signed(&mut self, bytes: &[u8], bits: u32) -> i32 {
-        (self.unsigned(bytes, bits) as i32).wrapping_shl(32 - bits).wrapping_shr(32 - bits)
+    fn signed(&mut self, bytes: &[u8], bits: u32) -> i64 {
+        let value = (self.peek(bytes) as i64).checked_shr(64 - bits).unwrap_or(0);
+        self.position += bits;
+        value
     }
 
     /// Counts the zeros before a one, giving up at bit `end`.
@@ -54,19 +56,18 @@ impl Cursor {
     }
 }
 
-/// A subframe's header.
-#[derive(Clone, Default)]
-pub(super) struct Subframe {
+/// The header of a subframe whose predictor has at most `ORDER` taps.
+pub(super) struct Subframe<const ORDER: usize = MAX_ORDER> {
     pub len: u32,
     /// The bits in a sample, less the `wasted` low ones.
     pub bits: u32,
     pub wasted: u32,
     /// The value of every sample, if there is only one.
-    pub constant: Option<i32>,
+    pub constant: Option<i64>,
     pub order: usize,
-    pub warm_up: [i32; MAX_ORDER],
+    pub warm_up: [i64; ORDER],
     /// The newest sample's first.
-    pub coefficients: [i16; MAX_ORDER],
+    pub coefficients: [i16; ORDER],
     pub shift: u32,
     pub partition_len: u32,
     /// The bits in a Rice parameter. All ones is the escape to plain values.
@@ -77,16 +78,27 @@ pub(super) struct Subframe {
     pub end: u32,
 }
 
-impl Subframe {
-    /// The subframe of `len` samples at bit `position`. `None` if invalid or not for the lanes.
+impl<const ORDER: usize> Subframe<ORDER> {
+    /// The subframe of `len` samples at bit `position`. `None` if invalid or of too high an order.
     pub fn parse(bytes: &[u8], position: u32, end: u32, len: u32, bits: u32) -> Option<Self> {
         let mut cursor = Cursor { position, parameter: 0, boundary: 0 };
         let kind = cursor.unsigned(bytes, 7) as usize;
         let wasted = if cursor.unsigned(bytes, 1) == 1 { cursor.unary(bytes, end) + 1 } else { 0 };
-        // Floats hold no more than this exactly.
-        let bits = bits.checked_sub(wasted).filter(|&kept| kept > 0 && bits <= 25)?;
-        let mut this =
-            Self { len, bits, wasted, end, partition_len: len, parameter_bits: 4, ..Self::default() };
+        let bits = bits.checked_sub(wasted).filter(|&kept| kept > 0)?;
+        let mut this = Self {
+            len,
+            bits,
+            wasted,
+            end,
+            partition_len: len,
+            parameter_bits: 4,
+            constant: None,
+            order: 0,
+            warm_up: [0; ORDER],
+            coefficients: [0; ORDER],
+            shift: 0,
+            cursor,
+        };
         match kind {
             0 => this.constant = Some(cursor.signed(bytes, bits)),
             1 => (cursor.parameter, cursor.boundary) = (PLAIN + bits, len),
@@ -103,7 +115,9 @@ impl Subframe {
                 this.parameter_bits = 4 + cursor.unsigned(bytes, 2);
                 let partitions = 1 << cursor.unsigned(bytes, 4);
                 this.partition_len = len / partitions;
-                if this.parameter_bits > 5 || len % partitions != 0 || this.partition_len < this.order as u32
+                if this.parameter_bits > 5
+                    || !len.is_multiple_of(partitions)
+                    || this.partition_len < this.order as u32
                 {
                     return None;
                 }
@@ -130,24 +144,33 @@ impl Subframe {
             self.next_partition(bytes, cursor);
         }
         if cursor.parameter >= PLAIN {
-            return cursor.signed(bytes, cursor.parameter - PLAIN);
+            return cursor.signed(bytes, cursor.parameter - PLAIN) as i32;
         }
         let folded =
             cursor.unary(bytes, self.end) << cursor.parameter | cursor.unsigned(bytes, cursor.parameter);
         (folded >> 1) as i32 ^ -((folded & 1) as i32)
     }
 
-    /// Decodes the first `N` samples, warm-up included; zeros if there are fewer.
+    /// Decodes as many of the first samples as fit `samples`, which has room for the warm-up.
     #[inline(always)]
-    pub fn head<const N: usize>(&self, bytes: &[u8], cursor: &mut Cursor) -> [i32; N] {
-        let mut samples = [0; N];
-        samples[..MAX_ORDER].copy_from_slice(&self.warm_up);
-        for index in self.order..N.min(self.len as usize) {
-            let taps = samples[..index].iter().rev().zip(&self.coefficients[..self.order]);
-            let sum: i64 = taps.map(|(&sample, &weight)| i64::from(sample) * i64::from(weight)).sum();
-            samples[index] =
-                self.residual(bytes, cursor, index as u32).wrapping_add((sum >> self.shift) as i32);
+    pub fn decode_start(&mut self, bytes: &[u8], samples: &mut [i64]) {
+        if let Some(value) = self.constant {
+            return samples.fill(value);
         }
-        samples
+        let mut cursor = self.cursor;
+        samples[..self.order].copy_from_slice(&self.warm_up[..self.order]);
+        for index in self.order..samples.len().min(self.len as usize) {
+            let taps = samples[..index].iter().rev().zip(&self.coefficients[..self.order]);
+            let sum = taps
+                .fold(0i64, |sum, (sample, &weight)| sum.wrapping_add(sample.wrapping_mul(weight.into())));
+            // Only a verbatim side channel of 32-bit audio has values that a residual cannot hold.
+            let residual = if cursor.parameter > PLAIN + 32 {
+                cursor.signed(bytes, cursor.parameter - PLAIN)
+            } else {
+                self.residual(bytes, &mut cursor, index as u32).into()
+            };
+            samples[index] = residual.wrapping_add(sum >> self.shift);
+        }
+        self.cursor = cursor;
     }
 }

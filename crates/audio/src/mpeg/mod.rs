@@ -88,8 +88,8 @@ impl Stream for Mpeg {
         let start = sink.position() + delay;
         let wanted = start / shape.frame_len..(start + sink.remaining() as u64).div_ceil(shape.frame_len);
         let settling = wanted.start.saturating_sub(SETTLING_FRAMES);
-        // Two entries hold a whole reservoir even at the lowest bit rate.
-        let entries = (settling / STRIDE).saturating_sub(2)..wanted.end.div_ceil(STRIDE);
+        // Eight entries hold a whole reservoir even if a frame adds only one byte to it.
+        let entries = (settling / STRIDE).saturating_sub(8)..wanted.end.div_ceil(STRIDE);
         let base = entries.start * STRIDE;
         let frames = self.load(entries, scratch)?;
 

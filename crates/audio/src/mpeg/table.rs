@@ -7,6 +7,7 @@ use voxmill_base::Result;
 use voxmill_store::{Blob, Identity};
 
 use super::header::{Coding, HEADER_BYTES, Header, LengthTag, Shape};
+use crate::codec::aac_delay;
 use crate::info::{cut_short, damaged, unsupported};
 use crate::tags;
 
@@ -69,10 +70,11 @@ impl Table {
 
     fn count(blob: &Blob, start: u64, first: Header) -> Result<Self> {
         let (shape, size) = (first.shape, blob.size()?);
-        let tag =
-            LengthTag::parse(&blob.get(start, first.size)?, &first).filter(|_| shape.coding == Coding::Mp3);
+        let frame = blob.get(start, first.size)?;
+        let tag = LengthTag::parse(&frame, &first).filter(|_| shape.coding == Coding::Mp3);
         let mut offset = start + tag.map_or(0, |_| first.size as u64);
-        let tag = tag.unwrap_or_default();
+        let delay = if shape.coding == Coding::Aac { aac_delay(&frame) } else { 0 };
+        let tag = tag.unwrap_or(LengthTag { delay, ..LengthTag::default() });
         let (mut offsets, mut frames) = (Vec::new(), 0);
         let samples = |frames: u64| (frames * shape.frame_len).saturating_sub(tag.delay + tag.padding);
         let end = loop {

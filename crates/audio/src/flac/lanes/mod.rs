@@ -109,10 +109,9 @@ fn decode_group<S: Simd, P: Predictor<S>>(simd: S, bytes: &[u8], jobs: &mut [Job
     let mut predictor = P::new(simd, jobs);
     let mut heads = [[0; MAX_LANES]; HEAD];
     for (lane, job) in jobs.iter_mut().enumerate() {
-        let mut cursor = job.subframe.cursor;
-        let head = job.subframe.head::<HEAD>(bytes, &mut cursor);
-        heads.iter_mut().zip(head).for_each(|(row, sample)| row[lane] = sample);
-        job.subframe.cursor = cursor;
+        let mut head = [0; HEAD];
+        job.subframe.decode_start(bytes, &mut head);
+        heads.iter_mut().zip(head).for_each(|(row, sample)| row[lane] = sample as i32);
         job.decoded = head.iter().all(|sample| matches!(sample >> (job.subframe.bits - 1), -1 | 0));
     }
     for (row, samples) in heads.iter().enumerate() {

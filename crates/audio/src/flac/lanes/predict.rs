@@ -21,7 +21,8 @@ pub(super) trait Predictor<S: Simd> {
     fn word(&self, index: usize) -> S::i32s;
     /// Keeps the last rows as the history of the next tile.
     fn next_tile(&mut self);
-    /// Not zero in lanes where a sample did not fit, as happens only in invalid streams.
+    /// Not zero in lanes where a sample did not fit: in an invalid stream or, rarely, in the rows
+    /// that a last step computes past the end.
     fn out_of_range(&self) -> S::u32s;
 }
 

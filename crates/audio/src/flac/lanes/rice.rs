@@ -44,10 +44,10 @@ impl<S: Simd> Residuals<S> {
         Cursor { position: behind[lane] + 1, parameter: parameter[lane], boundary: boundary[lane] }
     }
 
-    /// The residuals of `count` samples from `index` on, and the lanes that have that many left.
+    /// The residuals of `count` samples from `index` on, and the lanes that have any left.
     ///
     /// All lanes assume plain Rice codes that fit their window. Those for which that proves wrong
-    /// are read again one by one: on LibriSpeech, well under one in a hundred.
+    /// are read again one by one, which on LibriSpeech takes about 1% of the time.
     #[inline(always)]
     pub fn read(
         &mut self,
@@ -112,7 +112,7 @@ impl<S: Simd> Residuals<S> {
             self.behind = live.select(advanced, self.behind);
             (self.parameter, self.boundary) = (parameter, boundary);
         }
-        (values, self.len.cast_signed().simd_gt(stop - 1))
+        (values, live)
     }
 }
 

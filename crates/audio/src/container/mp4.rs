@@ -1,32 +1,52 @@
-//! The edit list of an MP4 track, which says where its audio starts. Symphonia ignores it.
+//! What Symphonia ignores in MP4 boxes: where a track's audio starts, and whether all are whole.
 
 use std::ops::Range;
 
 use voxmill_base::Result;
 use voxmill_store::Blob;
 
-use crate::info::unsupported;
+use crate::info::{damaged, unsupported};
 use crate::pcm::integer;
 
 /// The boxes looked at within one parent.
 const MAX_BOXES: usize = 256;
 
+/// The name and body of the box at the start of `range`. The body may end beyond `range`.
+fn first_box(blob: &Blob, range: &Range<u64>) -> Result<Option<([u8; 4], Range<u64>)>> {
+    let bytes = blob.get(range.start, 16)?;
+    let Some(&[a, b, c, d, name @ ..]) = bytes.first_chunk::<8>().filter(|_| !range.is_empty()) else {
+        return Ok(None);
+    };
+    let (header_size, size) = match u32::from_be_bytes([a, b, c, d]) {
+        1 => (16, integer(&bytes[8..], true).max(16)),
+        size @ 8.. => (8, size.into()),
+        _ => (8, range.end - range.start),
+    };
+    Ok(Some((name, range.start + header_size..range.start.saturating_add(size))))
+}
+
+/// Fails if the file ends within its audio or its tables.
+pub(super) fn require_whole(blob: &Blob) -> Result<()> {
+    let mut rest = 0..blob.size()?;
+    while let Some((name, body)) = first_box(blob, &rest)? {
+        if body.end > rest.end && matches!(&name, b"mdat" | b"moov" | b"moof") {
+            return Err(damaged(format!(
+                "the MP4 file is truncated: expected {} bytes, found {}",
+                body.end, rest.end
+            )));
+        }
+        rest.start = body.end;
+    }
+    Ok(())
+}
+
 /// The bodies of the boxes called `name` that lie directly within `range`.
 fn children(blob: &Blob, mut range: Range<u64>, name: &[u8; 4]) -> Result<Vec<Range<u64>>> {
     let mut found = Vec::new();
     for _ in 0..MAX_BOXES {
-        let header = blob.get(range.start, 16)?;
-        let (header_size, size) = match header.get(..4).map(|size| integer(size, true)) {
-            _ if range.is_empty() || header.len() < 16 => break,
-            Some(1) => (16, integer(&header[8..], true)),
-            Some(size @ 8..) => (8, size),
-            _ => (8, range.end - range.start),
-        };
-        let end = range.start.saturating_add(size).min(range.end);
-        if header[4..8] == *name {
-            found.push(range.start + header_size..end);
-        }
-        range.start = end;
+        let Some((child, body)) = first_box(blob, &range)? else { break };
+        range.start = body.end;
+        found.extend((child == *name).then_some(body.start..body.end.min(range.end)));
     }
     Ok(found)
 }

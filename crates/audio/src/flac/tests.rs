@@ -1,0 +1,89 @@
+//! Holds the lanes equal to Symphonia, on sound frames and on mutated ones whose CRC is mended.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use voxmill_base::random::Rng;
+use voxmill_base::simd;
+use voxmill_store::Location;
+
+use super::decode::general_codec;
+use super::header::crc16;
+use super::*;
+use crate::{Channels, Recording};
+
+/// Stretches of silence, quiet and loud tones, clicks and full-scale noise.
+fn signal(rng: &mut Rng, len: usize) -> Vec<i16> {
+    let mut samples = Vec::new();
+    while samples.len() < len {
+        let (tone, noise) = (rng.below(3) as f64 * 8000.0, (1u64 << rng.below(18)) - 1);
+        samples.extend((0..rng.below(9000)).map(|index| {
+            let click = if noise > 0 && rng.below(900) == 0 { 20_000.0 } else { 0.0 };
+            (tone * (index as f64 * 0.07).sin() + click + rng.below(noise) as f64 - noise as f64 / 2.0) as i16
+        }));
+    }
+    samples.truncate(len);
+    samples
+}
+
+fn encoded(samples: &[i16], channels: usize) -> Vec<u8> {
+    encode(samples, &AudioInfo::new("", 16_000, channels as u64, (samples.len() / channels) as u64).unwrap())
+        .unwrap()
+}
+
+/// The samples of `range` at each vector level.
+fn read_at_every_level(file: &[u8], range: Range<u64>) -> Vec<Result<Vec<f32>>> {
+    let location = Location::Memory { name: "test".into(), bytes: file.to_vec().into() };
+    let read = |(_, level)| {
+        let (mut recording, mut scratch) =
+            (Recording::open(&location)?, Scratch { level, ..Scratch::new()? });
+        let mut out = vec![0.0; recording.fetch(range.clone(), Channels::All, &mut scratch)?];
+        let info = recording.info();
+        recording.stream.fill(&info, range.start, Channels::All, &mut scratch, &mut out).map(|()| out)
+    };
+    simd::available().into_iter().map(read).collect()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(48) })]
+
+    #[test]
+    fn any_segment_is_what_was_encoded(seed: u64, len in 1..150_000usize, channels in 1..3usize) {
+        let mut rng = Rng::new(&[seed]);
+        let samples = signal(&mut rng, len * channels);
+        let start = rng.below(len as u64);
+        let stop = start + 1 + rng.below(len as u64 - start);
+        let slice = &samples[start as usize * channels..stop as usize * channels];
+        for found in read_at_every_level(&encoded(&samples, channels), start..stop) {
+            prop_assert!(found.unwrap().into_iter().eq(slice.iter().map(|&sample| f32::from(sample) / 32768.0)));
+        }
+    }
+
+    #[test]
+    fn damage_to_any_frame_is_an_error(seed: u64, len in 1..30_000usize, truncate: bool) {
+        let mut rng = Rng::new(&[seed]);
+        let mut file = encoded(&signal(&mut rng, len), 1);
+        let at = 42 + rng.below(file.len() as u64 - 42) as usize;
+        file[at] ^= 1 << rng.below(8);
+        file.truncate(if truncate { at } else { file.len() });
+        prop_assert!(read_at_every_level(&file, 0..len as u64).iter().all(Result::is_err));
+    }
+
+    #[test]
+    fn mutated_frames_decode_as_symphonia_has_them(seed: u64, len in 17..600usize) {
+        let mut rng = Rng::new(&[seed]);
+        let sound = encoded(&signal(&mut rng, len), 1);
+        let mut codec = general_codec(&StreamInfo(*sound[8..].first_chunk().unwrap())).unwrap();
+        for _ in 0..40 {
+            let mut file = sound.clone();
+            let (body, end) = (50, file.len() - 2);
+            let reach = (end - body).min(1 << rng.below(11));
+            file[body + rng.below(reach as u64) as usize] ^= 1 << rng.below(8);
+            let crc = crc16(&file[42..end]);
+            file[end..].copy_from_slice(&crc.to_be_bytes());
+            let expected = codec.decode(&file[42..], 1).ok().map(|planes| planes[0].clone());
+            for found in read_at_every_level(&file, 0..len as u64) {
+                prop_assert_eq!(&found.ok(), &expected);
+            }
+        }
+    }
+}

@@ -1,0 +1,227 @@
+"""Every format against the program that is its reference."""
+
+import io
+import subprocess
+
+import numpy as np
+import pytest
+import soundfile
+
+import voxmill
+from support import python
+
+LOSSY = {".mp3", ".ogg", ".opus", ".mp4", ".m4a", ".aac", ".mp2", ".oga"}
+
+
+def output(*command):
+    return subprocess.run(list(map(str, command)), capture_output=True, check=True).stdout
+
+
+def ffmpeg(*arguments):
+    return output("ffmpeg", "-nostdin", "-v", "error", *arguments)
+
+
+def speech(data):
+    return data / "ljspeech/wavs/LJ001-0001.wav"
+
+
+def error_db(found, expected):
+    return 10 * np.log10(np.mean((found - expected) ** 2.0) / np.mean(expected**2.0) + 1e-30)
+
+
+def check_segments(source, whole, *, exact=True, count=6):
+    rng = np.random.default_rng(0)
+    for start in [0, max(len(whole) - 700, 0), *rng.integers(0, len(whole), count)]:
+        stop = min(len(whole), start + int(rng.integers(1, 30000)))
+        segment = voxmill.read_audio(source, start, stop)[0]
+        assert segment.shape == whole[start:stop].shape
+        if exact:
+            assert np.array_equal(segment, whole[start:stop]), (source, start)
+        elif np.abs(segment - whole[start:stop]).max() > 2e-3:
+            # Opus's speech mode feeds its rounding back, so no pre-roll makes it converge fully.
+            assert error_db(segment, whole[start:stop]) < -40, (source, start)
+
+
+def check_lossy(path):
+    info, (audio, _) = voxmill.audio_info(path), voxmill.read_audio(path)
+    decoder = ["-c:a", "libopus", "-request_sample_fmt", "flt"] if info.codec == "opus" else []
+    decoder = ["-c:a", "mp2float"] if info.codec == "mp2" else decoder
+    expected = np.frombuffer(ffmpeg(*decoder, "-i", path, "-f", "f32le", "-"), "<f4")
+    assert info.num_samples * info.channels == audio.size == expected.size, path
+    assert error_db(audio.ravel(), expected) < -50, path
+    check_segments(path, audio, exact=info.codec not in ("opus", "aac"))
+
+
+def test_flac_equals_the_reference_decoder_at_every_level(data, tmp_path):
+    sound = []
+    for path in sorted(data.rglob("*.flac")):
+        if path.parent.name == "uncommon" and path.name[:2] in ("02", "04", "10"):
+            with pytest.raises(voxmill.errors.UnsupportedError, match=r"mid-stream|fLaC"):
+                voxmill.read_audio(path)
+            continue
+        file, bits = output("flac", "-cds", "--force-rf64-format", path), None
+        if path.name.startswith("45"):
+            # With no length to put in a header, flac writes only raw samples properly.
+            file, bits = (
+                output("flac", "-cds", "--force-raw-format", "--endian=little", "--sign=signed", path),
+                16,
+            )
+        expected = (
+            np.frombuffer(file, "<i2") / np.float32(32768)
+            if bits
+            else soundfile.read(io.BytesIO(file), dtype="float32")[0]
+        )
+        whole = voxmill.read_audio(path)[0]
+        assert np.array_equal(whole.ravel(), expected.ravel()), path
+        check_segments(path, whole, count=2)
+        sound.append(path)
+    assert len(sound) > 280
+    script = "import sys, voxmill, zlib; print([zlib.crc32(voxmill.read_audio(p)[0]) for p in sys.argv[1:]])"
+    levels = ["avx512", "avx2", "baseline"]
+    assert len({python("-c", script, *sound, env={"VOXMILL_SIMD": level}).stdout for level in levels}) == 1
+
+
+def test_wav_and_sphere_equal_libsndfile(data):
+    from scipy.io import wavfile
+
+    paths = sorted([*data.rglob("*.wav"), *data.rglob("*.sph")])
+    assert len(paths) > 120
+    for path in paths:
+        audio, rate = voxmill.read_audio(path)
+        if path.stem[-5:] in ("36bit", "45bit", "53bit", "64bit"):
+            expected_rate, integers = wavfile.read(path)
+            expected = (integers / 2**63).astype(np.float32)
+        else:
+            expected, expected_rate = soundfile.read(path, dtype="float32")
+        assert (rate, voxmill.audio_info(path).num_samples) == (expected_rate, len(expected)), path
+        assert np.array_equal(audio, expected), path
+        check_segments(path, audio, count=2)
+
+
+def test_lossy_files_match_ffmpeg(data):
+    paths = [path for path in sorted(data.rglob("*")) if path.suffix in LOSSY]
+    assert len(paths) > 30
+    for path in paths:
+        check_lossy(path)
+
+
+def test_other_audio_is_refused_by_name(data):
+    for pattern, kind in [("*.webm", "WebM"), ("*.raw", "raw PCM"), ("*.[au]law", "raw PCM")]:
+        for path in list(data.rglob(pattern)) or [pattern]:
+            with pytest.raises(voxmill.Error, match=kind):
+                voxmill.read_audio(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("vbr.mp3", "-q:a 6 -ar 48000 -ac 2"),
+        ("untagged.mp3", "-q:a 6 -write_xing 0"),
+        ("tiny.mp3", "-b:a 8k -ar 24000 -ac 2"),
+        ("phone.mp3", "-ar 8000"),
+        ("a.mp2", ""),
+        ("a.ogg", "-ac 2"),
+        ("flac.oga", ""),
+        ("silk.opus", "-b:a 12k -application voip"),
+        ("celt.opus", "-b:a 96k -ac 2"),
+        ("short.opus", "-t 0.3"),
+        ("surround.opus", "-ac 6"),
+        ("a.m4a", "-aac_pns 0"),
+        ("fragments.m4a", "-aac_pns 0 -movflags empty_moov -frag_duration 1000000"),
+        ("a.aac", "-aac_pns 0"),
+    ],
+)
+def test_fresh_encodings_match_ffmpeg_and_notice_truncation(data, tmp_path, name, options):
+    path = tmp_path / name
+    ffmpeg("-i", speech(data), *options.split(), path)
+    check_lossy(path)
+    with pytest.raises(voxmill.Error, match=r"truncated|cut short"):
+        voxmill.read_audio(path.read_bytes()[: path.stat().st_size * 2 // 3 | 1])
+
+
+def test_a_vorbis_stream_of_one_page_has_its_true_length(data, tmp_path):
+    # FFmpeg 5 itself leaves the padding on these.
+    ffmpeg("-i", speech(data), "-t", 0.3, tmp_path / "a.ogg")
+    audio, expected = voxmill.read_audio(tmp_path / "a.ogg")[0], soundfile.read(tmp_path / "a.ogg")[0]
+    assert len(audio) == len(expected) == 6615
+    assert error_db(audio, expected) < -100
+
+
+def test_a_false_mp3_length_tag_is_ignored(data, tmp_path):
+    ffmpeg("-i", speech(data), "-q:a", 6, tmp_path / "a.mp3")
+    file = bytearray((tmp_path / "a.mp3").read_bytes())
+    true = voxmill.read_audio(file)[0]
+    assert len(true) == voxmill.audio_info(speech(data)).num_samples
+    at = file.index(b"Xing") + 8
+    for frames in (5, 10**6):
+        file[at : at + 4] = frames.to_bytes(4, "big")
+        audio = voxmill.read_audio(file)[0]
+        assert len(true) <= len(audio) == voxmill.audio_info(file).num_samples < len(true) + 1152
+        assert np.array_equal(audio[: len(true)], true)
+
+
+@pytest.mark.parametrize("name", ["a.mp3", "a.ogg", "a.opus", "a.flac"])
+def test_a_hole_is_an_error(data, tmp_path, name):
+    ffmpeg("-i", speech(data), tmp_path / name)
+    file = bytearray((tmp_path / name).read_bytes())
+    file[len(file) // 2 : len(file) // 2 + 1000] = bytes(1000)
+    with pytest.raises(voxmill.errors.DataError, match="damaged"):
+        voxmill.read_audio(file)
+
+
+@pytest.mark.parametrize("name", ["a.mp3", "a.ogg", "a.opus", "a.m4a", "a.aac", "a.wav", "a.flac"])
+def test_mutated_files_decode_to_their_length_or_fail_cleanly(data, tmp_path, capfd, name):
+    ffmpeg("-i", speech(data), "-t", 0.5, *(["-c:a", "adpcm_ms"] if name == "a.wav" else []), tmp_path / name)
+    file, rng = np.fromfile(tmp_path / name, np.uint8), np.random.default_rng(0)
+    for _ in range(300):
+        mutant = file.copy()
+        mutant[rng.integers(-800, rng.choice([60, len(file)]), 4)] = rng.integers(0, 256, 4)
+        try:
+            audio = voxmill.read_audio(mutant.tobytes())[0]
+        except voxmill.Error:
+            continue
+        assert len(audio) == voxmill.audio_info(mutant.tobytes()).num_samples
+    assert "panicked" not in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "WAV IMA_ADPCM",
+        "WAV MS_ADPCM",
+        "WAVEX PCM_24",
+        "RF64 DOUBLE",
+        "NIST ULAW",
+        "NIST ALAW",
+        "NIST PCM_16 BIG",
+    ],
+)
+def test_what_libsndfile_writes(data, channels, form):
+    samples, file = soundfile.read(speech(data))[0], io.BytesIO()
+    settings = dict(zip(["format", "subtype", "endian"], form.split(), strict=False))
+    soundfile.write(file, np.stack([samples, samples[::-1]], 1)[:, :channels], 8000, **settings)
+    audio = voxmill.read_audio(file.getvalue())[0]
+    assert np.array_equal(audio, soundfile.read(io.BytesIO(file.getvalue()), dtype="float32")[0])
+    check_segments(file.getvalue(), audio)
+
+
+@pytest.mark.parametrize("form", ["wav", "flac"])
+def test_piped_output_has_its_true_length(data, form):
+    piped = ffmpeg("-i", speech(data), "-f", form, "-")
+    assert np.array_equal(voxmill.read_audio(piped)[0], voxmill.read_audio(speech(data))[0])
+
+
+@pytest.mark.parametrize("extension", ["wav", "flac"])
+def test_writing_equals_libsndfile(data, tmp_path, extension):
+    noise = np.random.default_rng(0).uniform(-1.1, 1.1, 9000)
+    samples = np.concatenate([soundfile.read(speech(data))[0] * 0.7, np.zeros(9000), noise]).astype(
+        np.float32
+    )
+    ours, theirs = tmp_path / f"ours.{extension}", tmp_path / f"theirs.{extension}"
+    voxmill.write_audio(ours, samples, 22050)
+    soundfile.write(theirs, samples, 22050)
+    assert np.array_equal(soundfile.read(ours)[0], soundfile.read(theirs)[0])
+    assert ours.stat().st_size <= 1.02 * theirs.stat().st_size
+    if extension == "flac":
+        output("flac", "-t", ours)
