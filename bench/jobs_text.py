@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import gc
+import gzip
 import itertools
+import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,22 +17,47 @@ from numpy.typing import NDArray
 
 from cases import Context, Outcome, Timed, chunks, fan_out, register
 from corpus import MODEL_TYPES, VOCAB_SIZES, train_sentencepiece
+from peers import SOURCES
 
 # Encodes a batch of lines into one sequence of ids per line.
-Encoder = Callable[[Sequence[str]], Sequence[Any]]
+Encoder = Callable[[Sequence[str]], Any]
 
 LM_BATCH = 128
 EOS = 2
+# A job's suffix, and the sizes of its models. Mandarin's characters alone take 3,600 pieces.
+LANGUAGES = {"": VOCAB_SIZES, "_mandarin": (5000,)}
+# There is too little Mandarin text to time anything but training on one copy of it.
+MANDARIN_COPIES = 10
 
 
-def read_lines(ctx: Context) -> list[str]:
-    return (ctx.data / "text.txt").read_text().splitlines()
+def text_file(ctx: Context, language: str, repeated: bool = True) -> Path:
+    """The English text, or AISHELL-1 and THCHS-30 transcripts, which have no spaces."""
+    if not language:
+        return ctx.data / "text.txt"
+    tables = sorted((SOURCES / "text" / "mandarin").glob("*.tsv.gz"))
+    rows = (row for table in tables for row in gzip.decompress(table.read_bytes()).decode().splitlines())
+    text = "".join("".join(row.split("\t")[2].split()) + "\n" for row in rows)
+    path = ctx.scratch / f"mandarin-{repeated}.txt"
+    path.write_text(text * (MANDARIN_COPIES if repeated else 1))
+    return path
 
 
-def load_model(ctx: Context, model: str) -> Any:
+def read_lines(path: Path) -> list[str]:
+    return path.read_text().splitlines()
+
+
+def model_file(ctx: Context, model_type: str, size: int, language: str) -> Path:
+    """A model that SentencePiece trained."""
+    if not language:
+        return ctx.data / "models" / f"{model_type}{size}.model"
+    train_sentencepiece(text_file(ctx, language, False), ctx.scratch / "given", model_type, size, ctx.cores)
+    return ctx.scratch / "given.model"
+
+
+def load_model(model: Path) -> Any:
     import sentencepiece
 
-    return sentencepiece.SentencePieceProcessor(model_file=str(ctx.data / "models" / f"{model}.model"))
+    return sentencepiece.SentencePieceProcessor(model_file=str(model))
 
 
 def pad_ids(sequences: Sequence[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
@@ -41,28 +69,47 @@ def pad_ids(sequences: Sequence[Any]) -> tuple[NDArray[np.int64], NDArray[np.int
     return ids, lengths
 
 
-def train(model_type: str, size: int, ctx: Context) -> Timed:
-    lines = len(read_lines(ctx))
+def train_voxmill(text: Path, prefix: Path, model_type: str, size: int, threads: int) -> None:
+    from voxmill import Tokenizer
+
+    options: dict[str, Any] = {"model_type": model_type, "vocab_size": size, "character_coverage": 1.0}
+    Tokenizer.train(text, model_prefix=prefix, threads=threads, **options)
+
+
+def train(trainer: Callable[..., None], model_type: str, size: int, language: str, ctx: Context) -> Timed:
+    text = text_file(ctx, language, repeated=False)
+    lines = len(read_lines(text))
 
     def run() -> Outcome:
-        train_sentencepiece(ctx.data / "text.txt", ctx.scratch / "model", model_type, size, ctx.cores)
+        trainer(text, ctx.scratch / "model", model_type, size, ctx.cores)
         return Outcome(lines)
 
     return run
 
 
-def sentencepiece_encoder(ctx: Context, model: str, threads: int) -> Encoder:
-    processor = load_model(ctx, model)
+def sentencepiece_encoder(model: Path, threads: int) -> Encoder:
+    processor = load_model(model)
     return lambda lines: processor.encode(lines, num_threads=threads)
 
 
-def tokenizers_encoder(ctx: Context, model: str, threads: int) -> Encoder:
+def voxmill_encoder(model: Path, threads: int) -> Encoder:
+    from voxmill import Tokenizer
+
+    return partial(Tokenizer.load(model).encode_batch, threads=threads)
+
+
+def voxmill_lists_encoder(model: Path, threads: int) -> Encoder:
+    encoder = voxmill_encoder(model, threads)
+    return lambda lines: encoder(lines).tolist()
+
+
+def tokenizers_encoder(model: Path, threads: int) -> Encoder:
     """The same model rebuilt for Hugging Face tokenizers, with no normalizer."""
     import tokenizers
 
-    processor = load_model(ctx, model)
+    processor = load_model(model)
     pieces = [processor.id_to_piece(i) for i in range(processor.get_piece_size())]
-    if model.startswith("unigram"):
+    if processor.get_score(len(pieces) - 1) % 1:  # The scores of BPE are ranks.
         scored = [(piece, processor.get_score(i)) for i, piece in enumerate(pieces)]
         core: Any = tokenizers.models.Unigram(scored, processor.unk_id())
     else:
@@ -78,15 +125,18 @@ def tokenizers_encoder(ctx: Context, model: str, threads: int) -> Encoder:
     return lambda lines: [encoding.ids for encoding in compiled.encode_batch(lines)]
 
 
-MakeEncoder = Callable[[Context, str, int], Encoder]
+MakeEncoder = Callable[[Path, int], Encoder]
 
 
-def encode(make: MakeEncoder, model: str, ctx: Context) -> Timed:
-    """Lines in, Python lists of ids out, in one batch on the peer's own threads."""
-    encoder, lines = make(ctx, model, ctx.cores), read_lines(ctx)
+def encode(make: MakeEncoder, model_type: str, size: int, language: str, ctx: Context) -> Timed:
+    """Lines in, ids out (lists, or voxmill's Ragged), in one batch on the peer's own threads."""
+    model = model_file(ctx, model_type, size, language)
+    encoder, lines = make(model, ctx.cores), read_lines(text_file(ctx, language))
     gc.disable()  # Otherwise the collector walks the growing result again and again.
     sample = lines[:200]
-    ctx.notes["same_ids_as_sentencepiece"] = encoder(sample) == load_model(ctx, model).encode(sample)
+    ctx.notes["same_ids_as_sentencepiece"] = list(map(list, encoder(sample))) == load_model(model).encode(
+        sample
+    )
 
     def run() -> Outcome:
         ids = encoder(lines)
@@ -95,9 +145,11 @@ def encode(make: MakeEncoder, model: str, ctx: Context) -> Timed:
     return run
 
 
-def vocab_counter(unit: str, ctx: Context) -> Timed:
+def vocab_counter(unit: str, language: str, ctx: Context) -> Timed:
+    text = text_file(ctx, language)
+
     def run() -> Outcome:
-        lines = read_lines(ctx)
+        lines = read_lines(text)
         parts = chunks(lines, -(-len(lines) // ctx.cores))
 
         def count(index: int) -> Counter[str]:
@@ -114,10 +166,11 @@ def vocab_counter(unit: str, ctx: Context) -> Timed:
     return run
 
 
-def vocab_numpy_chars(ctx: Context) -> Timed:
+def vocab_numpy_chars(language: str, ctx: Context) -> Timed:
+    text = text_file(ctx, language)
+
     def run() -> Outcome:
-        text = (ctx.data / "text.txt").read_text()
-        counts = np.bincount(np.frombuffer(text.encode("utf-32-le"), np.uint32))
+        counts = np.bincount(np.frombuffer(text.read_text().encode("utf-32-le"), np.uint32))
         lines, counts[ord("\n")] = int(counts[ord("\n")]), 0
         chars = [chr(code) for code in np.flatnonzero(counts)]
         (ctx.scratch / "vocab.txt").write_text("\n".join(chars))
@@ -127,10 +180,24 @@ def vocab_numpy_chars(ctx: Context) -> Timed:
     return run
 
 
-def lm_collate(make: MakeEncoder, ctx: Context) -> Timed:
+def vocab_voxmill(unit: str, language: str, ctx: Context) -> Timed:
+    """Unlike the peers, which read bare text, this parses a JSON record for each line."""
+    from voxmill.text import build_vocab
+
+    lines, manifest = read_lines(text_file(ctx, language)), ctx.scratch / "manifest.jsonl"
+    manifest.write_text("".join(json.dumps({"text": line}, ensure_ascii=False) + "\n" for line in lines))
+
+    def run() -> Outcome:
+        build_vocab(manifest, ctx.scratch / "vocab.txt", unit_type=unit, threads=ctx.cores)
+        return Outcome(len(lines))
+
+    return run
+
+
+def lm_collate(make: MakeEncoder, language: str, ctx: Context) -> Timed:
     """Batches of padded inputs (eos + ids), targets (ids + eos) and lengths."""
-    encoder = make(ctx, "unigram5000", 1)
-    batches = chunks(read_lines(ctx), LM_BATCH)
+    encoder = make(model_file(ctx, "unigram", 5000, language), 1)
+    batches = chunks(read_lines(text_file(ctx, language)), LM_BATCH)
 
     def collate(index: int) -> int:
         ids, lengths = pad_ids(encoder(batches[index]))
@@ -142,18 +209,37 @@ def lm_collate(make: MakeEncoder, ctx: Context) -> Timed:
     return lambda: Outcome(sum(fan_out(collate, range(len(batches)), ctx.cores)))
 
 
-for model_type, size in itertools.product(MODEL_TYPES, VOCAB_SIZES):
-    register(
-        f"train_{model_type}{size}",
-        "sentencepiece",
-        "lines",
-        "sentencepiece",
-        partial(train, model_type, size),
-    )
-for peer, make in (("sentencepiece", sentencepiece_encoder), ("tokenizers", tokenizers_encoder)):
-    for model in (f"{model_type}{size}" for model_type in MODEL_TYPES for size in VOCAB_SIZES):
-        register(f"encode_{model}", peer, "lines", peer, partial(encode, make, model))
-    register("lm_collate", peer, "lines", peer, partial(lm_collate, make))
-for unit in ("char", "word"):
-    register(f"vocab_{unit}", "counter", "lines", "collections", partial(vocab_counter, unit))
-register("vocab_char", "numpy", "lines", "numpy", vocab_numpy_chars)
+def lm_collate_voxmill(language: str, ctx: Context) -> Timed:
+    from voxmill import Tokenizer
+    from voxmill.text import TextCollatorSpm
+
+    model = model_file(ctx, "unigram", 5000, language)
+    tokenizer = Tokenizer.load(model)
+    vocabulary = ["<blank>", *map(tokenizer.id_to_piece, range(tokenizer.vocab_size)), "<eos>"]
+    collator = TextCollatorSpm("spm", vocabulary, model.with_suffix(""))
+    batches = chunks([f"key {line}" for line in read_lines(text_file(ctx, language))], LM_BATCH)
+
+    def collate(index: int) -> int:
+        return len(collator(batches[index])[0])
+
+    return lambda: Outcome(sum(fan_out(collate, range(len(batches)), ctx.cores)))
+
+
+PEERS: dict[str, MakeEncoder] = {"sentencepiece": sentencepiece_encoder, "tokenizers": tokenizers_encoder}
+ENCODERS = PEERS | {"voxmill": voxmill_encoder, "voxmill-lists": voxmill_lists_encoder}
+
+for language, sizes in LANGUAGES.items():
+    for model_type, size in itertools.product(MODEL_TYPES, sizes):
+        name, which = f"{model_type}{size}{language}", (model_type, size, language)
+        for peer, trainer in (("sentencepiece", train_sentencepiece), ("voxmill", train_voxmill)):
+            register(f"train_{name}", peer, "lines", peer, partial(train, trainer, *which))
+        for peer, make in ENCODERS.items():
+            register(f"encode_{name}", peer, "lines", peer.split("-")[0], partial(encode, make, *which))
+    for peer, make in PEERS.items():
+        register(f"lm_collate{language}", peer, "lines", peer, partial(lm_collate, make, language))
+    register(f"lm_collate{language}", "voxmill", "lines", "voxmill", partial(lm_collate_voxmill, language))
+    for unit in ("char",) if language else ("char", "word"):
+        job = f"vocab_{unit}{language}"
+        register(job, "counter", "lines", "collections", partial(vocab_counter, unit, language))
+        register(job, "voxmill", "lines", "voxmill", partial(vocab_voxmill, unit, language))
+    register(f"vocab_char{language}", "numpy", "lines", "numpy", partial(vocab_numpy_chars, language))

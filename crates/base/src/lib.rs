@@ -12,6 +12,7 @@
 pub mod atomic;
 mod context;
 mod error;
+pub mod inputs;
 pub mod options;
 mod ragged;
 pub mod random;

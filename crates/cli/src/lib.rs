@@ -20,7 +20,7 @@ struct Cli {
     #[command(subcommand)]
     command: commands::Command,
     /// Worker threads [default: one per core]
-    #[arg(long, global = true, value_name = "N")]
+    #[arg(long, global = true, value_name = "N", aliases = ["num_threads", "num-threads"])]
     threads: Option<usize>,
 }
 

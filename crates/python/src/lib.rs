@@ -15,8 +15,11 @@ mod lexicon;
 mod librispeech;
 mod pt;
 mod ragged;
+mod string_batches;
 mod symbols;
+mod text;
 mod tokenizer;
+mod tokenizer_training;
 mod values;
 
 use pyo3::prelude::*;
@@ -36,6 +39,7 @@ const SUBMODULES: &[(&str, Register)] = &[
     ("loader", loader::register),
     ("manifest", manifest::register),
     ("ragged", ragged::register),
+    ("text", text::register),
     ("tokenizer", tokenizer::register),
 ];
 

@@ -124,8 +124,7 @@ impl Ragged {
         let mut picked = voxmill::Ragged::default();
         if let Ok(groups) = index.cast::<Self>() {
             for group in groups.get().rows.rows() {
-                let mut append =
-                    |values: &mut Vec<i32>, &index| self.pick(index).map(|row| values.extend(row));
+                let append = |values: &mut Vec<i32>, &index| self.pick(index).map(|row| values.extend(row));
                 picked.push_with(|values| group.iter().try_for_each(|index| append(values, index)))?;
             }
         } else if let Ok(slice) = index.cast::<PySlice>() {

@@ -3,22 +3,17 @@
 use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 
-use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedStr;
-use pyo3::types::{PyBytes, PyList, PyString};
+
+use pyo3::types::{PyBytes, PyDict, PyString};
 use voxmill::base::random::Rng;
 use voxmill::text::{self, Sampling, TableUnit};
 use voxmill::{Context, Error};
 
 use crate::error::OrRaise;
 use crate::ragged::{self, Ragged};
-use crate::{job, values};
-
-/// Less text than this is encoded with the GIL held: taking it back can cost a 5 ms wait.
-const SHORT_BYTES: usize = 4 << 10;
-/// More text than this takes long enough to listen for Ctrl-C.
-const LONG_BYTES: usize = 4 << 20;
+use crate::string_batches::{self, sized, strings};
+use crate::{tokenizer_training, values};
 
 /// A SentencePiece model, or a table of characters or words.
 #[pyclass(module = "voxmill", frozen)]
@@ -30,23 +25,6 @@ pub fn from_argument(argument: &Bound<'_, PyAny>) -> PyResult<text::Tokenizer> {
         Ok(tokenizer) => Ok(tokenizer.get().0.clone()),
         Err(_) => text::Tokenizer::load(argument.extract::<PathBuf>()?).or_raise(),
     }
-}
-
-/// The strings of any iterable but a string.
-pub fn strings(texts: &Bound<'_, PyAny>) -> PyResult<Vec<PyBackedStr>> {
-    if texts.is_instance_of::<PyString>() {
-        return Err(PyTypeError::new_err("expected a list of strings, not one string"));
-    }
-    let mut all = Vec::with_capacity(texts.cast::<PyList>().map_or(0, |list| list.len()));
-    for text in texts.try_iter()? {
-        all.push(text?.cast_into::<PyString>()?.try_into()?);
-    }
-    Ok(all)
-}
-
-/// Runs `work` on `bytes` of text, without the GIL unless that is very little.
-pub fn sized<T: Send>(py: Python<'_>, bytes: usize, work: impl FnOnce() -> T + Send) -> T {
-    if bytes < SHORT_BYTES { work() } else { py.detach(work) }
 }
 
 fn table_unit(name: Option<&str>) -> PyResult<Option<TableUnit>> {
@@ -82,6 +60,30 @@ impl Tokenizer {
             unit => text::Tokenizer::load_table(path, unit),
         };
         tokenizer.map(Self).or_raise()
+    }
+
+    /// Trains a SentencePiece model, with SentencePiece's options. `input` is a text file, a source,
+    /// a list of those, or any iterable of sentences. `model_prefix` also writes its two files.
+    #[staticmethod]
+    #[pyo3(signature = (input=None, *, sentence_iterator=None, model_prefix=None, threads=None, num_threads=None, **options))]
+    fn train(
+        py: Python<'_>,
+        input: Option<&Bound<'_, PyAny>>,
+        sentence_iterator: Option<&Bound<'_, PyAny>>,
+        model_prefix: Option<PathBuf>,
+        threads: Option<usize>,
+        num_threads: Option<usize>,
+        options: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<Self> {
+        tokenizer_training::train(
+            py,
+            input,
+            sentence_iterator,
+            model_prefix,
+            threads.or(num_threads),
+            options,
+        )
+        .map(Self)
     }
 
     /// Writes the `.model` file, or the token table.
@@ -131,16 +133,16 @@ impl Tokenizer {
         seed: Option<u64>,
         threads: Option<usize>,
     ) -> PyResult<Ragged> {
-        let (py, texts, random) = (texts.py(), strings(texts)?, self.random(alpha, seed)?);
-        let encode = |context: &Context| match random {
-            Some((sampling, rng)) => self.0.sample_batch(&texts, sampling, &rng, context),
-            None => self.0.encode_batch(&texts, context),
-        };
-        let ids = match texts.iter().map(|text| text.len()).sum() {
-            LONG_BYTES.. => job::run(py, threads, encode),
-            bytes => sized(py, bytes, || encode(&Context::new(threads)?)).or_raise(),
-        };
-        ids.map(Ragged::from)
+        let (random, context) = (self.random(alpha, seed)?, Context::new(threads).or_raise()?);
+        let parts = string_batches::map(texts, |first, texts| match &random {
+            Some((sampling, rng)) => {
+                self.0.sample_batch(texts, *sampling, |index| rng.fork((first + index) as u64), &context)
+            }
+            None => self.0.encode_batch(texts, &context),
+        })?;
+        Ok(<[_; 1]>::try_from(parts)
+            .map_or_else(|parts| voxmill::Ragged::concat(&parts), |[only]| only)
+            .into())
     }
 
     /// The text of a list, array or tensor of ids.

@@ -10,39 +10,44 @@ use voxmill_base::{Context, Error, Result};
 const THREAD_STRINGS: usize = 1 << 18;
 
 /// How often each string occurs.
+#[derive(Default)]
 pub struct Counts {
-    /// One-byte strings, which are too many to hash.
-    ascii: [u64; 128],
-    others: HashMap<Box<str>, u64>,
-}
-
-impl Default for Counts {
-    fn default() -> Self {
-        Self { ascii: [0; 128], others: HashMap::new() }
-    }
+    strings: HashMap<Box<str>, u64>,
+    /// By code point. A count is of strings or of characters, never both.
+    characters: Vec<u64>,
 }
 
 impl Counts {
     #[inline]
     pub fn add(&mut self, string: &str) {
-        match *string.as_bytes() {
-            [byte] => self.ascii[usize::from(byte & 0x7f)] += 1,
-            _ => *self.others.entry_ref(string).or_default() += 1,
+        *self.strings.entry_ref(string).or_default() += 1;
+    }
+
+    /// Counts each character of `text` as a string.
+    pub fn add_characters(&mut self, text: &str) {
+        for code in text.chars().map(|character| character as usize) {
+            if code >= self.characters.len() {
+                self.characters.resize((code + 1).next_power_of_two(), 0);
+            }
+            self.characters[code] += 1;
         }
     }
 
     fn absorb(&mut self, mut other: Self) {
-        if other.others.len() > self.others.len() {
+        if other.strings.len() > self.strings.len() {
             std::mem::swap(self, &mut other);
         }
-        self.ascii.iter_mut().zip(other.ascii).for_each(|(count, more)| *count += more);
-        other.others.into_iter().for_each(|(string, more)| *self.others.entry(string).or_default() += more);
+        other.strings.into_iter().for_each(|(string, more)| *self.strings.entry(string).or_default() += more);
+        self.characters.resize(self.characters.len().max(other.characters.len()), 0);
+        self.characters.iter_mut().zip(other.characters).for_each(|(count, more)| *count += more);
     }
 
     /// The strings that occur, in no fixed order.
     pub fn into_vec(self) -> Vec<(Box<str>, u64)> {
-        let ascii = (0..).zip(self.ascii).filter(|&(_, count)| count > 0);
-        ascii.map(|(byte, count)| (char::from(byte).to_string().into(), count)).chain(self.others).collect()
+        let seen = (0..).zip(self.characters).filter(|&(_, count)| count > 0);
+        let characters =
+            seen.filter_map(|(code, count)| Some((char::from_u32(code)?.to_string().into(), count)));
+        self.strings.into_iter().chain(characters).collect()
     }
 
     /// Lets `count` add the strings of each block. The error is that of the earliest bad block.
@@ -61,7 +66,7 @@ impl Counts {
                     *blocks.lock().expect(POISONED) = None;
                     return Some((index, error));
                 }
-                if own.others.len() > THREAD_STRINGS {
+                if own.strings.len() > THREAD_STRINGS {
                     all.lock().expect(POISONED).absorb(std::mem::take(&mut own));
                 }
             }

@@ -124,25 +124,26 @@ impl Tokenizer {
         self.map_batch(texts, context, |encoder, _, text, ids| encoder.encode(text, ids))
     }
 
-    /// Random cuts of `texts`. Text `i` draws from `rng.fork(i)`.
+    /// Random cuts of `texts`. Text `i` draws from `rng(i)`.
     pub fn sample_batch(
         &self,
         texts: &[impl AsRef<str> + Sync],
         sampling: Sampling,
-        rng: &Rng,
+        rng: impl Fn(usize) -> Rng + Sync,
         context: &Context,
     ) -> Result<Ragged<i32>> {
         self.map_batch(texts, context, |encoder, index, text, ids| {
-            encoder.sample(text, sampling, &mut rng.fork(index as u64), ids)
+            encoder.sample(text, sampling, &mut rng(index), ids)
         })
     }
 
-    fn map_batch(
+    /// The rows that `encode` fills, given each text and its index.
+    pub(crate) fn map_batch<T: Copy + Send>(
         &self,
         texts: &[impl AsRef<str> + Sync],
         context: &Context,
-        encode: impl Fn(&mut Encoder, usize, &str, &mut Vec<i32>) -> Result<()> + Sync,
-    ) -> Result<Ragged<i32>> {
+        encode: impl Fn(&mut Encoder, usize, &str, &mut Vec<T>) -> Result<()> + Sync,
+    ) -> Result<Ragged<T>> {
         let encode_range = |first: usize, len: usize| {
             context.check()?;
             let (mut encoder, mut ids) = (self.encoder(), Ragged::default());

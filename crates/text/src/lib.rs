@@ -1,16 +1,38 @@
 //! SentencePiece, vocabularies and transcript normalisation.
+//!
+//! A [`Tokenizer`] is a SentencePiece model or a token table; a [`Trainer`] makes models. Both read
+//! and write SentencePiece's own files, and give its ids. [`Featurizer`] and [`build_vocab`] follow
+//! PaddleSpeech. [`Normalization`] cleans transcripts up beforehand.
+//!
+//! ```
+//! use voxmill_base::Context;
+//! use voxmill_text::{ModelType, TrainOptions, Trainer};
+//!
+//! let (options, context) = (TrainOptions::for_ctc(ModelType::Bpe, 20), Context::default());
+//! let lines = ["the miller mills", "the mill is still"];
+//! let tokenizer = Trainer::from_lines(lines.iter(), &options, &context)?.train()?;
+//! assert_eq!(tokenizer.pieces("the mill"), ["▁the", "▁mill"]);
+//! assert_eq!(tokenizer.decode(&tokenizer.encode("the mill")?)?, "the mill");
+//! # Ok::<(), voxmill_base::Error>(())
+//! ```
 
 mod counts;
 mod encoder;
+mod featurizer;
+mod filter;
 mod model;
 mod normalization;
 mod table;
 mod tokenizer;
 mod train;
+mod vocab;
 
 pub use encoder::{Encoder, Sampling};
+pub use featurizer::{Collated, Featurizer, Splitter, UnitType, read_vocabulary};
+pub use filter::{DecodeOptions, EncodeOptions, TokenFormat};
 pub use model::proto::ModelType;
 pub use normalization::{Case, Normalization, Punctuation, UnicodeForm, Whitespace};
 pub use table::TableUnit;
 pub use tokenizer::Tokenizer;
-pub use train::{NormalizationRule, TrainOptions, Trainer, file_blocks};
+pub use train::{NormalizationRule, TrainOptions, Trainer, file_blocks, line_blocks};
+pub use vocab::{VocabOptions, build_vocab, count_tokens, manifest_texts};

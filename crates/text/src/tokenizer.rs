@@ -1,13 +1,14 @@
 //! A tokenizer: a SentencePiece model or a token table, shared between threads.
 
-use std::fmt::{self, Write};
+use std::fmt::{self, Write as _};
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use prost::bytes::Bytes;
-use voxmill_base::{Error, Result, ResultExt, atomic, text_file};
+use voxmill_base::atomic::{self, AtomicFile};
+use voxmill_base::{Error, Result, ResultExt, inputs, text_file};
 
 use crate::model::proto::{Kind, ModelType};
 use crate::model::{Model, Scratch};
@@ -79,6 +80,20 @@ impl Tokenizer {
     /// Writes its file.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         atomic::write(path, self.as_bytes())
+    }
+
+    /// Writes `PREFIX.model` and `PREFIX.vocab`, unless either is among `inputs`.
+    pub fn save_with_vocab(&self, prefix: &Path, inputs: &[impl AsRef<Path>]) -> Result<()> {
+        let stage = |extension: &str, contents: &[u8]| -> Result<AtomicFile> {
+            let mut path = prefix.to_owned();
+            path.as_mut_os_string().push(extension);
+            inputs::keep_apart(&path, inputs)?;
+            let mut file = AtomicFile::create(path)?;
+            file.write_all(contents).and_then(|()| file.flush())?;
+            Ok(file)
+        };
+        let files = [stage(".model", self.as_bytes())?, stage(".vocab", self.vocab_text().as_bytes())?];
+        files.into_iter().try_for_each(AtomicFile::commit)
     }
 
     /// A hash that differs between tokenizers whose ids may differ.
@@ -189,7 +204,7 @@ impl Tokenizer {
     }
 
     /// The text of a `.vocab` file: each piece, with a tab and its score if it has one.
-    pub fn vocab_text(&self) -> String {
+    fn vocab_text(&self) -> String {
         let mut text = String::new();
         for (id, piece) in self.vocabulary() {
             text += piece;

@@ -31,6 +31,8 @@ mod lang;
 mod merge;
 mod prepare;
 mod split;
+mod tokenizer;
+mod vocab;
 
 commands! {
     demo => Demo,
@@ -43,5 +45,7 @@ commands! {
     audio => Audio,
     lang => Lang,
     kaldi => Kaldi,
+    tokenizer => Tokenizer,
+    vocab => Vocab,
     completions => Completions,
 }

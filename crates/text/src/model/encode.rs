@@ -107,6 +107,13 @@ impl Model {
         scratch: &mut Scratch,
         mut visit: impl FnMut(&str),
     ) {
+        if random.is_none() {
+            let mut ids = Vec::with_capacity(text.len() / 2 + MAX_IDS);
+            self.encode(text, scratch, &mut ids);
+            if !ids.contains(&self.unk_id) {
+                return ids.into_iter().for_each(|id| visit(&self.pieces[id as usize].text));
+            }
+        }
         self.segment_line(text, random, scratch);
         let unknown = &mut scratch.normalized;
         unknown.clear();

@@ -36,6 +36,7 @@ enum Cut {
 
 /// One piece of a text: its id, or [`NO_PIECE`], and its length in characters.
 #[derive(Clone, Copy)]
+#[repr(align(8))]
 struct Span {
     id: i32,
     len: u32,
@@ -111,6 +112,9 @@ impl Model {
             _ => piece.score(),
         };
         let scores: Vec<f32> = pieces.iter().map(score_of).collect();
+        if model_type == ModelType::Unigram && !scores.iter().all(|score| score.is_finite()) {
+            return Err(Error::malformed("a score is not a finite number"));
+        }
         let mut trie = Trie::with_capacity(pieces.len());
         let (mut space_only_first, mut space_only_last) = (true, true);
         for ((id, piece), &score) in (0..).zip(&pieces).zip(&scores) {
@@ -176,7 +180,7 @@ fn check_pieces(pieces: &[Piece], byte_fallback: bool) -> Result<(i32, Vec<i32>)
             _ => Some(&mut { NO_PIECE }),
         };
         let fits = slot.is_some_and(|slot| std::mem::replace(slot, id) == NO_PIECE);
-        if !fits || has_nul || !(1..MAX_PIECE_BYTES).contains(&text.len()) || !piece.score().is_finite() {
+        if !fits || has_nul || !(1..MAX_PIECE_BYTES).contains(&text.len()) {
             return Err(Error::malformed(format!("piece {id} is damaged")));
         }
     }

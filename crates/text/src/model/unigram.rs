@@ -3,21 +3,16 @@
 use voxmill_base::random::Rng;
 
 use super::trie::NO_PIECE;
-use super::{Model, Span};
+use super::{MAX_PIECE_BYTES, Model, Span};
 
 /// Past this magnitude, SentencePiece restarts a line's running score from zero.
 const RESTART_ABOVE: f32 = 100_000.0;
 
-/// The best path to a place in the text: its score, and its last piece.
-#[derive(Clone, Copy)]
-struct Step {
-    score: f32,
-    last: Span,
-}
-
 #[derive(Default)]
 pub struct Lattice {
-    steps: Vec<Step>,
+    /// The score of the best path to each place in the text, and its last piece.
+    best: Vec<f32>,
+    last: Vec<Span>,
     /// The log of the weight of all paths from each place to the end.
     remaining: Vec<f64>,
 }
@@ -53,38 +48,43 @@ impl Model {
         lattice: &mut Lattice,
         spans: &mut Vec<Span>,
     ) -> f32 {
-        let unreached = Step { score: f32::NEG_INFINITY, last: Span { id: NO_PIECE, len: 1 } };
-        lattice.steps.clear();
-        lattice.steps.resize(text.len() + 1, unreached);
-        let steps = &mut lattice.steps[..];
-        steps[0].score = *total;
-        let (mut closest_call, mut frontier) = (f32::INFINITY, 0);
+        let Lattice { best, last, .. } = lattice;
+        best.clear();
+        best.resize(text.len() + 1, f32::NEG_INFINITY);
+        last.clear();
+        last.resize(text.len() + 1, Span { id: NO_PIECE, len: 1 });
+        let (best, last) = (&mut best[..=text.len()], &mut last[..=text.len()]);
+        let (mut here, mut closest_call) = (*total, f32::INFINITY);
         for at in 0..text.len() {
-            let mut here = steps[at].score;
             if here.abs() > RESTART_ABOVE {
-                steps[at..=frontier].iter_mut().for_each(|step| step.score -= here);
+                best[at..].iter_mut().take(MAX_PIECE_BYTES).for_each(|score| *score -= here);
                 here = 0.0;
             }
-            self.each_start(&text[at..], |last, score| {
-                let end = at + last.len as usize;
-                let (score, rival) = (score + here, steps[end]);
-                let gap = (score - rival.score).abs();
+            // The next place's score stays in a register: through memory it sets the loop's pace.
+            let start = here;
+            self.each_start(&text[at..], |span, score| {
+                let end = at + span.len as usize;
+                let (score, rival) = (score + start, best[end]);
+                let gap = (score - rival).abs();
                 closest_call = if gap < closest_call { gap } else { closest_call };
-                frontier = frontier.max(end);
-                steps[end] =
-                    std::hint::select_unpredictable(score > rival.score, Step { score, last }, rival);
+                last[end] = std::hint::select_unpredictable(score > rival, span, last[end]);
+                *(if span.len == 1 { &mut here } else { &mut best[end] }) =
+                    if score > rival { score } else { rival };
             });
         }
-        let (first, mut at) = (spans.len(), text.len());
+        // Pieces are gathered at the end of `last`, where they overwrite only what has been read.
+        let (mut at, mut first) = (text.len(), text.len() + 1);
         while at > 0 {
-            spans.push(steps[at].last);
-            at -= steps[at].last.len as usize;
+            let span = last[at];
+            first -= 1;
+            last[first] = span;
+            at -= span.len as usize;
         }
-        spans[first..].reverse();
+        spans.extend_from_slice(&last[first..]);
 
         // A path's sum errs by at most 2^-24 of its largest partial sum for each piece. Two paths
         // are compared, now and on reuse; the last factor of two is to spare.
-        let (len, before) = (text.len() as f32, std::mem::replace(total, steps[text.len()].score).abs());
+        let (len, before) = (text.len() as f32, std::mem::replace(total, here).abs());
         let bound = (closest_call * (1 << 22) as f32 / len).min(RESTART_ABOVE);
         bound - before - 2.0 * len * self.score_bound
     }

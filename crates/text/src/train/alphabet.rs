@@ -60,7 +60,7 @@ impl<'a> Alphabet<'a> {
         for (word, count) in
             words.counts.iter().map(|(word, count)| (&**word, *count)).chain([(&*required, 0)])
         {
-            for character in word.chars().filter(|&character| character != GAP) {
+            for character in word.chars() {
                 if counts[character as usize] == 0 {
                     seen.push(character);
                 }
@@ -80,7 +80,8 @@ impl<'a> Alphabet<'a> {
         characters.retain(|&(character, count)| {
             let wanted = takes_all || ((covered as f64 / total as f64) as f32) < options.character_coverage;
             covered += if wanted && !is_required(character) { count } else { 0 };
-            wanted || is_required(character)
+            // As in SentencePiece, the places of special pieces count as covered text.
+            (wanted || is_required(character)) && character != GAP
         });
 
         let mut letters = vec![0; seen.iter().max().map_or(0, |&last| last as usize + 1)];

@@ -13,7 +13,7 @@ mod words;
 use std::path::Path;
 
 use prost::Message;
-use voxmill_base::text_file::TextReader;
+use voxmill_base::text_file::{Block, TextReader};
 use voxmill_base::{Context, Error, Result};
 
 use self::alphabet::Alphabet;
@@ -45,30 +45,7 @@ impl<'a> Trainer<'a> {
     where
         Lines: Iterator<Item: AsRef<str>> + Clone + Send,
     {
-        let open = || {
-            let mut lines = lines.clone().fuse();
-            std::iter::from_fn(move || {
-                let mut block = String::new();
-                while block.len() < BLOCK_BYTES
-                    && let Some(line) = lines.next()
-                {
-                    block.extend([line.as_ref(), "\n"]);
-                }
-                (!block.is_empty()).then_some(Ok(block))
-            })
-        };
-        Self::from_blocks(open, options, context)
-    }
-
-    /// Reads text files, gzipped or not, with a sentence on each line.
-    pub fn from_files(
-        paths: &[impl AsRef<Path> + Sync],
-        encoding: Option<&str>,
-        options: &'a TrainOptions,
-        context: &'a Context,
-    ) -> Result<Self> {
-        let open = || paths.iter().flat_map(|path| file_blocks(path.as_ref(), encoding));
-        Self::from_blocks(open, options, context)
+        Self::from_blocks(|| line_blocks(lines.clone()), options, context)
     }
 
     /// Reads blocks of whole lines. `open` is called a second time only to draw a sample.
@@ -150,11 +127,10 @@ impl<'a> Trainer<'a> {
         let longer = size.saturating_sub(alphabet.characters.len());
         let characters =
             alphabet.characters.iter().map(|&(character, count)| (String::from(character), count));
-        let by_frequency = |counted: Vec<(String, u64)>| {
-            let total = counted.iter().map(|entry| entry.1).sum::<u64>() as f64;
+        let by_frequency = |counted: Vec<(String, u64)>, total: u64| {
             counted
                 .into_iter()
-                .map(|(piece, count)| (piece, (count.max(1) as f64 / total).ln() as f32))
+                .map(|(piece, count)| (piece, (count.max(1) as f64 / total as f64).ln() as f32))
                 .collect()
         };
         let mut pieces: Vec<(String, f32)> = match options.model_type {
@@ -166,13 +142,16 @@ impl<'a> Trainer<'a> {
                 let pieces = merged.into_iter().chain(characters.map(|entry| entry.0));
                 return Ok(pieces.enumerate().map(|(rank, piece)| (piece, -(rank as f32))).collect());
             }
-            ModelType::Char => by_frequency(characters.collect()),
+            ModelType::Char => {
+                by_frequency(characters.clone().collect(), characters.map(|entry| entry.1).sum())
+            }
             ModelType::Word => {
                 let is_covered = |word: &str| word.chars().all(|character| alphabet.letter(character) != 0);
                 let spelt = |word: &str| String::from_iter(word.chars().map(alphabet::spell));
                 let covered = words.counts.iter().filter(|(word, _)| is_covered(word));
                 let pieces = covered.map(|(word, count)| (spelt(word), *count));
-                by_frequency(pieces.filter(|(piece, _)| piece.len() < MAX_PIECE_BYTES).collect())
+                let total = words.counts.iter().map(|entry| entry.1).sum();
+                by_frequency(pieces.filter(|(piece, _)| piece.len() < MAX_PIECE_BYTES).collect(), total)
             }
         };
         pieces.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
@@ -208,14 +187,28 @@ impl<'a> Trainer<'a> {
     }
 }
 
-/// A text file as blocks of whole lines, for [`Trainer::from_blocks`].
+/// Lines joined into blocks, for [`Trainer::from_blocks`].
+pub fn line_blocks(lines: impl Iterator<Item: AsRef<str>>) -> impl Iterator<Item = Result<String>> {
+    let mut lines = lines.fuse();
+    std::iter::from_fn(move || {
+        let mut block = String::new();
+        while block.len() < BLOCK_BYTES
+            && let Some(line) = lines.next()
+        {
+            block.extend([line.as_ref(), "\n"]);
+        }
+        (!block.is_empty()).then_some(Ok(block))
+    })
+}
+
+/// The blocks of a text file, or the failure to open it.
 pub fn file_blocks(
     path: &Path,
     encoding: Option<&str>,
-) -> impl Iterator<Item = Result<String>> + Send + use<> {
+) -> impl Iterator<Item = Result<Block>> + Send + use<> {
     let (reader, failure) = match TextReader::open(path, encoding) {
         Ok(reader) => (Some(reader), None),
         Err(error) => (None, Some(Err(error))),
     };
-    reader.into_iter().flatten().map(|block| block.map(|block| block.text)).chain(failure)
+    reader.into_iter().flatten().chain(failure)
 }

@@ -54,9 +54,10 @@ pub fn find(runs: &Runs, alphabet: &Alphabet, max_len: usize, context: &Context)
 
     let trees = suffixes[1..].par_iter_mut().with_max_len(1).map(|suffixes| {
         context.advance(1)?;
-        sort(suffixes, &runs.text, letters, max_len);
-        let tree = build_tree(suffixes, runs, max_len);
-        Ok(keep_candidates(tree, suffixes, &runs.text, alphabet))
+        // One more letter shows whether the text branches where a longest piece ends.
+        sort(suffixes, &runs.text, letters, max_len + 1);
+        let tree = build_tree(suffixes, runs, max_len + 1);
+        Ok(keep_candidates(tree, suffixes, &runs.text, alphabet, max_len))
     });
     let trees: Vec<_> = context.install(|| trees.collect::<Result<_>>())?;
 
@@ -135,14 +136,19 @@ fn build_tree(suffixes: &mut [Suffix], runs: &Runs, max_len: usize) -> Vec<Node>
 }
 
 /// The root, and the nodes that recur and can be pieces, if need be by losing their last letters.
+///
+/// One that is too long is not cut short: stretches of repeated sentences would fill the vocabulary.
 fn keep_candidates(
     tree: Vec<Node>,
     suffixes: &mut [Suffix],
     text: &[Letter],
     alphabet: &Alphabet,
+    max_len: usize,
 ) -> Vec<Node> {
     let (mut kept, mut indices) = (vec![tree[0]], vec![0; tree.len()]);
-    for (index, node) in tree.iter().enumerate().filter(|(_, node)| node.count > 1) {
+    for (index, node) in
+        tree.iter().enumerate().filter(|(_, node)| node.count > 1 && node.len as usize <= max_len)
+    {
         let is_piece = |&len: &u32| alphabet.is_piece(&text[node.at as usize..][..len as usize]);
         if let Some(len) = (tree[node.parent as usize].len + 1..=node.len).rfind(is_piece) {
             indices[index] = kept.len() as u32;

@@ -15,6 +15,9 @@ use super::seeds::{self, Candidate, Lattice};
 const COUNT_PARTS: f64 = (1 << 20) as f64;
 /// A candidate used less often than this is dropped, unless the size needs it.
 const MIN_COUNT: f64 = 0.5;
+/// What one more token costs beyond its log probability. By likelihood alone, rare idioms oust
+/// common words: held-out Mandarin took 2.5% more tokens.
+const TOKEN_COST: f64 = 20.0;
 /// Sums of probabilities are scaled up when they fall below this.
 const TINY: f64 = 1e-100;
 /// Fewer letters than this are not worth a thread.
@@ -145,10 +148,11 @@ impl Learner<'_> {
         counts
     }
 
-    /// By candidate: the log likelihood lost if its uses went to its next best cut.
+    /// By candidate: the cost, in log likelihood and tokens, if its uses went to its next best cut.
     fn losses(&self) -> Vec<f64> {
         let Lattice { candidates, places, longest } = &self.lattice;
         let total: f64 = self.counts.iter().sum();
+
         let logs = Vec::from_iter(self.counts.iter().map(|&count| (discount(count) / total).ln()));
         let loss = |best: &mut Vec<(f64, u32)>, index: usize| {
             let (len, count) = (candidates[index].len as usize, self.counts[index].max(MIN_COUNT));
@@ -171,7 +175,9 @@ impl Learner<'_> {
                 end -= candidates[part].len as usize;
                 (parts, instead) = (parts + 1.0, instead + (self.counts[part] + count).ln());
             }
-            count * ((count / total).ln() - instead + parts * (total + count * (parts - 1.0)).ln())
+            count
+                * (TOKEN_COST * (parts - 1.0) + (count / total).ln() - instead
+                    + parts * (total + count * (parts - 1.0)).ln())
         };
         let losses = (0..candidates.len()).into_par_iter().with_min_len(1024);
         losses

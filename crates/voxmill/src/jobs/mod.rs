@@ -4,6 +4,7 @@ mod demo;
 mod epoch;
 pub mod kaldi;
 mod prepare;
+pub mod tokenizer;
 mod totals;
 
 pub use demo::{DemoReport, demo};

@@ -1,0 +1,74 @@
+//! The arguments of `Tokenizer.train`.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::{PyDict, PyList, PyTuple};
+use voxmill::text::{Tokenizer, TrainOptions, Trainer};
+use voxmill::{Error, jobs};
+
+use crate::error::to_exception;
+use crate::string_batches::strings;
+use crate::{job, values};
+
+/// How many items of a list are looked at, to tell file names from sentences.
+const PROBED_ITEMS: usize = 8;
+
+enum Input {
+    Paths(Vec<PathBuf>),
+    Sentences(Vec<PyBackedStr>),
+}
+
+impl Input {
+    fn of(input: &Bound<'_, PyAny>) -> PyResult<Self> {
+        if let Ok(path) = input.extract::<PathBuf>() {
+            let listed = path
+                .to_str()
+                .filter(|_| !path.exists())
+                .map(|list| list.split(',').map(PathBuf::from).collect());
+            return Ok(Self::Paths(listed.unwrap_or(vec![path])));
+        }
+        let is_path = |item: Bound<'_, PyAny>| {
+            item.extract::<PathBuf>().is_ok_and(|path| {
+                path.is_file()
+                    || path.is_dir() && path.components().count() > 1
+                    || item.extract::<&str>().is_err()
+            })
+        };
+        let is_list = input.is_instance_of::<PyList>() || input.is_instance_of::<PyTuple>();
+        if is_list && input.try_iter()?.take(PROBED_ITEMS).flatten().any(is_path) {
+            return input.extract().map(Self::Paths);
+        }
+        strings(input).map(Self::Sentences)
+    }
+}
+
+pub fn train(
+    py: Python<'_>,
+    input: Option<&Bound<'_, PyAny>>,
+    sentences: Option<&Bound<'_, PyAny>>,
+    model_prefix: Option<PathBuf>,
+    threads: Option<usize>,
+    keywords: Option<&Bound<'_, PyDict>>,
+) -> PyResult<Tokenizer> {
+    let (inputs, read) = (values::take(keywords)?, values::take(keywords)?);
+    let options: TrainOptions = values::options(keywords)?;
+    let input = match (input, sentences) {
+        (Some(input), None) => Input::of(input)?,
+        (None, Some(sentences)) => Input::Sentences(strings(sentences)?),
+        _ => return Err(to_exception(Error::usage("give either input or sentence_iterator"))),
+    };
+    job::run(py, threads, |context| {
+        let (tokenizer, paths) = match &input {
+            Input::Paths(paths) => {
+                (jobs::tokenizer::train(paths, &inputs, &read, &options, context)?, &paths[..])
+            }
+            Input::Sentences(lines) => {
+                (Trainer::from_lines(lines.iter(), &options, context)?.train()?, &[][..])
+            }
+        };
+        model_prefix.map(|prefix| tokenizer.save_with_vocab(&prefix, paths)).transpose()?;
+        Ok(tokenizer)
+    })
+}

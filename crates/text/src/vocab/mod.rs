@@ -1,0 +1,189 @@
+//! Builds PaddleSpeech's vocabulary files from JSON Lines manifests.
+
+mod records;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use voxmill_base::text_file::{self, Block};
+use voxmill_base::{Context, Error, Result, ResultExt, atomic, inputs};
+
+use crate::counts::Counts;
+use crate::featurizer::{BLANK, END, SPACE, Splitter, UNKNOWN, UnitType};
+use crate::train::file_blocks;
+use crate::{ModelType, Tokenizer, TrainOptions, Trainer};
+
+/// How to build a vocabulary, under PaddleSpeech's names. It displays as `name: value` lines.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct VocabOptions {
+    /// JSON Lines files to count the tokens of
+    #[schemars(extend("x-list" = "spaces"))]
+    pub manifest_paths: Vec<PathBuf>,
+    /// The file to write
+    pub vocab_path: PathBuf,
+    /// What the tokens are
+    pub unit_type: UnitType,
+    /// Keep tokens seen at least this often
+    pub count_threshold: u64,
+    /// The keys that hold the text: each a string or a list of strings
+    #[schemars(extend("x-list" = "spaces"))]
+    pub text_keys: Vec<String>,
+    /// The type of SentencePiece model to train
+    pub spm_mode: ModelType,
+    /// Its size
+    pub spm_vocab_size: u32,
+    /// Where to write it: PREFIX.model and PREFIX.vocab
+    pub spm_model_prefix: PathBuf,
+    /// The share of the characters that it covers
+    pub spm_character_coverage: f64,
+}
+
+impl Default for VocabOptions {
+    fn default() -> Self {
+        Self {
+            manifest_paths: Vec::new(),
+            vocab_path: "examples/librispeech/data/vocab.txt".into(),
+            unit_type: UnitType::Char,
+            count_threshold: 0,
+            text_keys: vec!["text".into()],
+            spm_mode: ModelType::Unigram,
+            spm_vocab_size: 0,
+            spm_model_prefix: PathBuf::new(),
+            spm_character_coverage: 0.9995,
+        }
+    }
+}
+
+impl fmt::Display for VocabOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Ok(Value::Object(mut settings)) = serde_json::to_value(self) else { return Ok(()) };
+        settings.sort_keys();
+        let lines = settings.iter().map(|(name, value)| match value {
+            Value::String(text) => format!("{name}: {text}"),
+            _ => format!("{name}: {value}"),
+        });
+        f.write_str(&Vec::from_iter(lines).join("\n"))
+    }
+}
+
+/// Part of a manifest, and the key to read in it.
+type Part<'a> = (Block, &'a Path, &'a str);
+
+/// By manifest, then key, then record.
+fn parts<'a>(manifests: &'a [PathBuf], keys: &'a [String]) -> impl Iterator<Item = Result<Part<'a>>> + Send {
+    let passes = manifests.iter().flat_map(move |path| keys.iter().map(move |key| (&**path, &**key)));
+    passes.flat_map(|(path, key)| file_blocks(path, None).map(move |block| Ok((block?, path, key))))
+}
+
+/// The texts under `keys`, a line each, in blocks.
+pub fn manifest_texts<'a>(
+    manifests: &'a [PathBuf],
+    keys: &'a [String],
+) -> impl Iterator<Item = Result<String>> + Send {
+    parts(manifests, keys).map(|part| {
+        let ((block, path, key), mut lines) = (part?, String::new());
+        let add = |text: &str| {
+            lines.extend([text, "\n"]);
+            Ok(())
+        };
+        records::each_text(&block, key, add).in_file(path).map(|()| lines)
+    })
+}
+
+/// Each token of the texts under `keys`, with its count, in no fixed order.
+pub fn count_tokens(
+    manifests: &[PathBuf],
+    keys: &[String],
+    splitter: &Splitter,
+    context: &Context,
+) -> Result<Vec<(Box<str>, u64)>> {
+    count_checked(manifests, keys, splitter, context, |_| Ok(()))
+}
+
+fn count_checked(
+    manifests: &[PathBuf],
+    keys: &[String],
+    splitter: &Splitter,
+    context: &Context,
+    check: impl Fn(&str) -> Result<()> + Sync,
+) -> Result<Vec<(Box<str>, u64)>> {
+    context.begin("counting tokens", None);
+    let counts = Counts::gather(parts(manifests, keys), context, |(block, path, key), counts| {
+        let mut encoder = splitter.encoder();
+        let count = |text: &str| {
+            let text = text_file::trim(text);
+            match (splitter, &mut encoder) {
+                (_, Some(encoder)) => encoder.each_piece(text, None, |token| counts.add(token)),
+                (Splitter::Char, _) => counts.add_characters(text),
+                _ => splitter.each_token(text, false, |token| counts.add(token)),
+            }
+            check(text)
+        };
+        records::each_text(&block, key, count).in_file(path)
+    });
+    Ok(counts?.into_vec())
+}
+
+/// Writes the vocabulary, and for `spm` its model, once all input has been read. Returns its size.
+pub fn build_vocab(options: &VocabOptions, context: &Context) -> Result<usize> {
+    let VocabOptions { manifest_paths: manifests, text_keys: keys, vocab_path, .. } = options;
+    if manifests.is_empty() || keys.is_empty() {
+        return Err(Error::usage("--manifest-paths and --text-keys each need at least one value"));
+    }
+    inputs::keep_apart(vocab_path, manifests)?;
+    let splitter = match options.unit_type {
+        UnitType::Char => Splitter::Char,
+        UnitType::Word => Splitter::Word,
+        UnitType::Spm => Splitter::Spm(train(options, context)?),
+    };
+    // Only characters keep their line breaks; other units take them as whitespace.
+    let line_breaks = if options.unit_type == UnitType::Char { [b'\n', b'\r'] } else { [0, 0] };
+    let check = |text: &str| match memchr::memchr3(0, line_breaks[0], line_breaks[1], text.as_bytes()) {
+        None => Ok(()),
+        Some(at) => Err(Error::malformed(format!(
+            "the text holds {:?}, which a line of a vocabulary cannot",
+            &text[at..=at]
+        ))
+        .with_remedy("replace it with a space")),
+    };
+    let counts = count_checked(manifests, keys, &splitter, context, check)?;
+    if counts.is_empty() {
+        return Err(Error::malformed("the manifests hold no text"));
+    }
+    let frequent = counts.iter().filter(|(_, count)| *count >= options.count_threshold);
+    let tokens = frequent.map(|(token, _)| if &**token == " " { SPACE } else { token });
+    let tokens: BTreeSet<&str> = tokens.filter(|token| ![BLANK, UNKNOWN, END].contains(token)).collect();
+    let lines = Vec::from_iter([BLANK, UNKNOWN].into_iter().chain(tokens).chain([END]));
+    if let Splitter::Spm(tokenizer) = &splitter {
+        tokenizer.save_with_vocab(&options.spm_model_prefix, manifests)?;
+    }
+    atomic::write(vocab_path, lines.join("\n") + "\n")?;
+    Ok(lines.len())
+}
+
+fn train(options: &VocabOptions, context: &Context) -> Result<Tokenizer> {
+    if options.spm_vocab_size == 0 || options.spm_model_prefix.as_os_str().is_empty() {
+        return Err(Error::usage("the unit spm needs a positive --spm-vocab-size and an --spm-model-prefix"));
+    }
+    let training = TrainOptions {
+        model_type: options.spm_mode,
+        vocab_size: options.spm_vocab_size,
+        character_coverage: options.spm_character_coverage as f32,
+        input_sentence_size: 100_000_000,
+        ..TrainOptions::default()
+    };
+    let texts = || manifest_texts(&options.manifest_paths, &options.text_keys);
+    let trained = Trainer::from_blocks(texts, &training, context)?.train();
+    // The trainer's own remedies name flags that this job does not have.
+    trained.map_err(|error| match error.kind() {
+        voxmill_base::ErrorKind::Limit => {
+            Error::limit(error.message()).with_remedy("change --spm-vocab-size")
+        }
+        _ => error,
+    })
+}
