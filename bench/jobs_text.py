@@ -6,6 +6,7 @@ import gc
 import gzip
 import itertools
 import json
+import random
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -83,6 +84,25 @@ def train(trainer: Callable[..., None], model_type: str, size: int, language: st
     def run() -> Outcome:
         trainer(text, ctx.scratch / "model", model_type, size, ctx.cores)
         return Outcome(lines)
+
+    return run
+
+
+def train_gigabyte(model_type: str, ctx: Context) -> Timed:
+    """For its peak memory. Copies of the English text get a million made-up words, as a real
+    corpus of this size has many rare ones."""
+    text, path = text_file(ctx, "").read_text(), ctx.scratch / "gigabyte.txt"
+    words, copies, rng = sorted(set(text.split())), 10**9 // len(text), random.Random(0)
+    with path.open("w") as file:
+        for _ in range(copies):
+            file.write(text)
+            file.writelines(
+                f"{rng.choice(words)[:5]}{rng.choice(words)[-5:]}\n" for _ in range(10**6 // copies)
+            )
+
+    def run() -> Outcome:
+        train_voxmill(path, ctx.scratch / "model", model_type, 5000, ctx.cores)
+        return Outcome(path.stat().st_size)
 
     return run
 
@@ -243,3 +263,5 @@ for language, sizes in LANGUAGES.items():
         register(job, "counter", "lines", "collections", partial(vocab_counter, unit, language))
         register(job, "voxmill", "lines", "voxmill", partial(vocab_voxmill, unit, language))
     register(f"vocab_char{language}", "numpy", "lines", "numpy", partial(vocab_numpy_chars, language))
+for model_type in MODEL_TYPES:
+    register(f"gigabyte_{model_type}", "voxmill", "bytes", "voxmill", partial(train_gigabyte, model_type))

@@ -47,8 +47,8 @@ class TextFeaturizer:
         if unit_type == "spm":
             _require(spm_model_prefix, "the unit spm needs spm_model_prefix")
             self._unit = Tokenizer.load(os.fspath(spm_model_prefix or "") + ".model")
-        if vocab and isinstance(vocab, str | os.PathLike):
-            self.vocab_list = _native.read_vocabulary(vocab, maskctc)
+        if isinstance(vocab, str | os.PathLike):
+            self.vocab_list = _native.read_vocabulary(vocab, maskctc) if vocab else []
         else:
             self.vocab_list = list(vocab or ())
         self.vocab_dict = {token: index for index, token in enumerate(self.vocab_list)}

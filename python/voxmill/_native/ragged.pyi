@@ -4,6 +4,8 @@ from typing import Any, ClassVar, SupportsIndex, final, overload
 import numpy as np
 from numpy.typing import NDArray
 
+__all__ = ["Ragged"]
+
 @final
 class Ragged:
     __hash__: ClassVar[None]  # type: ignore[assignment]

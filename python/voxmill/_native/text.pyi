@@ -7,6 +7,17 @@ from numpy.typing import NDArray
 
 from .tokenizer import Tokenizer
 
+__all__ = [
+    "Featurizer",
+    "build_vocab",
+    "count_tokens",
+    "detokenize",
+    "dump_texts",
+    "read_lines",
+    "read_vocabulary",
+    "tokenize",
+]
+
 _Path: TypeAlias = str | PathLike[str]
 _Unit: TypeAlias = str | Tokenizer
 _Ids: TypeAlias = NDArray[np.int64]

@@ -4,6 +4,8 @@ from typing import Any, Literal, TypeAlias, final
 
 from .ragged import Ragged
 
+__all__ = ["Tokenizer"]
+
 _Path: TypeAlias = str | PathLike[str]
 _Unit: TypeAlias = Literal["char", "word"]
 

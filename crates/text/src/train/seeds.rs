@@ -128,7 +128,10 @@ fn build_tree(suffixes: &mut [Suffix], runs: &Runs, max_len: usize) -> Vec<Node>
             nodes.push(Node { parent: current, len, at: suffix.at, count: 0 });
             current = nodes.len() as u32 - 1;
         }
-        nodes[current as usize].count += runs.counts[suffix.link as usize];
+        // A run longer than any piece is a sentence. That it recurs says nothing for its parts.
+        let run = suffix.link as usize;
+        let is_sentence = (runs.starts[run + 1] - runs.starts[run]) as usize > max_len;
+        nodes[current as usize].count += if is_sentence { 1 } else { runs.counts[run] };
         suffix.link = current;
     }
     climb(&mut nodes, current, 1);
