@@ -12,8 +12,8 @@ use voxmill::{Context, Error};
 
 use crate::error::OrRaise;
 use crate::ragged::{self, Ragged};
-use crate::string_batches::{self, sized, strings};
-use crate::{tokenizer_training, values};
+pub use crate::string_batches::{sized, strings};
+use crate::{string_batches, tokenizer_training, values};
 
 /// A SentencePiece model, or a table of characters or words.
 #[pyclass(module = "voxmill", frozen)]

@@ -48,6 +48,19 @@ impl<'a> Trainer<'a> {
         Self::from_blocks(|| line_blocks(lines.clone()), options, context)
     }
 
+    /// Reads text files, gzipped or not, with a sentence on each line.
+    pub fn from_files(
+        paths: &[impl AsRef<Path> + Sync],
+        encoding: Option<&str>,
+        options: &'a TrainOptions,
+        context: &'a Context,
+    ) -> Result<Self> {
+        let open = || {
+            paths.iter().flat_map(|path| file_blocks(path.as_ref(), encoding)).map(|block| Ok(block?.text))
+        };
+        Self::from_blocks(open, options, context)
+    }
+
     /// Reads blocks of whole lines. `open` is called a second time only to draw a sample.
     pub fn from_blocks<Blocks>(
         open: impl Fn() -> Blocks,
