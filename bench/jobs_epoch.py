@@ -156,11 +156,12 @@ def lean_batch_maker(ctx: Context, mode: str, read: Callable[[str], Samples]) ->
     import soxr
 
     model, fbank = load_model(ctx, TOKENIZER), tuned_fbank()
+    rate = 48_000 if mode == "fbank_48k" else SAMPLE_RATE
 
     def load(utterance: Utterance, speed: float) -> Samples:
         samples = read(utterance.audio)
-        if speed != 1:
-            samples = soxr.resample(samples, SAMPLE_RATE * speed, SAMPLE_RATE)
+        if rate * speed != SAMPLE_RATE:
+            samples = soxr.resample(samples, rate * speed, SAMPLE_RATE)
         return samples if mode == "wave" else fbank(samples)
 
     return lambda plan: assemble(plan, [load(*item) for item in plan], model, mode)

@@ -5,8 +5,9 @@ use voxmill_base::random::Rng;
 use super::{Item, Size};
 
 /// Lengths are moved by up to this many 65536ths before sorting, so that batch-mates change from
-/// epoch to epoch. More jitter means more padding.
-const JITTER: u64 = 65536 * 3 / 100;
+/// epoch to epoch. On four hours of LibriSpeech, 1% leaves 31% of batch-mates together and 3% makes
+/// 3.2% padding.
+const JITTER: u64 = 65536 * 7 / 400;
 /// How far past an item that does not fit a batch looks for one that does.
 const LOOKAHEAD: usize = 32;
 /// The most items that can be sorted at once: a sort key has this many bits for the index.
