@@ -72,9 +72,7 @@ impl Manifest {
 
     fn arrow_column(&self, name: &str) -> Result<ArrayRef> {
         let rows = 0..self.len();
-        let values = rows.clone().map(|row| {
-            self.field(row, name).filter(|value| !matches!(value, Value::Json(json) if json == "null"))
-        });
+        let values = rows.clone().map(|row| self.field(row, name).filter(|value| !value.is_null()));
         let texts = values.map(|value| value.map(Value::into_text));
         Ok(match (name, self.field_type(name)) {
             ("duration", _) => Arc::new(rows.map(|row| self.seconds(row)).collect::<Float64Array>()),

@@ -213,7 +213,7 @@ impl RowMaker<'_> {
         let mut outcome = Ok(());
         for (role, name, value) in fields {
             match role {
-                Some(_) if matches!(&value, Value::Json(json) if json == "null") => {}
+                Some(_) if value.is_null() => {}
                 // The rest is still read, for the id.
                 Some(role) => outcome = outcome.and(draft.set(role, name, value)),
                 None => draft.row.keep(name, value),

@@ -100,7 +100,7 @@ impl Manifest {
         wanted && (table.audio.kinds.at(at).is_some() || table.embedded(at).is_some())
     }
 
-    fn probe_rows(
+    pub(crate) fn probe_rows(
         &self,
         which: Probe,
         context: &Context,

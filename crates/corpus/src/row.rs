@@ -27,6 +27,11 @@ impl<'a> Value<'a> {
         text
     }
 
+    /// Whether this is JSON's `null`.
+    pub fn is_null(&self) -> bool {
+        matches!(self, Self::Json(json) if json == "null")
+    }
+
     /// A copy that borrows nothing.
     pub fn into_owned(self) -> Value<'static> {
         match self {

@@ -66,10 +66,72 @@ pub fn read_as(
             formats::read(kind, source, &roots, &mut builder)
         }
     }
+    .map_err(name_encoding_flag)
     .in_file(source)?;
     let mut inputs = std::mem::take(&mut builder.inputs);
     let (table, rows, faults) = builder.finish()?;
     inputs.extend(table.files.iter().map(|(_, file)| file.clone()));
     let origin = Origin { kind, inputs, roots, allow_commands: options.allow_commands, dataset: None };
     Ok((Manifest::new(table, rows, Arc::new(origin)), faults))
+}
+
+/// The text reader cannot know which option names an encoding.
+fn name_encoding_flag(error: Error) -> Error {
+    match (error.remedy().filter(|remedy| remedy.ends_with("its encoding")), error.path().zip(error.line())) {
+        (Some(remedy), Some((path, line))) => Error::malformed(error.message())
+            .with_remedy(format!("{remedy} with --encoding"))
+            .in_file(path)
+            .at_line(line),
+        _ => error,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::cell::Cell;
+    use std::fs;
+
+    use super::*;
+    use crate::{Description, FaultKind, Probe, Staging};
+
+    #[test]
+    fn every_fault_is_collected_with_its_line() {
+        let (folder, context) = (tempfile::tempdir().unwrap(), Context::default());
+        let path = folder.path().join("m.csv");
+        fs::write(&path, "wav,text\na.wav,\"open\nb.wav,x\nc.wav\nb.wav,y\n").unwrap();
+        let (manifest, faults) =
+            Manifest::read_with_faults(&path, &ReadOptions::default(), &context).unwrap();
+        let found: Vec<_> = faults.iter().map(|fault| (fault.kind, fault.error.line().unwrap())).collect();
+        assert_eq!(found, [(FaultKind::BadRow, 2), (FaultKind::BadRow, 4), (FaultKind::DuplicateId, 5)]);
+        assert_eq!((manifest.len(), manifest.text(0)), (1, Some("x")));
+        let (sound, faults) = manifest.probe_with_faults(Probe::All, &context).unwrap();
+        assert_eq!((sound.len(), faults[0].kind), (0, FaultKind::MissingAudio));
+    }
+
+    #[test]
+    fn the_fingerprint_and_caches_follow_the_contents_and_not_the_place() {
+        let (folder, context) = (tempfile::tempdir().unwrap(), Context::default());
+        let (here, there) = (folder.path().join("here"), folder.path().join("there"));
+        let row = r#"{"audio": "a.wav", "sample_rate": 8000, "num_samples": 8, "text": "x"}"#;
+        let staging = Staging::begin(&here, &context).unwrap();
+        fs::write(staging.folder().join(Dataset::MANIFEST), row).unwrap();
+        let description = staging.describe(Description::default()).unwrap();
+        staging.publish(&description).unwrap();
+        let builds = Cell::new(0);
+        let open = |dataset: &Path| {
+            let manifest = Manifest::read(dataset, &ReadOptions::default(), &context).unwrap();
+            let cached = manifest.cache("text", &context, |out| {
+                builds.set(builds.get() + 1);
+                Ok(out.write_all(manifest.text(0).unwrap().as_bytes())?)
+            });
+            assert_eq!(cached.unwrap().as_slice(), manifest.text(0).unwrap().as_bytes());
+            (manifest.fingerprint(), builds.get())
+        };
+        let first = open(&here);
+        fs::rename(&here, &there).unwrap();
+        assert_eq!(open(&there), first);
+        fs::write(there.join(Dataset::MANIFEST), row.replace("\"x\"", "\"yy\"")).unwrap();
+        let (fingerprint, builds) = open(&there);
+        assert_eq!((fingerprint == first.0, builds), (false, 2));
+    }
 }

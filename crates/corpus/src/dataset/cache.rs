@@ -85,7 +85,8 @@ fn map(path: &Path) -> Option<Buffer> {
 
 #[expect(unsafe_code, reason = "sharing pages between processes takes a mapping")]
 pub(crate) fn map_file(file: &File) -> std::io::Result<bytes::Bytes> {
-    // SAFETY: these files are voxmill's own, and are replaced by rename and never cut short.
+    // SAFETY: voxmill's own files are replaced by rename, never cut short. Anyone else's is mapped
+    // only while it is read, and like any input must not be changed meanwhile.
     unsafe { memmap2::Mmap::map(file) }.map(bytes::Bytes::from_owner)
 }
 

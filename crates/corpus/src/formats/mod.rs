@@ -6,8 +6,9 @@ pub mod jsonl;
 pub mod kaldi;
 pub mod keyed;
 mod lhotse;
+pub mod parquet;
 mod recognise;
-mod records;
+pub mod records;
 
 use std::path::Path;
 
@@ -30,6 +31,7 @@ pub fn read(kind: SourceKind, path: &Path, roots: &Roots, builder: &mut Builder<
         SourceKind::Csv | SourceKind::Tsv | SourceKind::SpeechbrainCsv | SourceKind::CommonVoice => {
             delimited::read(path, maker(&USUAL), builder, |_| ())
         }
+        SourceKind::Parquet => parquet::read(path, maker(&USUAL), None, builder),
         SourceKind::Lhotse => lhotse::read(path, maker(&VOXMILL), builder),
         SourceKind::Jsonl | SourceKind::Nemo | SourceKind::Paddle | SourceKind::SpeechbrainJson => {
             let head = Head::of(path, options)?;

@@ -86,14 +86,22 @@ impl Head {
         } else if let Some(element) = element {
             self.shape = Shape::Array;
             records.push(element);
-        } else if text.starts_with('{') {
+        } else if !text.starts_with('{') {
+            // Something stands above the records, for the reader to name.
+            self.shape = if lines(text).take(3).any(|line| line.starts_with("{\"") || line == "{") {
+                Shape::Lines
+            } else {
+                Shape::Other
+            };
+        } else {
             let mut all_objects = true;
             // The head ends where it ends, so an error says nothing.
             let outcome = json::entries(text, |key, value| {
                 all_objects &= value.get().starts_with('{') && key != "audio";
                 records.push(value.get());
             });
-            self.shape = if all_objects && (!records.is_empty() || outcome.is_ok()) {
+            let indented = lines(text).next().map(trim) == Some("{");
+            self.shape = if all_objects && (!records.is_empty() || outcome.is_ok() || indented) {
                 Shape::Keyed
             } else {
                 Shape::Lines

@@ -72,7 +72,7 @@ fn read(folder: &Path, roots: &Roots, builder: &mut Builder<'_>) -> Result<()> {
 }
 
 /// The first folder of `path`, if it is named like a split.
-fn split_of(path: &str) -> Option<&str> {
+pub fn split_of(path: &str) -> Option<&str> {
     let (first, _) = path.split_once('/')?;
     let word = first.split(|c: char| !c.is_alphabetic()).next()?.to_lowercase();
     let known = ["train", "training", "dev", "val", "valid", "validation", "eval", "test", "testing"];

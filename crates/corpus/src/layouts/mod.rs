@@ -4,6 +4,7 @@ mod aishell;
 mod an4;
 mod common_voice;
 mod folder;
+mod hugging_face;
 mod librispeech;
 mod libritts;
 mod listing;
@@ -28,7 +29,7 @@ pub struct Layout {
 }
 
 /// In the order of trying, cheapest to recognise first.
-pub static ALL: [Layout; 9] = [
+pub static ALL: [Layout; 10] = [
     Layout {
         kind: SourceKind::Kaldi,
         is_at: |folder| folder.join("wav.scp").is_file() || folder.join("feats.scp").is_file(),
@@ -41,6 +42,7 @@ pub static ALL: [Layout; 9] = [
     an4::LAYOUT,
     librispeech::LAYOUT,
     libritts::LAYOUT,
+    hugging_face::LAYOUT,
     folder::LAYOUT,
 ];
 

@@ -15,10 +15,12 @@ const STOP: &str = "\0stop";
 /// `ID` first. `start` and `stop` are there unless no row needs them and some lack them.
 pub fn speechbrain_columns(writer: &mut Writer<'_>) -> Result<Vec<Column>> {
     let uncounted = |row: &Row<'_>| row.num_samples.is_none() || row.offset.is_some();
-    let table = writer.manifest.table.clone();
-    let any_segment =
-        (0..writer.manifest.len()).any(|row| table.extent(writer.manifest.at(row)) == Extent::Segment);
-    writer.measure(|row| uncounted(row) || row.seconds().is_none(), |row| any_segment && uncounted(row))?;
+    writer.measure(|row| uncounted(row) || row.seconds().is_none(), |_| false)?;
+    let is_part =
+        |row: Row<'_>| row.extent == Extent::Segment || row.extent == Extent::Prefix && !uncounted(&row);
+    if (0..writer.manifest.len()).any(|row| is_part(writer.manifest.table.times(writer.manifest.at(row)))) {
+        writer.measure(|_| false, uncounted)?;
+    }
     let own = [("ID", "id"), ("duration", "duration"), ("wav", "audio"), ("start", "start"), ("stop", STOP)];
     let counted = !writer.manifest.num_samples().contains(&crate::UNKNOWN_LENGTH);
     let timed = (0..writer.manifest.len()).all(|row| writer.manifest.seconds(row).is_some());
@@ -60,11 +62,16 @@ pub fn speechbrain(mut writer: Writer<'_>, out: &mut (dyn Write + Send)) -> Resu
     })
 }
 
-pub fn plain(mut writer: Writer<'_>, delimiter: u8, out: &mut (dyn Write + Send)) -> Result<()> {
+/// The columns of a table with voxmill's own names.
+pub fn table_columns(writer: &mut Writer<'_>) -> Result<Vec<Column>> {
     // In a table, a length with no start is that of the whole file.
     let unclear = |row: &Row<'_>| row.extent == Extent::Prefix || row.offset.is_some();
     writer.measure(|row| unclear(row) || row.num_samples.is_none() && row.duration.is_none(), |_| false)?;
-    let columns = writer.columns(&[("id", "id"), ("audio", "audio")], &[], &USUAL)?;
+    writer.columns(&[("id", "id"), ("audio", "audio")], &[], &USUAL)
+}
+
+pub fn plain(mut writer: Writer<'_>, delimiter: u8, out: &mut (dyn Write + Send)) -> Result<()> {
+    let columns = table_columns(&mut writer)?;
     write_table(&writer, &columns, delimiter, out, |_, _| Ok(()))
 }
 

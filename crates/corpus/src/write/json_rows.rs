@@ -21,11 +21,14 @@ fn write_line<'a>(columns: &[Column], out: &mut Vec<u8>, get: impl Fn(&str) -> O
     out.push(b'\n');
 }
 
+/// Whether the row lacks a length, or is a whole file with only a duration, which in these formats
+/// would cut the file short if it were wrong.
+fn is_unchecked(row: &Row<'_>) -> bool {
+    row.num_samples.is_none() && (row.duration.is_none() || row.extent == Extent::Whole)
+}
+
 pub fn voxmill(mut writer: Writer<'_>, out: &mut (dyn Write + Send)) -> Result<()> {
-    writer.measure(
-        |row| row.offset.is_some() || row.num_samples.is_none() && row.duration.is_none(),
-        |_| false,
-    )?;
+    writer.measure(|row| row.offset.is_some() || is_unchecked(row), |_| false)?;
     writer.each_row(out, |_, row, out, _| {
         let mut object = Object::begin(out);
         row.fields().for_each(|(name, value)| object.put(name, &value));
@@ -36,7 +39,7 @@ pub fn voxmill(mut writer: Writer<'_>, out: &mut (dyn Write + Send)) -> Result<(
 }
 
 pub fn nemo(mut writer: Writer<'_>, out: &mut (dyn Write + Send)) -> Result<()> {
-    writer.measure(|_| false, lacks_seconds)?;
+    writer.measure(is_unchecked, lacks_seconds)?;
     let own = [
         ("audio_filepath", "audio"),
         ("duration", "duration"),

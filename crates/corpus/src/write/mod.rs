@@ -7,6 +7,7 @@ mod json_rows;
 mod kaldi;
 mod lhotse;
 mod object;
+mod parquet;
 mod writer;
 
 use std::io::{self, Write};
@@ -36,6 +37,7 @@ pub enum Format {
     Kaldi,
     Csv,
     Tsv,
+    Parquet,
 }
 
 /// How to write a manifest.
@@ -52,6 +54,7 @@ impl WriteOptions {
         self.to.unwrap_or(match name.trim_end_matches(".gz").rsplit('.').next() {
             Some("csv") => Format::Csv,
             Some("tsv") => Format::Tsv,
+            Some("parquet") => Format::Parquet,
             _ => Format::Jsonl,
         })
     }
@@ -83,10 +86,10 @@ impl Manifest {
         writer.audio_folder =
             Some(real.with_file_name(format!("{}_audio", name.split('.').next().unwrap_or_default())));
         // Other tools start relative paths at the working folder, so they get absolute ones.
-        writer.folder =
-            matches!(format, Format::Jsonl | Format::Csv | Format::Tsv).then(|| folder_of(&real).to_owned());
+        writer.folder = matches!(format, Format::Jsonl | Format::Csv | Format::Tsv | Format::Parquet)
+            .then(|| folder_of(&real).to_owned());
         let mut file = AtomicFile::create(dest)?;
-        if name.ends_with(".gz") {
+        if name.ends_with(".gz") && format != Format::Parquet {
             let mut zipped = GzEncoder::new(&mut file, Compression::new(3));
             writer.write(format, &mut zipped)?;
             zipped.finish().in_file(dest)?;
@@ -133,6 +136,7 @@ impl Writer<'_> {
             Format::SpeechbrainCsv => delimited::speechbrain(self, out),
             Format::Csv => delimited::plain(self, b',', out),
             Format::Tsv => delimited::plain(self, b'\t', out),
+            Format::Parquet => parquet::write(self, out),
             Format::Lhotse => lhotse::write(self, out),
             Format::Kaldi => Err(Error::usage("a Kaldi data directory cannot go to standard output")),
         }?;

@@ -45,11 +45,9 @@ impl<'a> Writer<'a> {
         let times = |row: u32| manifest.table.times(manifest.at(row as usize));
         let rows: Vec<u32> =
             (0..manifest.len() as u32).filter(|row| wants(&times(*row)) || needs(&times(*row))).collect();
-        let (probed, faults) =
-            manifest.select(rows.clone()).probe_where_possible(Probe::All, self.context)?;
-        let mut tally = Tally::default();
-        for (row, fault) in faults {
-            if needs(&times(rows[row as usize])) {
+        let (picked, mut tally) = (manifest.select(rows), Tally::default());
+        let probed = picked.probe_rows(Probe::All, self.context, |row, fault| {
+            if needs(&picked.table.times(picked.at(row))) {
                 return Err(fault.error);
             }
             let reason = match fault.kind {
@@ -58,8 +56,9 @@ impl<'a> Writer<'a> {
                 }
                 _ => "utterances written as they were, since their audio could not be opened",
             };
-            tally.count(reason, probed.id(row as usize));
-        }
+            tally.count(reason, picked.id(row));
+            Ok(())
+        })?;
         tally.report(self.context);
         self.manifest = Manifest { rows: manifest.rows.clone(), derived: Default::default(), ..probed };
         Ok(())
