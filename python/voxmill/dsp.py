@@ -16,7 +16,7 @@ def _as_samples(samples: ArrayLike) -> NDArray[np.float32]:
     array = np.asarray(samples)
     if array.dtype.kind != "f":
         raise OptionError(f"samples must be floats in [-1, 1], not {array.dtype}; divide 16-bit PCM by 32768")
-    return np.require(array, np.float32, "CA")
+    return np.require(array, np.float32, ["C", "A"])
 
 
 class Extractor:

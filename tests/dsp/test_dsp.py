@@ -2,9 +2,9 @@ import pickle
 
 import numpy as np
 import pytest
-from support import python
 
 import voxmill
+from support import python
 
 NOISE = np.random.default_rng(0).uniform(-0.5, 0.5, 16000).astype(np.float32)
 

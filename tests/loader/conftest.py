@@ -1,7 +1,7 @@
 import pytest
-from loader_support import make_corpus
 
 import voxmill
+from loader_support import make_corpus
 
 
 @pytest.fixture(scope="session")

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from loader_support import contents, make_corpus, rows, write_manifest
 
 import voxmill
+from loader_support import contents, make_corpus, rows, write_manifest
 from voxmill import Loader
 
 

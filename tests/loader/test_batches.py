@@ -5,10 +5,10 @@ import json
 
 import numpy as np
 import pytest
-from loader_support import contents, ids, make_corpus, rows, write_manifest
-from support import command
 
 import voxmill
+from loader_support import contents, ids, make_corpus, rows, write_manifest
+from support import command
 from voxmill import Loader
 
 

@@ -8,10 +8,9 @@ import shutil
 from collections import Counter
 
 import pytest
-from loader_support import contents, ids, make_corpus, write_manifest
-from support import ROOT
 
 import voxmill
+from loader_support import contents, ids, make_corpus
 from voxmill import Loader
 
 AUGMENTED = {

@@ -4,10 +4,10 @@ import os
 import textwrap
 
 import pytest
-from loader_support import contents, ids, make_corpus, rows, write_manifest
-from support import command, python
 
 import voxmill
+from loader_support import contents, ids, make_corpus, rows, write_manifest
+from support import command, python
 from voxmill import Loader
 
 
@@ -61,6 +61,15 @@ def test_skips_leave_empty_batches_and_have_a_cap(small):
     ] * steps
     with pytest.raises(voxmill.Error, match="over 11 utterances failed"):
         list(Loader(data, on_error="skip", max_skips=11))
+
+
+def test_files_that_cannot_be_probed_are_skipped_too(small):
+    _, corpus = small
+    (corpus / "u5.flac").unlink()
+    with pytest.raises(voxmill.Error, match="u5.flac"):
+        Loader(corpus / "manifest.jsonl")
+    loader = Loader(corpus / "manifest.jsonl", on_error="skip")
+    assert len(ids(loader)) == 11 and [skip["id"] for skip in loader.stats()["skipped"]] == ["u5"]
 
 
 def test_a_missing_transcript_is_not_an_empty_one(small):

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from loader_support import WORDS, ids, rows
 
 import voxmill
 import voxmill.kaldi
+from loader_support import WORDS, ids, rows
 from voxmill import Loader
 
 

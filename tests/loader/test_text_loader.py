@@ -3,9 +3,9 @@ import itertools
 import random
 
 import pytest
-from loader_support import WORDS, contents, ids
 
 import voxmill
+from loader_support import WORDS, contents, ids
 from voxmill import TextLoader
 
 

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Generic, TypeVar
 
-
 from .._native import loader as native
 from ..errors import OptionError
 from . import workers

@@ -31,7 +31,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _transform(function: Transform, samples: NDArray[np.float32], seed: int) -> NDArray[np.float32]:
-    return np.require(function(samples, np.random.default_rng(seed)), np.float32, "CA")
+    return np.require(function(samples, np.random.default_rng(seed)), np.float32, ["C", "A"])
 
 
 # Module-level, so that a pickled loader can be built again from its arguments.

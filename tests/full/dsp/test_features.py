@@ -4,9 +4,9 @@ import kaldi_native_fbank as knf
 import numpy as np
 import pytest
 import soundfile
-from support import python
 
 import voxmill
+from support import python
 
 
 def assert_close(got, want):

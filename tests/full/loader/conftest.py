@@ -1,10 +1,10 @@
 import textwrap
 
 import pytest
-from environments import python_env
-from support import python
 
 import voxmill
+from environments import python_env
+from support import python
 
 # Apart from the peers, since transformers needs an older `tokenizers` than the benchmark times.
 FRAMEWORKS = ["torch==2.11.0", "transformers>=4.50", "lightning==2.6.6", "jax==0.10.2", "paddlepaddle==3.3.1"]

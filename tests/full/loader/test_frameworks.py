@@ -2,10 +2,10 @@ import json
 
 import pytest
 import torch
-from loader_support import contents
 from torch.utils.data import DataLoader
 
 import voxmill
+from loader_support import contents
 from voxmill import Loader
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
@@ -19,7 +19,8 @@ def test_tensors_share_the_batchs_memory(librispeech, script, framework, address
     source = f"""
         import sys, numpy, voxmill
         from voxmill.loader.frameworks import converter
-        ours, theirs = (next(iter(voxmill.Loader(sys.argv[1], framework=f))) for f in ("numpy", "{framework}"))
+        ours = next(iter(voxmill.Loader(sys.argv[1])))
+        theirs = next(iter(voxmill.Loader(sys.argv[1], framework="{framework}")))
         assert type(theirs.inputs).__module__.startswith("{framework}") and theirs.ids == ours.ids
         for name in ("inputs", "input_lengths", "tokens", "token_lengths", "input_mask"):
             assert numpy.array_equal(numpy.asarray(getattr(theirs, name)), getattr(ours, name))

@@ -3,10 +3,10 @@ import itertools
 import numpy as np
 import sentencepiece
 import soundfile
-from loader_support import contents, ids, rows, write_manifest
-from support import ROOT
 
 import voxmill
+from loader_support import contents, ids, rows, write_manifest
+from support import ROOT
 from voxmill import Loader
 
 

@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import psutil
 import torch
+
 from support import ROOT
 
 

@@ -94,6 +94,13 @@ impl<B: Batcher> Epochs<B> {
         }
     }
 
+    /// Accounts for the items that were left out before planning.
+    pub(crate) fn having_skipped(mut self, skipped: Vec<Skip>) -> Result<Self> {
+        self.report_skips(0, &skipped)?;
+        self.stats.skipped = skipped;
+        Ok(self)
+    }
+
     /// Sets the rank and the world size, from the next iteration on.
     pub fn place(&mut self, placement: Placement) {
         self.placement = placement;
@@ -272,20 +279,23 @@ impl<B: Batcher> Epochs<B> {
         }))
     }
 
-    fn consume(&mut self, mut running: Running<B>, stats: Stats, after: Cursor) -> Result<()> {
-        for skip in &stats.skipped {
-            running.skips += 1;
-            if running.skips > self.max_skips {
-                let message = format!(
-                    "over {} utterances failed in this epoch; the last: {}",
-                    self.max_skips, skip.error
-                );
+    /// Reports the skips that follow `earlier` ones, and fails past the cap.
+    fn report_skips(&self, earlier: usize, skipped: &[Skip]) -> Result<()> {
+        for (count, skip) in (earlier + 1..).zip(skipped) {
+            if count > self.max_skips {
+                let message = format!("over {} utterances failed; the last: {}", self.max_skips, skip.error);
                 return Err(
                     Error::limit(message).with_remedy("`voxmill check` lists them all; or raise --max-skips")
                 );
             }
             self.context.note(format!("skipped: {}", skip.error));
         }
+        Ok(())
+    }
+
+    fn consume(&mut self, mut running: Running<B>, stats: Stats, after: Cursor) -> Result<()> {
+        self.report_skips(running.skips, &stats.skipped)?;
+        running.skips += stats.skipped.len();
         self.stats.add(stats);
         self.now.cursor = after;
         if after.batches == running.batches {

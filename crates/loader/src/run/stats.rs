@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use serde::Serialize;
+use voxmill_base::Error;
 
 /// Totals over the batches that have been consumed.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -57,6 +58,12 @@ pub struct Skip {
     pub id: String,
     /// What was wrong, and where.
     pub error: String,
+}
+
+impl From<&Error> for Skip {
+    fn from(error: &Error) -> Self {
+        Self { id: error.utterance().unwrap_or_default().to_owned(), error: error.to_string() }
+    }
 }
 
 impl Stats {

@@ -109,9 +109,7 @@ impl Batcher for Speech {
                 Err(error) if self.options.on_error == OnError::Raise || error.kind() == ErrorKind::Usage => {
                     return Err(error);
                 }
-                Err(error) => stats
-                    .skipped
-                    .push(Skip { id: source.manifest.id(row).to_owned(), error: error.to_string() }),
+                Err(error) => stats.skipped.push(Skip::from(&error)),
             }
         }
         let input_shape = timed(&mut stats.seconds.features, || self.pack(&mut inputs, stride, &kept));

@@ -84,7 +84,7 @@ impl Loader {
         let computed = matches!(options.features, Features::Fbank | Features::Mfcc);
         let extractor = computed.then(|| Extractor::new(&options.extraction())).transpose()?;
         let (mut dim, several) = (extractor.as_ref().map(Extractor::dim), manifests.len() > 1);
-        let mut sources = Vec::new();
+        let (mut sources, mut skipped, skips) = (Vec::new(), Vec::new(), options.on_error == OnError::Skip);
         for manifest in manifests {
             let manifest = select_splits(manifest, &options.split, several)?;
             if let Some(name) = options.fields.iter().find(|name| !manifest.has_field(name)) {
@@ -96,7 +96,7 @@ impl Loader {
             }
             sources.push(match options.features {
                 Features::Stored => Source::of_stored_features(manifest, &mut dim, context)?,
-                _ => Source::of_audio(&manifest, context)?,
+                _ => Source::of_audio(&manifest, skips.then_some(&mut skipped), context)?,
             });
         }
         let labeller = labeller(options, &hooks, &sources)?;
@@ -133,7 +133,7 @@ impl Loader {
         let mix = Mix::new(lens, options.weights.as_deref())?;
         let recipe =
             Recipe { mix, budget, seed: options.seed, shuffle: options.shuffle, run: 1, window: WINDOW };
-        Ok(Self::from_parts(speech, recipe, options.max_skips, context))
+        Self::from_parts(speech, recipe, options.max_skips, context).having_skipped(skipped)
     }
 }
 

@@ -5,10 +5,11 @@ use std::sync::OnceLock;
 
 use rayon::prelude::*;
 use voxmill_base::{Context, Error, Result};
-use voxmill_corpus::{Buffer, Manifest};
+use voxmill_corpus::{Buffer, Manifest, Probe};
 use voxmill_formats::kaldi::Position;
 use voxmill_text::Normalization;
 
+use crate::Skip;
 use crate::selection::{hash_normalization, normalization};
 use crate::tokens::Labeller;
 
@@ -22,9 +23,16 @@ pub struct Source {
 }
 
 impl Source {
-    /// A source of audio. Lengths that the manifest lacks are read from the files.
-    pub fn of_audio(manifest: &Manifest, context: &Context) -> Result<Self> {
-        Self::new(manifest.probe(context)?, Vec::new())
+    /// A source of audio. Lengths that the manifest lacks are read from the files. Rows for
+    /// which that fails go to `skipped`, if it is given.
+    pub fn of_audio(manifest: &Manifest, skipped: Option<&mut Vec<Skip>>, context: &Context) -> Result<Self> {
+        let Some(skipped) = skipped else { return Self::new(manifest.probe(context)?, Vec::new()) };
+        let (sound, faults) = manifest.probe_with_faults(Probe::Missing, context)?;
+        if let Some(fault) = faults.first().filter(|_| sound.is_empty()) {
+            return Err(fault.error.clone());
+        }
+        skipped.extend(faults.iter().map(|fault| Skip::from(&fault.error)));
+        Self::new(sound, Vec::new())
     }
 
     /// A source of stored features. They must all have `dim` columns; the first sets it if unset.
