@@ -64,10 +64,16 @@ class Epochs(Generic[B]):
 
     def __iter__(self) -> Iterator[B]:
         """The current epoch, from its start or from a loaded state."""
+        return self._in_worker(turn) if (turn := workers.turn()) else self._begin(0, 1)
+
+    def _in_worker(self, turn: tuple[int, int]) -> Iterator[B]:
+        # A generator, because an exception from `iter` would kill a persistent worker unexplained.
+        self._native.load_state(self._native.state(None) | self._board.sign(turn[0]))
+        yield from self._begin(*turn)
+
+    def _begin(self, worker: int, of: int) -> Iterator[B]:
         self._place()
-        if turn := workers.turn():
-            self._native.load_state(self._native.state(None) | self._board.sign(turn[0]))
-        self._native.begin(*turn or (0, 1))
+        self._native.begin(worker, of)
         self._iteration = object()
         return self._batches(self._iteration, self.epoch)
 
@@ -146,8 +152,10 @@ class Epochs(Generic[B]):
 
     @property
     def sampler(self) -> Epochs[B]:
-        """Trainers such as Lightning call `sampler.set_epoch`."""
+        """Trainers such as Lightning call `sampler.set_epoch`, and then look for a `batch_sampler`."""
         return self
+
+    batch_sampler = None
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:

@@ -56,8 +56,11 @@ def test_inside_a_dataloader(librispeech, workers, start, persistent):
     assert contents(outer) == contents(alone)
     del running
     if workers and start == "fork":
-        with pytest.raises(voxmill.Error, match="would repeat epoch 0"):
-            list(outer)
+        again = iter(outer)
+        for _ in range(workers):
+            with pytest.raises(voxmill.Error, match="would repeat epoch 0"):
+                next(again)
+        del again
         with pytest.raises(voxmill.Error, match="steps=n"):
             inner.state_dict()
     inner.set_epoch(1)

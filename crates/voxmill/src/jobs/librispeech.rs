@@ -103,14 +103,13 @@ pub fn create_tokenizer(
         unk_surface: String::new(),
         ..TrainOptions::default()
     };
-    let tokenizer = Trainer::from_files(&[corpus], None, &options, context)?.train()?;
+    let tokenizer = Trainer::from_files(&[&corpus], None, &options, context)?.train()?;
     let prefix = if model.extension().is_some_and(|extension| extension == "model") {
         &model.with_extension("")
     } else {
         model
     };
-    atomic::write(with_suffix(prefix, ".vocab"), tokenizer.vocab_text())?;
-    tokenizer.save(with_suffix(prefix, ".model"))
+    tokenizer.save_with_vocab(prefix, &[&corpus])
 }
 
 /// Writes three `torch.save` files for each utterance: its row of `ids` to `ID.{extension}`,
