@@ -18,10 +18,12 @@ mod cmvn;
 mod features;
 mod fft;
 mod lanes;
+mod levels;
 mod resample;
 
 pub use cmvn::Cmvn;
 pub use features::{Extractor, FeatureKind, FeatureOptions, Preset, WindowType};
+pub use levels::Levels;
 pub use resample::{Quality, Resampler};
 
 /// Seeded white noise in `[-0.5, 0.5)`.

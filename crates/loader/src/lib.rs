@@ -27,6 +27,7 @@ mod tokens;
 mod waveforms;
 
 pub use buffer::Buffer;
+pub use plan::Padding;
 pub use run::{Batcher, Epochs, Placement, Skip, Stages, State, Stats, Turn};
 pub use speech::{Batch, Features, Hooks, Loader, LoaderOptions, OnError, Transform};
 pub use text::{TextBatch, TextLoader, TextLoaderOptions, TextSource};

@@ -3,6 +3,7 @@
 //! Each file with a `register` is a submodule, whose stub is `python/voxmill/_native/NAME.pyi`.
 
 mod audio;
+mod checking;
 mod command;
 mod dataio;
 mod dsp;
@@ -29,6 +30,7 @@ type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
 #[rustfmt::skip]
 const SUBMODULES: &[(&str, Register)] = &[
     ("audio", audio::register),
+    ("checking", checking::register),
     ("command", command::register),
     ("dataio", dataio::register),
     ("kaldi", kaldi::register),

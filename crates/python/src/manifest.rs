@@ -182,6 +182,7 @@ fn prepare<'py>(
         options: values::take(options)?,
         normalization: values::take(options)?,
         phones: values::take(options)?,
+        rules: values::take(options)?,
         read: values::options(options)?,
     };
     values::to_python(py, &job::run(py, threads, |context| jobs::prepare(&source, &out, &settings, context))?)

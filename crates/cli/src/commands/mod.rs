@@ -21,6 +21,7 @@ macro_rules! commands {
 }
 
 mod audio;
+mod check;
 mod completions;
 mod convert;
 mod demo;
@@ -31,6 +32,7 @@ mod lang;
 mod merge;
 mod prepare;
 mod split;
+mod stats;
 mod tokenizer;
 mod vocab;
 
@@ -38,6 +40,8 @@ commands! {
     demo => Demo,
     prepare => Prepare,
     epoch => Epoch,
+    check => Check,
+    stats => Stats,
     convert => Convert,
     filter => Filter,
     split => Split,

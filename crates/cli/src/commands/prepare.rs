@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use voxmill::corpus::ReadOptions;
+use voxmill::jobs::check::Rules;
 use voxmill::jobs::{self, PrepareOptions, PrepareSettings};
 use voxmill::lang::PhoneOptions;
 use voxmill::text::Normalization;
@@ -27,6 +28,8 @@ pub struct Args {
     normalization: Flags<Normalization>,
     #[command(flatten, next_help_heading = "With --lexicon")]
     phones: Flags<PhoneOptions>,
+    #[command(flatten, next_help_heading = "With --verify or --skip-bad")]
+    rules: Flags<Rules>,
 }
 
 impl Args {
@@ -36,6 +39,7 @@ impl Args {
             read: self.read.0,
             normalization: self.normalization.0,
             phones: self.phones.0,
+            rules: self.rules.0,
         };
         self.format.print(&jobs::prepare(&self.source, &self.out, &settings, context)?)
     }

@@ -9,6 +9,7 @@
 mod cut;
 mod deal;
 mod mix;
+mod padding;
 mod permutation;
 #[cfg(test)]
 mod tests;
@@ -24,6 +25,7 @@ pub use self::cut::Budget;
 pub use self::deal::{Cursor, Dealer};
 use self::mix::EpochItems;
 pub use self::mix::Mix;
+pub use self::padding::Padding;
 use self::permutation::Permutation;
 
 /// The version of the planning algorithm.

@@ -1,14 +1,21 @@
 //! Whole jobs: what a command or a top-level Python function does.
 pub mod audio;
+pub mod check;
 mod demo;
 mod epoch;
+mod headers;
 pub mod kaldi;
+mod labels;
 mod prepare;
 pub mod tokenizer;
+mod report;
+pub mod stats;
 mod totals;
+mod wording;
 
 pub use demo::{DemoReport, demo};
 pub use epoch::{EpochReport, epoch};
+pub use labels::Unknown;
 pub use prepare::{PrepareOptions, PrepareSettings, Prepared, prepare};
 pub use totals::{Amount, Totals};
 pub mod librispeech;

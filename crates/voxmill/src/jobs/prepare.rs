@@ -1,6 +1,7 @@
 //! From any source to a prepared dataset: manifest, index, tokenizer and lang directory.
 
 mod guard;
+mod inspect;
 mod units;
 
 use std::fmt;
@@ -15,6 +16,7 @@ use voxmill_lang::PhoneOptions;
 use voxmill_text::{ModelType, Normalization, Tokenizer};
 
 use super::Totals;
+use super::check::Rules;
 
 /// The options that are `prepare`'s own.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -30,6 +32,10 @@ pub struct PrepareOptions {
     pub train_split: Option<String>,
     /// A pronunciation dictionary, from which OUT/lang is built
     pub lexicon: Option<PathBuf>,
+    /// Decode all the audio first, as `check` does, and stop if there is any error
+    pub verify: bool,
+    /// As --verify, but leave out the utterances with errors and go on
+    pub skip_bad: bool,
     /// Replace an edited manifest, a different tokenizer or a different words.txt
     pub overwrite: bool,
 }
@@ -45,6 +51,8 @@ pub struct PrepareSettings {
     pub normalization: Normalization,
     /// How the lexicon becomes a lang directory.
     pub phones: PhoneOptions,
+    /// What counts as a fault when the audio is verified.
+    pub rules: Rules,
 }
 
 /// What [`prepare`] left.
@@ -77,10 +85,19 @@ pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &
     }
     let given = options.tokenizer.as_ref().map(Tokenizer::load).transpose()?;
     let lexicon = options.lexicon.as_deref().map(hash_file).transpose()?;
-    let manifest = Manifest::read(source, &settings.read, context)?;
+    let verifies = options.verify || options.skip_bad;
+    let (manifest, unread) = if verifies {
+        Manifest::read_with_faults(source, &settings.read, context)?
+    } else {
+        (Manifest::read(source, &settings.read, context)?, Vec::new())
+    };
     manifest.refuse_input(out)?;
     manifest.refuse_input(&out.join(Dataset::MANIFEST))?;
-    let manifest = manifest.probe_strictly(Probe::Present, context)?;
+    let (manifest, verified) = if verifies {
+        inspect::verify(manifest, unread, settings, context)?
+    } else {
+        (manifest.probe_strictly(Probe::Present, context)?, None)
+    };
     if manifest.is_empty() {
         return Err(Error::malformed("the source has no utterances").in_file(source));
     }
@@ -97,7 +114,8 @@ pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &
     let sources = json!([
         hash_file(&staging.folder().join(Dataset::MANIFEST))?,
         given.as_ref().map(Tokenizer::fingerprint),
-        lexicon
+        lexicon,
+        verified.as_ref().map(|verified| verified.findings.to_string())
     ]);
     let inputs = format!("{:032x}", xxhash_rust::xxh3::xxh3_128(format!("{shaping}{sources}").as_bytes()));
     let changed = !staging
@@ -105,6 +123,14 @@ pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &
         .is_some_and(|previous| previous.inputs == inputs && guard::is_intact(previous, out));
     let tokenizer = if changed {
         let tokenizer = units::write(&manifest, given, settings, staging.folder(), context)?;
+        inspect::report(
+            &manifest,
+            tokenizer.clone(),
+            verified.as_ref(),
+            settings,
+            staging.folder(),
+            context,
+        )?;
         let resolved = PrepareOptions {
             unit: tokenizer.as_ref().map(Tokenizer::model_type),
             vocab_size: tokenizer.as_ref().map(|tokenizer| tokenizer.vocab_size() as u32),
@@ -126,7 +152,7 @@ pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &
         Dataset::open(out, context)?.tokenizer_path().map(Tokenizer::load).transpose()?
     };
     let (totals, vocab_size) = (Totals::of(&manifest), tokenizer.map(|tokenizer| tokenizer.vocab_size()));
-    drop(manifest);
+    drop((manifest, verified));
     // Opening the dataset builds its index.
     Manifest::read(out, &ReadOptions::default(), context)?;
     Ok(Prepared { out: out.to_owned(), changed, totals, vocab_size })

@@ -1,0 +1,52 @@
+//! `check` and `stats`.
+
+use std::path::PathBuf;
+
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use voxmill::jobs;
+
+use crate::{job, values};
+
+/// Decode a whole corpus and list every fault, with the options of `voxmill check`.
+///
+/// Faults are returned, not raised: the result is the dict that `--json` prints.
+#[pyfunction]
+#[pyo3(signature = (source, *, threads=None, **options))]
+fn check<'py>(
+    py: Python<'py>,
+    source: PathBuf,
+    threads: Option<usize>,
+    options: Option<&Bound<'_, PyDict>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let settings = jobs::check::CheckSettings {
+        options: values::take(options)?,
+        rules: values::take(options)?,
+        write: values::take(options)?,
+        normalization: values::take(options)?,
+        read: values::options(options)?,
+    };
+    values::to_python(py, &job::run(py, threads, |context| jobs::check::check(&source, &settings, context))?)
+}
+
+/// A corpus's hours, speakers, distributions and padding, with the options of `voxmill stats`.
+#[pyfunction]
+#[pyo3(signature = (source, *, threads=None, **options))]
+fn stats<'py>(
+    py: Python<'py>,
+    source: PathBuf,
+    threads: Option<usize>,
+    options: Option<&Bound<'_, PyDict>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let settings = jobs::stats::StatsSettings {
+        options: values::take(options)?,
+        normalization: values::take(options)?,
+        read: values::options(options)?,
+    };
+    values::to_python(py, &job::run(py, threads, |context| jobs::stats::stats(&source, &settings, context))?)
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(check, module)?)?;
+    module.add_function(wrap_pyfunction!(stats, module)?)
+}

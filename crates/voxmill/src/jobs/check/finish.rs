@@ -1,0 +1,154 @@
+//! Joins the parts, and finds what only shows across rows.
+
+use std::collections::{BTreeMap, HashMap};
+
+use rayon::prelude::*;
+use voxmill_base::{Context, Error, Result, Samples};
+
+use super::part::Sound;
+use super::{Checker, Fault, Findings, Kind, Part, Severity};
+
+const USUAL_RATES: [u32; 13] =
+    [8000, 11025, 12000, 16000, 20000, 22050, 24000, 32000, 44100, 48000, 88200, 96000, 192000];
+/// Neighbouring segments may share this many seconds without being the same audio.
+const MAX_SHARED_SECONDS: f64 = 0.5;
+
+impl Checker {
+    /// `parts`, in any order, must cover each row once. `unread` are the faults of
+    /// [`Manifest::read_with_faults`](voxmill_corpus::Manifest::read_with_faults).
+    pub fn finish(
+        &self,
+        unread: Vec<voxmill_corpus::Fault>,
+        parts: Vec<Part>,
+        context: &Context,
+    ) -> Result<Findings> {
+        let Part { faults: found, mut sounds, unknown_characters, unknown_words, .. } = self.join(parts)?;
+        let utterances = self.manifest.len() + unread.len();
+        let mut faults: Vec<Fault> = unread.into_iter().map(Fault::from).chain(found).collect();
+        let seconds = |sound: &Sound| Samples(sound.len).to_seconds(sound.sample_rate).0;
+        let decoded_hours = sounds.iter().fold(0.0, |sum, sound| sum + seconds(sound)) / 3600.0;
+        self.find_odd_rates(&sounds, &mut faults);
+        self.find_overlaps(&sounds, &mut faults);
+        // Of equal utterances the first is kept, and evaluation comes before training.
+        let key = |sound: &Sound| (sound.samples, sound.len, sound.sample_rate);
+        context.install(|| {
+            sounds.par_sort_unstable_by_key(|sound| (key(sound), self.is_training(sound), sound.row));
+        });
+        for alike in sounds.chunk_by(|a, b| a.samples.is_some() && key(a) == key(b)) {
+            alike[1..].iter().for_each(|copy| self.report_copy(copy, &alike[0], &mut faults));
+        }
+        if self.rules.strict {
+            faults.iter_mut().for_each(|fault| fault.severity = Severity::Error);
+        }
+        faults.sort_by_key(|fault| (fault.kind, fault.row));
+        // A training segment can both equal and overlap one for evaluation.
+        faults.dedup_by(|a, b| a.kind == Kind::SplitLeak && (a.kind, a.row) == (b.kind, b.row));
+        let errors = faults.iter().filter(|fault| fault.severity == Severity::Error).count();
+        let listed =
+            |kind, unknowns: Vec<_>| if self.rules.ignore.contains(&kind) { Vec::new() } else { unknowns };
+        let mut findings = Findings {
+            utterances,
+            sound: 0,
+            errors,
+            warnings: faults.len() - errors,
+            decoded_hours,
+            faults,
+            unknown_characters: listed(Kind::UnknownCharacters, unknown_characters.commonest_first()),
+            unknown_words: listed(Kind::UnknownWords, unknown_words.commonest_first()),
+            rows: self.manifest.len(),
+        };
+        findings.sound = findings.sound_rows().len();
+        Ok(findings)
+    }
+
+    fn join(&self, mut parts: Vec<Part>) -> Result<Part> {
+        let refuse = |message: String| Err(Error::malformed(message).with_remedy("run those parts again"));
+        parts.sort_by_key(|part| (part.rows.start, part.rows.end));
+        let (mut whole, mut next) = (Part::default(), 0);
+        for part in parts {
+            let rows = &part.rows;
+            let named = part.faults.iter().filter_map(|fault| fault.row);
+            let mut named = named.chain(part.sounds.iter().map(|sound| sound.row));
+            if (part.version, part.fingerprint) != (Part::VERSION, self.fingerprint)
+                || named.any(|row| !rows.contains(&(row as usize)))
+            {
+                return refuse(format!("rows {rows:?} were checked with other data, settings or release"));
+            } else if rows.start > next {
+                return refuse(format!("no part has rows {:?}", next..rows.start));
+            } else if rows.start < next {
+                return refuse(format!("two parts have row {}", rows.start));
+            }
+            next = rows.end;
+            whole.append(part);
+        }
+        if next != self.manifest.len() {
+            return refuse(format!("no part has rows {:?}", next..self.manifest.len()));
+        }
+        Ok(whole)
+    }
+
+    fn split(&self, sound: &Sound) -> Option<&str> {
+        self.manifest.split(sound.row as usize)
+    }
+
+    fn is_training(&self, sound: &Sound) -> bool {
+        self.split(sound).is_none_or(|name| name.starts_with("train"))
+    }
+
+    fn find_odd_rates(&self, sounds: &[Sound], faults: &mut Vec<Fault>) {
+        let mut counts = BTreeMap::new();
+        sounds.iter().for_each(|sound| *counts.entry(sound.sample_rate).or_insert(0) += 1);
+        let prevailing = counts.into_iter().find(|(_, count)| 2 * count > sounds.len()).map(|(rate, _)| rate);
+        for &Sound { row, sample_rate: rate, .. } in sounds {
+            let (message, remedy) = match prevailing {
+                Some(most) if most != rate => (
+                    format!("is at {rate} Hz, and most of the corpus at {most} Hz"),
+                    "the loader resamples it; make sure that it belongs with the rest",
+                ),
+                _ if USUAL_RATES.contains(&rate) => continue,
+                _ => (format!("{rate} Hz is not a usual rate"), "listen to it: the header may be wrong"),
+            };
+            self.report(faults, row as usize, Kind::OddRate, &Error::malformed(message).with_remedy(remedy));
+        }
+    }
+
+    /// Training segments that share a stretch of a recording with one for evaluation.
+    fn find_overlaps(&self, sounds: &[Sound], faults: &mut Vec<Fault>) {
+        let mut held_out: HashMap<u64, Vec<&Sound>> = HashMap::new();
+        for sound in sounds.iter().filter(|sound| !self.is_training(sound)) {
+            sound
+                .recording
+                .into_iter()
+                .for_each(|recording| held_out.entry(recording).or_default().push(sound));
+        }
+        for sound in sounds.iter().filter(|sound| self.is_training(sound)) {
+            let shared = |other: &Sound| {
+                let end = (sound.start + sound.len).min(other.start + other.len);
+                Samples(end.saturating_sub(sound.start.max(other.start))).to_seconds(sound.sample_rate).0
+            };
+            let mut others =
+                sound.recording.and_then(|recording| held_out.get(&recording)).into_iter().flatten();
+            if let Some(other) = others.find(|other| shared(other) > MAX_SHARED_SECONDS) {
+                let message =
+                    format!("shares {:.2} s of its recording with {}", shared(other), self.name(other));
+                let error = Error::malformed(message).with_remedy("keep each recording within one split");
+                self.report(faults, sound.row as usize, Kind::SplitLeak, &error);
+            }
+        }
+    }
+
+    fn report_copy(&self, copy: &Sound, first: &Sound, faults: &mut Vec<Fault>) {
+        let (kind, remedy) = if self.split(copy) == self.split(first) || self.is_training(first) {
+            (Kind::DuplicateAudio, "remove one of the two, unless the repeat is meant")
+        } else {
+            (Kind::SplitLeak, "keep it in one split only")
+        };
+        let error = Error::malformed(format!("has the same samples as {}", self.name(first)));
+        self.report(faults, copy.row as usize, kind, &error.with_remedy(remedy));
+    }
+
+    fn name(&self, sound: &Sound) -> String {
+        let id = self.manifest.id(sound.row as usize);
+        self.split(sound).map_or(format!("{id:?}"), |split| format!("{id:?} in the split {split:?}"))
+    }
+}

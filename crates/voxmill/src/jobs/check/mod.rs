@@ -1,0 +1,147 @@
+//! Finds every fault of a source in one pass.
+//!
+//! [`check`] is the whole job. To spread it over machines, each makes a [`Checker`] and gives it a
+//! range of rows; one of them then finishes with all the [`Part`]s.
+//!
+//! ```no_run
+//! use voxmill::Context;
+//! use voxmill::corpus::Manifest;
+//! use voxmill::jobs::check::{CheckSettings, Checker};
+//!
+//! let (settings, context) = (CheckSettings::default(), Context::default());
+//! let (manifest, unread) = Manifest::read_with_faults("data", &settings.read, &context)?;
+//! let checker = Checker::new(&manifest, &settings, &context)?;
+//! let half = manifest.len() / 2;
+//! let parts = vec![checker.part(0..half, &context)?, checker.part(half..manifest.len(), &context)?];
+//! println!("{}", checker.finish(unread, parts, &context)?);
+//! # Ok::<(), voxmill::Error>(())
+//! ```
+
+mod fault;
+mod findings;
+mod finish;
+mod meter;
+mod options;
+mod part;
+#[cfg(test)]
+mod tests;
+mod transcript;
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use serde_json::json;
+use voxmill_base::{Context, Error, Result, inputs};
+use voxmill_corpus::Manifest;
+use voxmill_dsp::{Extractor, FeatureOptions};
+use voxmill_text::Tokenizer;
+use xxhash_rust::xxh3::xxh3_64;
+
+pub use self::fault::{Fault, Kind, Severity};
+pub use self::findings::Findings;
+pub(super) use self::findings::remedies;
+pub use self::options::{CheckOptions, CheckSettings, Rules};
+pub use self::part::Part;
+use super::labels::Labels;
+use super::report::Report;
+use super::stats::Stats;
+
+/// A manifest, and all that its rows are checked against.
+pub struct Checker {
+    manifest: Manifest,
+    rules: Rules,
+    labels: Labels,
+    words: Option<HashSet<String>>,
+    /// Counts frames as the loader's default features do.
+    extractor: Extractor,
+    expects_text: bool,
+    fingerprint: u64,
+}
+
+impl Checker {
+    /// Loads the tokenizer and the lexicon. No audio is opened.
+    pub fn new(manifest: &Manifest, settings: &CheckSettings, context: &Context) -> Result<Self> {
+        let CheckSettings { options, rules, normalization, .. } = settings;
+        rules.validate()?;
+        let labels = Labels::of(manifest, options.tokenizer.as_deref(), normalization)?;
+        let lexicon = options.lexicon.clone().or_else(|| manifest.dataset()?.lang_dir());
+        let words = lexicon.map(|path| transcript::read_words(&path, context)).transpose()?;
+        let inputs = json!([
+            manifest.fingerprint(),
+            rules,
+            labels.normalization,
+            labels.tokenizer.as_ref().map(Tokenizer::fingerprint),
+            words.iter().flatten().fold(0, |hash, word| hash ^ xxh3_64(word.as_bytes())),
+        ]);
+        Ok(Self {
+            manifest: manifest.clone(),
+            rules: rules.clone(),
+            labels,
+            words,
+            extractor: Extractor::new(&FeatureOptions::default())?,
+            expects_text: manifest.has_field("text"),
+            fingerprint: xxh3_64(inputs.to_string().as_bytes()),
+        })
+    }
+
+    /// Checks every row here. Also returns the sound rows, with the lengths of their headers.
+    pub(super) fn all(
+        &self,
+        unread: Vec<voxmill_corpus::Fault>,
+        context: &Context,
+    ) -> Result<(Findings, Manifest)> {
+        if self.manifest.is_empty() && unread.is_empty() {
+            return Err(Error::malformed("the source has no utterances").in_file(self.manifest.source()));
+        }
+        let (part, headers) = self.examine(0..self.manifest.len(), context)?;
+        let findings = self.finish(unread, vec![part], context)?;
+        let places =
+            findings.sound_rows().into_iter().filter_map(|row| headers.rows.binary_search(&row).ok());
+        let sound = headers.manifest.select(places.map(|place| place as u32).collect());
+        Ok((findings, sound))
+    }
+
+    fn report(&self, faults: &mut Vec<Fault>, row: usize, kind: Kind, error: &Error) {
+        if !self.rules.ignore.contains(&kind) {
+            faults.push(Fault::of_row(&self.manifest, row, kind, error));
+        }
+    }
+}
+
+/// Decodes all of `source`, and writes the clean subset and the report if they are asked for.
+/// Faults in the data are findings, not failures: see [`Findings::verdict`].
+pub fn check(source: &Path, settings: &CheckSettings, context: &Context) -> Result<Findings> {
+    let options = &settings.options;
+    let (manifest, unread) = Manifest::read_with_faults(source, &settings.read, context)?;
+    let tables: Vec<_> = options.tokenizer.iter().chain(&options.lexicon).collect();
+    for output in options.clean.iter().chain(&options.html) {
+        manifest.refuse_input(output)?;
+        inputs::keep_apart(output, &tables)?;
+    }
+    if options.clean.is_some() && options.clean == options.html {
+        return Err(Error::usage("--clean and --html name the same file"));
+    }
+    let checker = Checker::new(&manifest, settings, context)?;
+    let (findings, sound) = checker.all(unread, context)?;
+    if let Some(path) = &options.html {
+        let stats = Stats::of(&sound, &checker.labels, usize::MAX, context)?;
+        Report { manifest: &sound, stats: &stats, checked: Some((&findings, &manifest)) }
+            .write(path, context)?;
+    }
+    match &options.clean {
+        Some(dest) if sound.is_empty() => {
+            context.note(format!("no utterance is sound, so {} was not written", dest.display()));
+        }
+        Some(dest) => {
+            sound.write(dest, &settings.write, context)?;
+            context.note(format!(
+                "wrote {} of {} utterances to {}",
+                sound.len(),
+                findings.utterances,
+                dest.display()
+            ));
+        }
+        None => {}
+    }
+    Ok(findings)
+}

@@ -1,0 +1,101 @@
+//! What `check` is told.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use voxmill_base::{Error, Result};
+use voxmill_corpus::{ReadOptions, WriteOptions};
+use voxmill_text::Normalization;
+
+use super::Kind;
+
+/// The files that `check` reads and writes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CheckOptions {
+    /// A SentencePiece model or token table to check transcripts against [default: a dataset's own]
+    pub tokenizer: Option<PathBuf>,
+    /// A pronunciation dictionary or lang directory to check words against [default: a dataset's own]
+    pub lexicon: Option<PathBuf>,
+    /// Write the utterances that have no error to this manifest
+    pub clean: Option<PathBuf>,
+    /// Write a report, with figures, faults and clips to listen to, to this file
+    pub html: Option<PathBuf>,
+}
+
+/// What counts as a fault.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rules {
+    /// How many 10 ms frames the model turns into one output frame
+    pub subsampling: u32,
+    /// Fewer characters a second than this, spaces aside, are implausible in audio over 5 s long
+    pub min_characters_per_second: f64,
+    /// More characters a second than this, spaces aside, are implausible
+    pub max_characters_per_second: f64,
+    /// Audio that never swings this many decibels from full scale is silent
+    pub silence_db: f64,
+    /// Audio with more than this share of its samples at full scale is clipped
+    pub max_clipped: f64,
+    /// Kinds of fault to pass over, such as clipping,labels_too_long
+    pub ignore: Vec<Kind>,
+    /// Count warnings as errors
+    pub strict: bool,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self {
+            subsampling: 4,
+            min_characters_per_second: 1.0,
+            max_characters_per_second: 30.0,
+            silence_db: -60.0,
+            max_clipped: 0.001,
+            ignore: Vec::new(),
+            strict: false,
+        }
+    }
+}
+
+impl Rules {
+    pub(super) fn validate(&self) -> Result<()> {
+        let fault = if self.subsampling == 0 {
+            "--subsampling must be at least 1".into()
+        } else if !(0.0..=self.max_characters_per_second).contains(&self.min_characters_per_second) {
+            "--min-characters-per-second must be between 0 and --max-characters-per-second".into()
+        } else if self.silence_db > 0.0 {
+            "--silence-db counts down from full scale, so it must be negative".into()
+        } else if !(0.0..=1.0).contains(&self.max_clipped) {
+            "--max-clipped is a share, so it must be between 0 and 1".into()
+        } else if let Some(kind) = self.ignore.iter().find(|kind| kind.is_fatal()) {
+            format!("{kind} cannot be ignored, since such utterances cannot be loaded")
+        } else {
+            return Ok(());
+        };
+        Err(Error::usage(fault))
+    }
+
+    /// What is left of `frames`. Each halving is an unpadded convolution of width 3, as in the
+    /// subsamplers of ESPnet, WeNet and PaddleSpeech.
+    pub(super) fn output_frames(&self, frames: usize) -> usize {
+        let halvings = self.subsampling.trailing_zeros();
+        (0..halvings).fold(frames, |frames, _| frames.saturating_sub(1) / 2)
+            / (self.subsampling >> halvings) as usize
+    }
+}
+
+/// All that [`check`](super::check) takes.
+#[derive(Clone, Debug, Default)]
+pub struct CheckSettings {
+    /// The job's own options.
+    pub options: CheckOptions,
+    /// What counts as a fault.
+    pub rules: Rules,
+    /// How the source is read.
+    pub read: ReadOptions,
+    /// How the clean subset is written.
+    pub write: WriteOptions,
+    /// What is done to transcripts first. If it is nothing, a dataset's own is used.
+    pub normalization: Normalization,
+}

@@ -1,0 +1,80 @@
+//! What `prepare` finds out about its source: faults before it writes, and the report after.
+
+use std::path::Path;
+
+use voxmill_base::{Context, Result};
+use voxmill_corpus::Manifest;
+use voxmill_text::Tokenizer;
+
+use super::PrepareSettings;
+use crate::jobs::check::{CheckOptions, CheckSettings, Checker, Findings};
+use crate::jobs::labels::{Labels, summarise};
+use crate::jobs::report::Report;
+use crate::jobs::stats::Stats;
+use crate::jobs::wording::counted;
+
+const REPORT: &str = "report.html";
+/// The report reads this many transcripts, so that its cost hardly grows with the corpus.
+const SAMPLE: usize = 4000;
+
+/// The outcome of `--verify`.
+pub struct Verified {
+    pub findings: Findings,
+    /// The rows that the faults name.
+    checked: Manifest,
+}
+
+/// Decodes every row of `manifest`, and returns the sound ones. Any error in the data is a
+/// failure, unless `--skip-bad` was given.
+pub fn verify(
+    manifest: Manifest,
+    unread: Vec<voxmill_corpus::Fault>,
+    settings: &PrepareSettings,
+    context: &Context,
+) -> Result<(Manifest, Option<Verified>)> {
+    let check = CheckSettings {
+        options: CheckOptions { tokenizer: settings.options.tokenizer.clone(), ..CheckOptions::default() },
+        rules: settings.rules.clone(),
+        normalization: settings.normalization.clone(),
+        ..CheckSettings::default()
+    };
+    let (findings, sound) = Checker::new(&manifest, &check, context)?.all(unread, context)?;
+    if !findings.faults.is_empty() {
+        context.note(findings.to_string());
+    }
+    if let Err(error) = findings.verdict() {
+        let error = error.in_file(manifest.source());
+        if sound.is_empty() {
+            return Err(error.with_remedy("mend them: no utterance is sound"));
+        } else if !settings.options.skip_bad {
+            return Err(error.with_remedy("mend them, or leave them out with --skip-bad"));
+        }
+        context.note(format!(
+            "left out {} with errors",
+            counted(findings.utterances - sound.len(), "utterance")
+        ));
+    }
+    Ok((sound, Some(Verified { findings, checked: manifest })))
+}
+
+/// Writes the report into `folder`, and notes characters that the tokenizer lacks.
+pub fn report(
+    manifest: &Manifest,
+    tokenizer: Option<Tokenizer>,
+    verified: Option<&Verified>,
+    settings: &PrepareSettings,
+    folder: &Path,
+    context: &Context,
+) -> Result<()> {
+    let labels = Labels { normalization: settings.normalization.clone(), tokenizer };
+    let stats = Stats::of(manifest, &labels, SAMPLE, context)?;
+    if let unknowns @ [_, ..] = &stats.transcripts.unknown_characters[..] {
+        let scope = if stats.transcripts.sampled { "in a sample of the transcripts, " } else { "" };
+        context.note(format!(
+            "{scope}the tokenizer lacks {}; `voxmill check` lists them all",
+            summarise(unknowns)
+        ));
+    }
+    let checked = verified.map(|verified| (&verified.findings, &verified.checked));
+    Report { manifest, stats: &stats, checked }.write(&folder.join(REPORT), context)
+}

@@ -1,0 +1,207 @@
+//! Hours, speakers and distributions of a source, without decoding it.
+
+mod distribution;
+mod text;
+mod transcripts;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use voxmill_base::{Context, Result, inputs};
+use voxmill_corpus::{Manifest, Probe, ReadOptions};
+use voxmill_loader::Padding;
+use voxmill_text::Normalization;
+
+pub use self::distribution::Distribution;
+pub use self::transcripts::Transcripts;
+use super::headers::Headers;
+use super::labels::Labels;
+use super::report::Report;
+use super::wording::counted;
+
+/// The values of `max_duration` that padding is worked out for.
+const BUDGETS: [u32; 6] = [50, 100, 200, 400, 800, 1600];
+/// How many speakers are listed.
+const LISTED_SPEAKERS: usize = 20;
+
+/// The options that are `stats`'s own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct StatsOptions {
+    /// A SentencePiece model or token table to count tokens with [default: a dataset's own]
+    pub tokenizer: Option<PathBuf>,
+    /// Write a report, with charts and clips to listen to, to this file
+    pub html: Option<PathBuf>,
+}
+
+/// All that [`stats`] takes.
+#[derive(Clone, Debug, Default)]
+pub struct StatsSettings {
+    /// The job's own options.
+    pub options: StatsOptions,
+    /// How the source is read.
+    pub read: ReadOptions,
+    /// What is done to transcripts first. If it is nothing, a dataset's own is used.
+    pub normalization: Normalization,
+}
+
+/// How much a source, a split or a speaker has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Share {
+    /// Rows.
+    pub utterances: usize,
+    /// Of those whose length is known.
+    pub hours: f64,
+    /// Distinct speakers.
+    pub speakers: usize,
+}
+
+impl Share {
+    fn add(&mut self, other: Self) {
+        self.utterances += other.utterances;
+        self.hours += other.hours;
+        self.speakers += other.speakers;
+    }
+}
+
+/// The figures of a source.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Stats {
+    /// All rows.
+    #[serde(flatten)]
+    pub all: Share,
+    /// Rows whose length neither the source nor a header gives.
+    pub unmeasured: usize,
+    /// By name.
+    pub splits: BTreeMap<String, Share>,
+    /// The speakers with the most audio, most first.
+    pub top_speakers: Vec<(String, Share)>,
+    /// Utterances at each rate, where it is known.
+    pub sample_rates: BTreeMap<u32, usize>,
+    /// The lengths of utterances.
+    pub seconds: Option<Distribution>,
+    /// The minutes of audio that each speaker has.
+    pub minutes_per_speaker: Option<Distribution>,
+    /// Their transcripts.
+    pub transcripts: Transcripts,
+    /// What the loader's batches would be like, over all rows.
+    pub padding: Vec<Padding>,
+}
+
+impl Stats {
+    /// Headers are read only for rows that have no length. Of the transcripts, at most
+    /// `max_transcripts` are read.
+    pub(super) fn of(
+        manifest: &Manifest,
+        labels: &Labels,
+        max_transcripts: usize,
+        context: &Context,
+    ) -> Result<Self> {
+        let (seconds, sample_rates) = measure(manifest, context)?;
+        let transcripts = Transcripts::of(manifest, &seconds, labels, max_transcripts, context)?;
+        let known: Vec<f32> = seconds.iter().copied().filter(|seconds| seconds.is_finite()).collect();
+        let unmeasured = seconds.len() - known.len();
+        let ((all, splits, mut speakers), (padding, lengths)) = context.install(|| {
+            rayon::join(
+                || shares(manifest, &seconds),
+                || (Padding::of(&known, &BUDGETS), Distribution::of(known, 0.01)),
+            )
+        });
+        speakers.sort_unstable_by(|a, b| b.1.hours.total_cmp(&a.1.hours).then(a.0.cmp(b.0)));
+        let minutes = speakers.iter().map(|(_, share)| (share.hours * 60.0) as f32).collect();
+        let top_speakers =
+            speakers.iter().take(LISTED_SPEAKERS).map(|&(name, share)| (name.to_owned(), share));
+        Ok(Self {
+            all,
+            unmeasured,
+            splits,
+            top_speakers: top_speakers.collect(),
+            sample_rates,
+            minutes_per_speaker: Distribution::of(minutes, 0.01).filter(|_| lengths.is_some()),
+            seconds: lengths,
+            transcripts,
+            padding,
+        })
+    }
+}
+
+/// Each row's seconds, NaN where unknown, and the number of rows at each rate.
+fn measure(manifest: &Manifest, context: &Context) -> Result<(Vec<f32>, BTreeMap<u32, usize>)> {
+    let length = |manifest: &Manifest, row| manifest.seconds(row).map_or(f32::NAN, |seconds| seconds as f32);
+    let mut seconds: Vec<f32> = (0..manifest.len()).map(|row| length(manifest, row)).collect();
+    let mut rates = manifest.sample_rates().to_vec();
+    let unknown: Vec<u32> =
+        (0..manifest.len() as u32).filter(|row| seconds[*row as usize].is_nan()).collect();
+    if !unknown.is_empty() {
+        let (Headers { manifest: probed, rows }, faults) =
+            Headers::read(manifest, unknown, Probe::Missing, context)?;
+        for (index, row) in rows.into_iter().enumerate() {
+            (seconds[row as usize], rates[row as usize]) =
+                (length(&probed, index), probed.sample_rates()[index]);
+        }
+        if let Some((_, first)) = faults.first() {
+            let count = counted(faults.len(), "utterance");
+            context
+                .note(format!("the hours leave out {count} of unknown length; the first is {}", first.error));
+        }
+    }
+    let mut counts = BTreeMap::new();
+    for run in rates.chunk_by(|a, b| a == b).filter(|run| run[0] != 0) {
+        *counts.entry(run[0]).or_default() += run.len();
+    }
+    Ok((seconds, counts))
+}
+
+/// The share of the whole, of each split and of each speaker.
+fn shares<'a>(
+    manifest: &'a Manifest,
+    seconds: &[f32],
+) -> (Share, BTreeMap<String, Share>, Vec<(&'a str, Share)>) {
+    let mut cells: HashMap<(Option<&str>, u16), Share> = HashMap::default();
+    for (row, (code, seconds)) in manifest.split_codes().iter().zip(seconds).enumerate() {
+        let hours = if seconds.is_finite() { f64::from(*seconds) / 3600.0 } else { 0.0 };
+        cells.entry((manifest.speaker(row), *code)).or_default().add(Share {
+            utterances: 1,
+            hours,
+            speakers: 0,
+        });
+    }
+    // Sorted, so that sums are the same on every run.
+    let mut cells: Vec<_> = cells.into_iter().collect();
+    cells.sort_unstable_by_key(|(key, _)| *key);
+    let (names, mut all) = (manifest.split_names(), Share::default());
+    let (mut splits, mut speakers) = (vec![all; names.len()], Vec::new());
+    for cells in cells.chunk_by(|a, b| a.0.0 == b.0.0) {
+        let speaker = cells[0].0.0;
+        let mut total = Share { speakers: speaker.is_some().into(), ..Share::default() };
+        for &((_, code), share) in cells {
+            total.add(share);
+            if let Some(split) = splits.get_mut(usize::from(code)) {
+                split.add(Share { speakers: total.speakers, ..share });
+            }
+        }
+        all.add(total);
+        speakers.extend(speaker.map(|name| (name, total)));
+    }
+    let splits = names.into_iter().map(str::to_owned).zip(splits);
+    (all, splits.filter(|(_, share)| share.utterances > 0).collect(), speakers)
+}
+
+/// Describes `source`, and writes the report if it is asked for.
+pub fn stats(source: &Path, settings: &StatsSettings, context: &Context) -> Result<Stats> {
+    let StatsOptions { tokenizer, html } = &settings.options;
+    let manifest = Manifest::read(source, &settings.read, context)?;
+    if let Some(path) = html {
+        manifest.refuse_input(path)?;
+        inputs::keep_apart(path, tokenizer.as_slice())?;
+    }
+    let labels = Labels::of(&manifest, tokenizer.as_deref(), &settings.normalization)?;
+    let stats = Stats::of(&manifest, &labels, usize::MAX, context)?;
+    if let Some(path) = html {
+        Report { manifest: &manifest, stats: &stats, checked: None }.write(path, context)?;
+    }
+    Ok(stats)
+}
