@@ -72,7 +72,7 @@ def test_reruns(corpus, tmp_path):
     assert not (out / "tokenizer.model").exists()
     assert notes.read_text() == "mine"
     for source in (out, out / "manifest.jsonl"):
-        assert "replace the input" in command("prepare", source, out, "--overwrite", status=2).stderr
+        assert "is an input" in command("prepare", source, out, "--overwrite", status=2).stderr
 
 
 def test_the_index_follows_the_manifest(corpus, tmp_path):

@@ -136,6 +136,12 @@ def test_limits(tmp_path):
             voxmill.Manifest.read(put(tmp_path / "m.jsonl", text))
 
 
+def test_a_gzip_bomb_is_refused(tmp_path):
+    blank = gzip.compress((b" " * 1023 + b"\n") * 4096)
+    (tmp_path / "m.gz").write_bytes(gzip.compress(b'{"audio": "a"}\n') + blank * 20)
+    assert "200 times its size" in refusal(tmp_path / "m.gz")
+
+
 def test_absent_and_empty_transcripts_differ(tmp_path, caplog):
     put(tmp_path / "wav.scp", "a a.wav\nb b.wav\n")
     put(tmp_path / "text", "a\n")

@@ -64,7 +64,7 @@ def test_inputs_and_other_files_are_safe(tmp_path):
     source = awkward(tmp_path)
     for dest in (source, tmp_path / "two.wav"):
         before = dest.read_bytes()
-        assert "replace the input" in command("convert", source, dest, status=2).stderr
+        assert "is an input" in command("convert", source, dest, status=2).stderr
         assert dest.read_bytes() == before
     put(tmp_path / "k/feats.scp", "old x.ark:1\n")
     assert "feats.scp" in command("convert", source, tmp_path / "k", "--to", "kaldi", status=2).stderr

@@ -45,11 +45,11 @@ impl<'a> Builder<'a> {
     }
 
     /// Adds the row that `file` has at `line` (0 if it has no lines), or the fault in it.
-    pub fn push(&mut self, file: &Path, line: u64, row: Result<Row<'_>>) -> Result<()> {
+    pub fn push(&mut self, file: &Path, line: u64, mut row: Result<Row<'_>>) -> Result<()> {
         let place = |error: Error| if line > 0 { error.at_line(line) } else { error }.in_file(file);
-        let mut row = match row {
+        let row = match &mut row {
             Ok(row) => row,
-            Err(error) => return self.fault(FaultKind::BadRow, place(error)),
+            Err(error) => return self.fault(FaultKind::BadRow, place(error.clone())),
         };
         if let Err(error) = row.settle() {
             let error = if let Some(id) = &row.id { error.for_utterance(id) } else { error };

@@ -51,10 +51,15 @@ impl<T: Number> Column<T> {
         self.get(row).copied().filter(|value| *value != T::ABSENT)
     }
 
-    #[inline]
+    #[cold]
+    fn thaw(&mut self) {
+        *self = Self::Growing(self.to_vec());
+    }
+
+    #[inline(always)]
     pub fn to_mut(&mut self) -> &mut Vec<T> {
-        if let Self::Shared(values) = self {
-            *self = Self::Growing(values.to_vec());
+        if let Self::Shared(_) = self {
+            self.thaw();
         }
         let Self::Growing(values) = self else { unreachable!("just made so") };
         values
@@ -64,17 +69,42 @@ impl<T: Number> Column<T> {
     pub fn set(&mut self, row: usize, value: Option<T>) {
         if row < self.len() {
             self.to_mut()[row] = value.unwrap_or(T::ABSENT);
-        } else if let Some(value) = value {
+        } else {
+            self.push(row, value);
+        }
+    }
+
+    /// Fills `row`, which must come after every row filled so far.
+    #[inline(always)]
+    pub fn push(&mut self, row: usize, value: Option<T>) {
+        if let Some(value) = value {
             let values = self.to_mut();
-            values.resize(row, T::ABSENT);
+            if values.len() < row {
+                values.resize(row, T::ABSENT);
+            }
             values.push(value);
         }
+    }
+
+    /// The values, with room for `len` of them.
+    ///
+    /// Moving a full column and faulting its pages in took half the time of reading a million rows.
+    /// Room that is never touched costs nothing, so it grows eightfold, in huge pages.
+    fn with_room(&mut self, len: usize) -> &mut Vec<T> {
+        let values = self.to_mut();
+        if len > values.capacity() {
+            let spare = (7 * len).min(len.max((1 << 30) / size_of::<T>()));
+            if values.try_reserve_exact(len + spare - values.len()).is_ok() {
+                ask_for_huge_pages(values.spare_capacity_mut());
+            }
+        }
+        values
     }
 
     /// Puts `other`'s rows at `row` and after.
     pub fn append(&mut self, row: usize, other: &Self) {
         if !other.is_empty() {
-            self.to_mut().resize(row, T::ABSENT);
+            self.with_room(row + other.len()).resize(row, T::ABSENT);
             self.to_mut().extend_from_slice(other);
         }
     }
@@ -88,6 +118,22 @@ impl<T: Number> Column<T> {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "the standard library has no madvise")]
+fn ask_for_huge_pages<T>(memory: &mut [T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = memory.as_mut_ptr().cast::<u8>();
+    let skipped = start.align_offset(HUGE_PAGE);
+    let len = size_of_val(memory).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if len > 0 {
+        // SAFETY: the range lies within `memory`, and this advice changes no contents.
+        unsafe { libc::madvise(start.wrapping_add(skipped).cast(), len, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn ask_for_huge_pages<T>(_: &mut [T]) {}
+
 /// A column of any type, as the index stores it.
 pub(crate) trait Storage {
     /// Makes clones of the column share its memory, and returns that memory.
@@ -99,6 +145,7 @@ pub(crate) trait Storage {
 impl<T: Number> Storage for Column<T> {
     fn freeze(&mut self) -> Buffer {
         if let Self::Growing(values) = self {
+            values.shrink_to_fit();
             *self = Self::Shared(std::mem::take(values).into());
         }
         self.shared().into_inner()
@@ -142,7 +189,6 @@ impl Cells {
         Some(if self.kinds[row] == JSON { Value::Json(text) } else { Value::Text(text) })
     }
 
-    #[inline]
     fn pad_to(&mut self, row: usize) {
         let end = self.bytes.len() as i64;
         self.kinds.to_mut().resize(row, u8::ABSENT);
@@ -150,9 +196,11 @@ impl Cells {
     }
 
     /// Fills `row`, which must come after every row filled so far.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, row: usize, kind: u8, text: &str) {
-        self.pad_to(row);
+        if self.offsets.len() != row + 1 {
+            self.pad_to(row);
+        }
         self.bytes.to_mut().extend_from_slice(text.as_bytes());
         self.kinds.to_mut().push(kind);
         self.offsets.to_mut().push(self.bytes.len() as i64);
@@ -165,9 +213,11 @@ impl Cells {
         }
         self.pad_to(row);
         let base = self.bytes.len() as i64;
-        self.offsets.to_mut().extend(other.offsets[1..].iter().map(|end| base + end));
-        self.kinds.to_mut().extend_from_slice(&other.kinds);
-        self.bytes.to_mut().extend_from_slice(&other.bytes);
+        self.offsets
+            .with_room(row + other.offsets.len())
+            .extend(other.offsets[1..].iter().map(|end| base + end));
+        self.kinds.append(row, &other.kinds);
+        self.bytes.append(base as usize, &other.bytes);
     }
 
     pub fn storage(&mut self) -> [&mut dyn Storage; 3] {

@@ -57,6 +57,11 @@ pub(crate) fn entries<'a>(
 
 /// Adds the fields of the object `json` to `fields`.
 pub(crate) fn read_object<'a>(json: &'a str, fields: &mut Fields<'a>) -> Result<()> {
+    let before = fields.len();
+    if read_plain_object(json, fields).is_some() {
+        return Ok(());
+    }
+    fields.truncate(before);
     let mut outcome = Ok(());
     let add = |key, raw: &'a RawValue| match value(raw.get()) {
         Ok(value) => fields.push((key, value)),
@@ -64,6 +69,41 @@ pub(crate) fn read_object<'a>(json: &'a str, fields: &mut Fields<'a>) -> Result<
     };
     entries(json, add).map_err(error)?;
     outcome
+}
+
+/// Reads the usual line, which has only strings without escapes and unsigned decimals, and gives
+/// up on any other. serde took a third of the time of reading such lines.
+#[inline]
+fn read_plain_object<'a>(json: &'a str, fields: &mut Fields<'a>) -> Option<()> {
+    let after = |text: &'a str, mark: char| {
+        text.strip_prefix(mark).map(|rest| rest.strip_prefix(' ').unwrap_or(rest))
+    };
+    let mut rest =
+        after(json, '{').filter(|_| memchr::memchr3(b'\\', b'\t', b'\n', json.as_bytes()).is_none())?;
+    loop {
+        let quoted = rest.strip_prefix('"')?;
+        let (key, tail) = quoted.split_at(quoted.bytes().position(|byte| byte == b'"')?);
+        rest = after(&tail[1..], ':')?;
+        let len = if let Some(quoted) = rest.strip_prefix('"') {
+            let text = &quoted[..memchr::memchr(b'"', quoted.as_bytes())?];
+            fields.push((key.into(), Value::Text(text.into())));
+            text.len() + 2
+        } else {
+            let digits = |text: &str| {
+                Some(text.bytes().take_while(u8::is_ascii_digit).count()).filter(|count| *count > 0)
+            };
+            let whole = digits(rest).filter(|count| *count == 1 || !rest.starts_with('0'))?;
+            let len = rest[whole..]
+                .strip_prefix('.')
+                .map_or(Some(whole), |fraction| Some(whole + 1 + digits(fraction)?))?;
+            fields.push((key.into(), Value::Json(rest[..len].into())));
+            len
+        };
+        if &rest[len..] == "}" {
+            return Some(());
+        }
+        rest = after(&rest[len..], ',')?;
+    }
 }
 
 pub(crate) fn object(json: &str) -> Result<Fields<'_>> {
@@ -120,4 +160,31 @@ pub(crate) fn error(error: serde_json::Error) -> Error {
     let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
     Error::malformed(format!("bad JSON at column {}: {cause}", error.column()))
         .with_remedy("correct the record")
+}
+
+#[cfg(test)]
+mod tests {
+    use voxmill_base::random::Rng;
+
+    use super::*;
+
+    #[test]
+    fn the_short_way_agrees_with_serde() {
+        let (mut rng, mut taken) = (Rng::new(&[1]), 0);
+        for _ in 0..20_000 {
+            let mut json: Vec<char> = r#"{"a": "é b","c":10.25, "d": 0}"#.chars().collect();
+            for _ in 0..rng.below(3) {
+                let (at, marks) = (rng.below(json.len() as u64) as usize, b"{}\",: .01e\\");
+                json[at] = marks[rng.below(marks.len() as u64) as usize].into();
+            }
+            let json: String = json.into_iter().collect();
+            let (mut ours, mut theirs) = (Fields::new(), Fields::new());
+            if read_plain_object(&json, &mut ours).is_some() {
+                entries(&json, |key, raw| theirs.push((key, value(raw.get()).unwrap()))).unwrap();
+                assert_eq!(ours, theirs);
+                taken += 1;
+            }
+        }
+        assert!(taken > 1000);
+    }
 }

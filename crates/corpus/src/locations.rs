@@ -84,7 +84,7 @@ impl Manifest {
             return Ok(path);
         }
         let absolute = roots.resolve(&path)?;
-        Ok(paths::to_text(folder.map_or(absolute.clone(), |folder| paths::relative(&absolute, folder)))?
+        Ok(paths::to_text(folder.map(|folder| paths::relative(&absolute, folder)).unwrap_or(absolute))?
             .into())
     }
 

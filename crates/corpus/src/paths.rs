@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path, PathBuf, is_separator};
 use std::sync::OnceLock;
 
 use foldhash::HashSet;
@@ -110,10 +110,16 @@ pub fn real(path: &Path) -> Result<PathBuf> {
 
 /// The way from `folder` to `path`. Both are absolute, and `folder` has no links in it.
 pub(crate) fn relative(path: &Path, folder: &Path) -> PathBuf {
-    let way =
-        folder.ancestors().enumerate().find_map(|(ups, base)| Some((ups, path.strip_prefix(base).ok()?)));
-    let Some((ups, rest)) = way else { return path.to_owned() };
-    std::iter::repeat_n(Path::new(".."), ups).chain([rest]).collect()
+    // This runs once a row, and comparing bytes is several times faster than comparing components.
+    let (Some(whole), Some(base)) = (path.to_str(), folder.to_str()) else { return path.to_owned() };
+    let (mut base, mut way) = (base.trim_end_matches(is_separator), String::with_capacity(whole.len()));
+    loop {
+        if let Some(rest) = whole.strip_prefix(base).filter(|rest| rest.starts_with(is_separator)) {
+            return (way + rest.trim_start_matches(is_separator)).into();
+        }
+        let Some((parent, _)) = base.rsplit_once(is_separator) else { return path.to_owned() };
+        (base, way) = (parent, way + "../");
+    }
 }
 
 pub(crate) fn to_text(path: PathBuf) -> Result<String> {

@@ -40,7 +40,7 @@ macro_rules! table {
                 $(if let Some(text) = &row.$text {
                     self.$text.push(self.len, TEXT, text);
                 })*
-                $(self.$number.set(self.len, row.$number);)*
+                $(self.$number.push(self.len, row.$number);)*
             }
 
             fn append_plain(&mut self, other: &Self) {
@@ -151,13 +151,13 @@ impl Table {
     }
 
     /// Adds a settled row. After an error, which is a limit, the table is of no more use.
-    pub fn push(&mut self, row: Row<'_>, line: u64) -> Result<()> {
+    pub fn push(&mut self, row: &mut Row<'_>, line: u64) -> Result<()> {
         let at = self.len;
-        self.push_plain(&row);
-        self.set_extent(at, row.extent);
-        self.line.set(at, u32::try_from(line).ok());
-        let split = row.split.map(|name| self.split_code(&name)).transpose()?;
-        self.split.set(at, split);
+        self.push_plain(row);
+        self.extent.push(at, (row.extent != Extent::Whole).then_some(row.extent as u8));
+        self.line.push(at, u32::try_from(line).ok());
+        let split = row.split.as_ref().map(|name| self.split_code(name)).transpose()?;
+        self.split.push(at, split);
         for (name, value) in &row.custom {
             let cells = self.custom_cells(name)?;
             // A reader's own field, such as `gender`, yields to an earlier one of the same name.
@@ -165,7 +165,7 @@ impl Table {
                 cells.push(at, if matches!(value, Value::Json(_)) { JSON } else { TEXT }, value.as_str());
             }
         }
-        if let Some(bytes) = row.embedded {
+        if let Some(bytes) = row.embedded.take() {
             self.embedded.resize(at, Bytes::new());
             self.embedded.push(bytes);
         }

@@ -88,7 +88,9 @@ impl Dataset {
 
     /// The tokenizer's file, unless the dataset has none.
     pub fn tokenizer_path(&self) -> Option<PathBuf> {
-        [Self::TOKENIZER, "tokens.txt"].into_iter().find_map(|name| self.part(name))
+        let names = [Self::TOKENIZER, "tokens.txt"];
+        let written = names.into_iter().find(|name| self.description.files.contains_key(*name));
+        written.into_iter().chain(names).find_map(|name| self.part(name))
     }
 
     /// The lang directory, if the dataset was prepared with a lexicon.

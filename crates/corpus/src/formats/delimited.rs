@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use voxmill_base::text_file::{Block, TextReader, trim};
+use voxmill_base::text_file::{Block, trim};
 use voxmill_base::{Error, Result, ResultExt};
 
 use super::records::{Quoting, Syntax, line_len};
@@ -31,7 +31,7 @@ pub fn read(
     builder: &mut Builder<'_>,
     adjust: impl Fn(&mut Row<'_>) + Sync,
 ) -> Result<()> {
-    let mut blocks = TextReader::open(path, maker.options.encoding.as_deref())?;
+    let mut blocks = super::blocks(path, maker.options)?;
     let first =
         blocks.next().transpose()?.ok_or_else(|| Error::malformed("the file is empty").in_file(path))?;
     let (header, first) = Header::take(&first, maker, builder, path).in_file(path)?;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use voxmill_base::text_file::{TextReader, trim};
+use voxmill_base::text_file::trim;
 use voxmill_base::{Error, Result};
 
 use crate::builder::Builder;
@@ -17,7 +17,7 @@ pub fn read(
     builder: &mut Builder<'_>,
     adjust: impl Fn(&mut Row<'_>) + Sync,
 ) -> Result<()> {
-    let blocks = TextReader::open(path, maker.options.encoding.as_deref())?;
+    let blocks = super::blocks(path, maker.options)?;
     builder.extend(blocks, |block, builder| {
         let mut records = Records::new(maker);
         for (number, line) in block.lines().filter(|(_, line)| !trim(line).is_empty()) {

@@ -13,7 +13,8 @@ pub mod records;
 use std::path::Path;
 
 use foldhash::HashSet;
-use voxmill_base::{Error, Result};
+use voxmill_base::text_file::{Block, TextReader};
+use voxmill_base::{Error, Result, ResultExt};
 
 pub use self::recognise::recognise;
 use self::recognise::{Head, Shape};
@@ -21,6 +22,8 @@ use crate::builder::Builder;
 use crate::fields::{Dialect, NEMO, PADDLE, RowMaker, USUAL, VOXMILL};
 use crate::paths::Roots;
 use crate::{ReadOptions, SourceKind};
+
+const MAX_EXPANSION: u64 = 200;
 
 pub fn read(kind: SourceKind, path: &Path, roots: &Roots, builder: &mut Builder<'_>) -> Result<()> {
     let options = builder.options;
@@ -61,6 +64,22 @@ fn dialect(kind: SourceKind, head: &Head, options: &ReadOptions) -> &'static Dia
 pub fn is_own(kind: SourceKind, path: &Path, options: &ReadOptions) -> bool {
     kind == SourceKind::Jsonl
         && Head::of(path, options).is_ok_and(|head| std::ptr::eq(dialect(kind, &head, options), &VOXMILL))
+}
+
+/// The blocks of a text file. Manifests shrink to a tenth or so; a file that unpacks to far more is
+/// refused before it fills the memory.
+fn blocks(path: &Path, options: &ReadOptions) -> Result<impl Iterator<Item = Result<Block>> + Send> {
+    let mut room = path.metadata().in_file(path)?.len().saturating_mul(MAX_EXPANSION).max(64 << 20);
+    Ok(TextReader::open(path, options.encoding.as_deref())?.map(move |block| {
+        let block = block?;
+        let too_big = || {
+            Error::limit(format!("unpacks to over {MAX_EXPANSION} times its size"))
+                .with_remedy("unpack it first")
+                .in_file(path)
+        };
+        room = room.checked_sub(block.text.len() as u64).ok_or_else(too_big)?;
+        Ok(block)
+    }))
 }
 
 /// A name that is in `names` twice.

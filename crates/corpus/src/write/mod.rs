@@ -18,6 +18,7 @@ use flate2::write::GzEncoder;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_base::atomic::{AtomicFile, folder_of};
+use voxmill_base::inputs::keep_apart;
 use voxmill_base::{Context, Error, Result, ResultExt};
 
 use self::writer::Writer;
@@ -110,19 +111,14 @@ impl Manifest {
 
     /// Fails if writing `dest` would replace something that this was read from.
     pub fn refuse_input(&self, dest: &Path) -> Result<()> {
-        let is_dest = |input: &Path| same_file::is_same_file(input, dest).unwrap_or(false);
-        let name = dest.file_name().unwrap_or_default().as_encoded_bytes();
-        let is_audio = |row| {
-            self.table.audio.raw(self.at(row)).ends_with(name)
-                && self.location(row).is_ok_and(|at| is_dest(&at.name()))
-        };
-        if dest.exists()
-            && (self.origin.inputs.iter().any(|input| is_dest(input)) || (0..self.len()).any(is_audio))
-        {
-            let error = Error::usage("the output would replace the input");
-            return Err(error.with_remedy("write it somewhere else").in_file(dest));
+        if !dest.exists() {
+            return Ok(());
         }
-        Ok(())
+        let name = dest.file_name().unwrap_or_default().as_encoded_bytes();
+        let namesakes = (0..self.len()).filter(|row| self.table.audio.raw(self.at(*row)).ends_with(name));
+        let audio: Vec<_> =
+            namesakes.filter_map(|row| Some(self.location(row).ok()?.name().into_owned())).collect();
+        keep_apart(dest, &self.origin.inputs).and_then(|()| keep_apart(dest, &audio))
     }
 }
 

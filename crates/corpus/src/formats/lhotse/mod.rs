@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
-use voxmill_base::text_file::{self, TextReader, lines, trim};
+use voxmill_base::text_file::{self, lines, trim};
 use voxmill_base::{Error, Result, ResultExt};
 
 use self::items::{Cut, Recording, Supervision};
@@ -48,7 +48,7 @@ pub fn read(path: &Path, maker: RowMaker<'_>, builder: &mut Builder<'_>) -> Resu
             .iter()
             .try_for_each(|cut| push_cut(path, cut.line, cut.json, maker, builder));
     }
-    builder.extend(TextReader::open(path, encoding)?, |block, builder| {
+    builder.extend(super::blocks(path, maker.options)?, |block, builder| {
         let mut cuts = block.lines().filter(|(_, line)| !trim(line).is_empty());
         cuts.try_for_each(|(line, cut)| push_cut(path, line, cut, maker, builder))
     })

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use voxmill_base::inputs::keep_apart;
 use voxmill_base::{Error, ErrorKind, Result};
 use voxmill_corpus::{Dataset, Description, hash_file};
 
@@ -33,12 +34,7 @@ pub fn check(
         if Some(&now) == new.files.get(name) {
             continue;
         }
-        let real = path.canonicalize().ok();
-        if options.tokenizer.iter().chain(&options.lexicon).any(|input| input.canonicalize().ok() == real) {
-            return Err(Error::usage("the output would replace this input")
-                .with_remedy("move it")
-                .in_file(path));
-        }
+        keep_apart(&path, &options.tokenizer.iter().chain(&options.lexicon).collect::<Vec<_>>())?;
         let (cause, other_way) = match written(name) {
             _ if options.overwrite => continue,
             None => ("voxmill did not write this file", "prepare into another folder"),
