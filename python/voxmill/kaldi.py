@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._native import kaldi as _native
-from ._native.kaldi import TransitionModel
+from ._native.kaldi import TransitionModel, store_features
 from ._tensors import to_numpy
 from .errors import UnsupportedError
 
-__all__ = ["TransitionModel", "read", "read_at", "write"]
+__all__ = ["TransitionModel", "read", "read_at", "store_features", "write"]
 
 
 def read(specifier: str | os.PathLike[str]) -> Iterator[tuple[str, NDArray[Any]]]:
@@ -30,7 +30,7 @@ def read_at(position: str | os.PathLike[str]) -> NDArray[Any]:
 def _storable(key: str, value: Any) -> tuple[str, NDArray[Any]]:
     array = to_numpy(value)
     if array.dtype.kind == "f" and array.ndim in (1, 2):
-        return key, np.require(array, np.float64 if array.dtype.itemsize > 4 else np.float32, "CA")
+        return key, np.require(array, np.float64 if array.dtype.itemsize > 4 else np.float32, ["C", "A"])
     if array.dtype.kind in "iu" and array.ndim == 1:
         narrowed = array.astype(np.int32, copy=False)
         if narrowed is array or np.array_equal(narrowed, array):

@@ -43,7 +43,9 @@ class RepeatedWordError(Error, RuntimeError):
 class Lexicon:
     """The tables of a lang directory, and its L graph inverted and sorted (cached as `Linv.pt`)."""
 
-    def __init__(self, lang_dir: str | os.PathLike[str], disambig_pattern: str | re.Pattern[str] = _DISAMBIGUATION) -> None:
+    def __init__(
+        self, lang_dir: str | os.PathLike[str], disambig_pattern: str | re.Pattern[str] = _DISAMBIGUATION
+    ) -> None:
         self.token_table = SymbolTable.from_file(Path(lang_dir, "tokens.txt"))
         self.word_table = SymbolTable.from_file(Path(lang_dir, "words.txt"))
         self.disambig_pattern = re.compile(disambig_pattern)
@@ -66,7 +68,9 @@ class UniqLexicon(Lexicon):
         disambig_pattern: str | re.Pattern[str] = _DISAMBIGUATION,
     ) -> None:
         super().__init__(lang_dir, disambig_pattern)
-        self.ragged_lexicon = convert_lexicon_to_ragged(Path(lang_dir, uniq_filename), self.word_table, self.token_table)
+        self.ragged_lexicon = convert_lexicon_to_ragged(
+            Path(lang_dir, uniq_filename), self.word_table, self.token_table
+        )
 
     def texts_to_token_ids(self, texts: Iterable[str], oov: str = "<UNK>") -> Ragged:
         """`[utterance][token]`. A word that is not in `words.txt` counts as `oov`."""

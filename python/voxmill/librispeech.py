@@ -29,7 +29,9 @@ def create_tokenizer(training_params: Mapping[str, Any], tokenizer_params: Mappi
     print("Training Done")
 
 
-def prepare_dataset(training_params: Mapping[str, Any], tokenizer_params: Mapping[str, Any], tokenizer: Any) -> None:
+def prepare_dataset(
+    training_params: Mapping[str, Any], tokenizer_params: Mapping[str, Any], tokenizer: Any
+) -> None:
     """Saves each utterance's ids, their number and its length in samples, beside its audio.
 
     `tokenizer` is a `voxmill.Tokenizer`, or anything else whose `encode(sentence)` gives ids.
@@ -61,9 +63,16 @@ def collate_fn_pad(batch: Sequence[Sequence[Any]]) -> tuple[Any, ...]:
         raise OptionError("a batch needs items, each [audio, labels] or [labels]")
     first, last = batch[0][0], batch[0][-1]
     if len(batch[0]) == 2:
-        items = sorted(((_mono(item[0]), to_numpy(item[1])) for item in batch), key=lambda item: -len(item[0]))
+        items = sorted(
+            ((_mono(item[0]), to_numpy(item[1])) for item in batch), key=lambda item: -len(item[0])
+        )
         audio, labels = zip(*items, strict=True)
-        return like(first, pad_list(audio)), like(last, pad_list(labels)), _lengths(first, audio), _lengths(first, labels)
+        return (
+            like(first, pad_list(audio)),
+            like(last, pad_list(labels)),
+            _lengths(first, audio),
+            _lengths(first, labels),
+        )
     rows = sorted((to_numpy(item[0]) for item in batch), key=len, reverse=True)
     targets = pad_list([np.append(row, row.dtype.type(0)) for row in rows], -1)
     return like(first, pad_list(rows)), _lengths(first, rows), like(first, targets)

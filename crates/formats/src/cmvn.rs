@@ -1,11 +1,11 @@
 //! Statistics for cepstral mean and variance normalisation, in Kaldi's form and in the
-//! `mean_std.json` of PaddleSpeech (which WeNet's `global_cmvn` shares).
+//! `mean_std.json` of PaddleSpeech.
 
 use std::io::BufRead;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use voxmill_base::{Error, Result, ResultExt, atomic, text_file};
+use voxmill_base::{Error, Result, ResultExt, atomic, simd, text_file};
 
 use crate::kaldi::{Matrix, Object, Position, TableReader, open_input};
 
@@ -103,7 +103,13 @@ impl CmvnStats {
     }
 
     /// Adds `[frame][dimension]` features.
-    pub fn add(&mut self, features: &[f32]) {
+    pub fn add(&mut self, features: &[f32]) -> Result<()> {
+        fearless_simd::dispatch!(simd::level()?, _simd => self.accumulate(features));
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn accumulate(&mut self, features: &[f32]) {
         for frame in features.chunks_exact(self.dimension().max(1)) {
             for ((sum, square), &value) in self.sums.iter_mut().zip(&mut self.squares).zip(frame) {
                 *sum += f64::from(value);
@@ -113,12 +119,12 @@ impl CmvnStats {
         }
     }
 
-    /// Adds other statistics. The default, which has no dimension, takes theirs.
+    /// Adds other statistics. The default has no dimension, and goes with any.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         if self.sums.is_empty() {
             *self = Self::new(other.dimension());
         }
-        if other.dimension() != self.dimension() {
+        if other.dimension() != self.dimension() && !other.sums.is_empty() {
             let message =
                 format!("statistics of {} and {} dimensions are mixed", self.dimension(), other.dimension());
             return Err(Error::malformed(message));
@@ -144,7 +150,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = |name| folder.path().join(name);
         let mut stats = CmvnStats::new(2);
-        stats.add(&[1.0, 10.0, 5.0, 11.0]);
+        stats.add(&[1.0, 10.0, 5.0, 11.0]).unwrap();
         assert_eq!(stats.sums(), (&[6.0, 21.0][..], &[26.0, 221.0][..], 2.0));
         stats.write_json(path("json")).unwrap();
         stats.write_kaldi(path("binary")).unwrap();

@@ -32,11 +32,15 @@ fn number(field: &str) -> Option<f64> {
     starts_well.then(|| field.replace(',', ".").parse().ok()).flatten()
 }
 
+fn is_fraction(field: &str) -> bool {
+    number(field).is_some() && field.parse::<i64>().is_err()
+}
+
 /// Whole numbers can be phones, so a column of probabilities shows in a fraction or in nothing but 1s.
 fn has_probabilities<'a>(lines: impl Iterator<Item = &'a str>) -> bool {
     let mut all_ones = true;
     for second in lines.filter_map(|line| fields(line).nth(1)) {
-        if number(second).is_some() && second.parse::<i64>().is_err() {
+        if is_fraction(second) {
             return true;
         }
         all_ones &= second == "1";
@@ -84,6 +88,7 @@ impl Lexicon {
         if lexicon.is_empty() {
             return Err(Error::malformed("the lexicon has no entries").in_file(path));
         }
+        lexicon.check_columns(context).in_file(path)?;
         for (count, what) in
             [(dropped.comments, "comments"), (dropped.silence_columns, "silence probabilities")]
         {
@@ -92,6 +97,31 @@ impl Lexicon {
             }
         }
         Ok(lexicon)
+    }
+
+    /// Any two fields make an entry, so a table that is cut wrongly shows only in odd symbols.
+    fn check_columns(&self, context: &Context) -> Result<()> {
+        let in_all_words = |mark: &char| self.len() > 2 && self.words().all(|word| word.contains(*mark));
+        if let Some(mark) = [',', ';', '"'].into_iter().find(in_all_words) {
+            return Err(Error::malformed(format!("every word holds a {mark:?}, as in a CSV file"))
+                .with_remedy("save it with tabs or spaces between the fields, and no quotes"));
+        }
+        if let Some((index, token)) = self.token_names().enumerate().find(|(_, token)| is_fraction(token)) {
+            let error = Error::malformed(format!("the number {token} stands among the phones"));
+            return Err(
+                self.place_token(index, error.with_remedy("put probabilities directly after the word"))
+            );
+        }
+        let mut uses = vec![0_usize; self.token_names().len()];
+        self.tokens().values().iter().for_each(|&token| uses[token as usize] += 1);
+        let mut lone = self.token_names().enumerate().filter(|&(index, _)| uses[index] == 1);
+        if let Some((index, token)) = lone.next() {
+            let message = format!("{token:?} is one of {} phones that occur only once", 1 + lone.count());
+            let doubt =
+                Error::malformed(message).with_remedy("check that it is not a title or a typing slip");
+            context.note(self.place_token(index, doubt).to_string());
+        }
+        Ok(())
     }
 
     fn push_dictionary_line(
@@ -121,6 +151,14 @@ impl Lexicon {
         {
             return Err(Error::malformed(format!("the word {head:?}, before the first tab, holds a space"))
                 .with_remedy("remove the entry or join its words, since transcripts are cut at spaces"));
+        }
+        let mut middle = line.split_once('\t').unwrap_or_default().1.split('\t');
+        if probability.is_none()
+            && middle.next_back().is_some()
+            && middle.any(|cell| cell.trim().contains(' '))
+        {
+            return Err(Error::malformed(format!("another column follows the phones of {word:?}"))
+                .with_remedy("remove it"));
         }
         match probability.unwrap_or(1.0) {
             probability if probability > 0.0 && probability <= 1.0 => {

@@ -165,8 +165,9 @@ fn expand_json(document: &Bound<'_, PyAny>, replacements: &Bound<'_, PyAny>) -> 
 }
 
 #[pyfunction]
-fn read_text(py: Python<'_>, path: PathBuf) -> PyResult<String> {
-    py.detach(|| text_file::read(path, None)).or_raise()
+fn read_json(py: Python<'_>, path: PathBuf) -> PyResult<Bound<'_, PyAny>> {
+    let text = py.detach(|| text_file::read(path, None)).or_raise()?;
+    crate::json::loads(py, &text).map_or_else(|| py.import("json")?.call_method1("loads", (text,)), Ok)
 }
 
 /// Replaces a file, whole or not at all.
@@ -196,7 +197,7 @@ fn merge_csvs(py: Python<'_>, folder: PathBuf, names: Vec<PathBuf>, merged: Path
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(load_csv, module)?)?;
     module.add_function(wrap_pyfunction!(expand_json, module)?)?;
-    module.add_function(wrap_pyfunction!(read_text, module)?)?;
+    module.add_function(wrap_pyfunction!(read_json, module)?)?;
     module.add_function(wrap_pyfunction!(write_file, module)?)?;
     module.add_function(wrap_pyfunction!(csv_record, module)?)?;
     module.add_function(wrap_pyfunction!(merge_csvs, module)?)

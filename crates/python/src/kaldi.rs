@@ -8,11 +8,12 @@ use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArrayDyn, PyUntypedArrayMe
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use voxmill::Error;
+use voxmill::corpus::Manifest;
 use voxmill::formats::kaldi::{self, Compression, Matrix, Object, Position, TableReader, TableWriter};
 use voxmill::jobs;
 
 use crate::error::OrRaise;
-use crate::{job, ragged};
+use crate::{job, ragged, values};
 
 fn to_array(py: Python<'_>, object: Object) -> Bound<'_, PyAny> {
     fn rows<T: Element>(py: Python<'_>, matrix: Matrix<T>) -> Bound<'_, PyAny> {
@@ -101,6 +102,29 @@ fn read_labels<'py>(py: Python<'py>, folder: PathBuf, command: &str) -> PyResult
     Ok(labels)
 }
 
+/// Stores features and their CMVN statistics in the folder `out`, as `voxmill features` does.
+#[pyfunction]
+#[pyo3(signature = (source, out, *, threads=None, **options))]
+fn store_features<'py>(
+    py: Python<'py>,
+    source: PathBuf,
+    out: PathBuf,
+    threads: Option<usize>,
+    options: Option<&Bound<'py, PyDict>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let (store, read, features) = (values::take(options)?, values::take(options)?, values::options(options)?);
+    let stored = job::run(py, threads, |context| {
+        jobs::features::store_features(
+            &Manifest::read(&source, &read, context)?,
+            &out,
+            &features,
+            &store,
+            context,
+        )
+    })?;
+    values::to_python(py, &stored)
+}
+
 /// The transition model at the head of a `final.mdl`, binary or text.
 #[pyclass(module = "voxmill.kaldi", frozen)]
 struct TransitionModel {
@@ -175,5 +199,6 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<TransitionModel>()?;
     module.add_function(wrap_pyfunction!(read_at, module)?)?;
     module.add_function(wrap_pyfunction!(write, module)?)?;
+    module.add_function(wrap_pyfunction!(store_features, module)?)?;
     module.add_function(wrap_pyfunction!(read_labels, module)?)
 }

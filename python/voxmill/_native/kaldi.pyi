@@ -6,7 +6,7 @@ from _typeshed import StrPath
 from numpy.typing import ArrayLike, NDArray
 from typing_extensions import Self
 
-__all__ = ["Reader", "TransitionModel", "read_at", "read_labels", "write"]
+__all__ = ["Reader", "TransitionModel", "read_at", "read_labels", "store_features", "write"]
 
 @final
 class Reader:
@@ -31,5 +31,10 @@ class TransitionModel:
     def segments(self, alignment: ArrayLike) -> list[tuple[int, int]]: ...
 
 def read_at(position: str) -> NDArray[Any]: ...
-def write(specifier: str, items: Iterable[tuple[str, NDArray[Any]]], compression_method: int | None) -> int: ...
+def write(
+    specifier: str, items: Iterable[tuple[str, NDArray[Any]]], compression_method: int | None
+) -> int: ...
 def read_labels(folder: StrPath, command: str) -> dict[str, NDArray[np.int32]]: ...
+def store_features(
+    source: StrPath, out: StrPath, *, threads: int | None = None, **options: Any
+) -> dict[str, int]: ...

@@ -8,7 +8,17 @@ from typing_extensions import Self
 
 from .ragged import Ragged
 
-__all__ = ["Fsa", "SymbolTable", "convert_lexicon_to_ragged", "load_inverse", "prepare_lang", "prepare_lang_bpe", "pronounce", "read_lexicon", "write_lexicon"]
+__all__ = [
+    "Fsa",
+    "SymbolTable",
+    "convert_lexicon_to_ragged",
+    "load_inverse",
+    "prepare_lang",
+    "prepare_lang_bpe",
+    "pronounce",
+    "read_lexicon",
+    "write_lexicon",
+]
 
 @final
 class SymbolTable:
@@ -63,7 +73,27 @@ class Fsa:
 def load_inverse(lang_dir: StrPath) -> Fsa: ...
 def read_lexicon(filename: StrPath) -> list[tuple[str, list[str]]]: ...
 def write_lexicon(filename: StrPath, lexicon: Iterable[tuple[str, Sequence[str]]]) -> None: ...
-def convert_lexicon_to_ragged(filename: StrPath, word_table: SymbolTable, token_table: SymbolTable) -> Ragged: ...
-def pronounce(word_table: SymbolTable, ragged_lexicon: Ragged, texts: Iterable[str], oov: str | None) -> Ragged: ...
-def prepare_lang(lang_dir: StrPath, lexicon: StrPath | None = None, *, transcripts: StrPath | None = None, overwrite: bool = False, threads: int | None = None, **options: Any) -> dict[str, Any]: ...
-def prepare_lang_bpe(lang_dir: StrPath, tokenizer: StrPath | None = None, *, transcripts: StrPath | None = None, overwrite: bool = False, threads: int | None = None, **options: Any) -> dict[str, Any]: ...
+def convert_lexicon_to_ragged(
+    filename: StrPath, word_table: SymbolTable, token_table: SymbolTable
+) -> Ragged: ...
+def pronounce(
+    word_table: SymbolTable, ragged_lexicon: Ragged, texts: Iterable[str], oov: str | None
+) -> Ragged: ...
+def prepare_lang(
+    lang_dir: StrPath,
+    lexicon: StrPath | None = None,
+    *,
+    transcripts: StrPath | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    **options: Any,
+) -> dict[str, Any]: ...
+def prepare_lang_bpe(
+    lang_dir: StrPath,
+    tokenizer: StrPath | None = None,
+    *,
+    transcripts: StrPath | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    **options: Any,
+) -> dict[str, Any]: ...

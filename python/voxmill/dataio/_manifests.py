@@ -16,7 +16,7 @@ _Path = str | os.PathLike[str]
 def load_data_json(json_path: _Path, replacements: Mapping[str, Any] | None = None) -> Any:
     """The document, with `str.format_map(replacements)` applied to each string inside it."""
     try:
-        document = json.loads(_native.read_text(json_path))
+        document = _native.read_json(json_path)
     except json.JSONDecodeError as error:
         raise DataError(f"{json_path}:{error.lineno}: not JSON: {error.msg}") from error
     try:
@@ -28,7 +28,9 @@ def load_data_json(json_path: _Path, replacements: Mapping[str, Any] | None = No
     return document
 
 
-def load_data_csv(csv_path: _Path, replacements: Mapping[str, Any] | None = None) -> dict[str, dict[str, Any]]:
+def load_data_csv(
+    csv_path: _Path, replacements: Mapping[str, Any] | None = None
+) -> dict[str, dict[str, Any]]:
     """`{ID: {column: value}}`, with each `$name` replaced and `duration` as a float."""
     return _native.load_csv(csv_path, {} if replacements is None else replacements)
 
@@ -41,7 +43,9 @@ def merge_csvs(data_folder: _Path, csv_lst: Iterable[_Path], merged_csv: _Path) 
 class IterativeCSVWriter:
     """Writes a CSV file a row at a time: `ID`, `duration`, and three columns for each data field."""
 
-    def __init__(self, outstream: IO[str], data_fields: Iterable[str], defaults: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, outstream: IO[str], data_fields: Iterable[str], defaults: Mapping[str, Any] | None = None
+    ) -> None:
         self._outstream = outstream
         self.fields = ["ID", "duration"]
         self.fields += [field + suffix for field in data_fields for suffix in ("", "_format", "_opts")]

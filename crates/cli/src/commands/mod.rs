@@ -26,6 +26,7 @@ mod completions;
 mod convert;
 mod demo;
 mod epoch;
+mod features;
 mod filter;
 mod kaldi;
 mod lang;
@@ -47,6 +48,7 @@ commands! {
     split => Split,
     merge => Merge,
     audio => Audio,
+    features => Features,
     lang => Lang,
     kaldi => Kaldi,
     tokenizer => Tokenizer,

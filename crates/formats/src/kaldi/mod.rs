@@ -20,4 +20,4 @@ pub use raw::Raw;
 pub use reader::{Chunk, TableReader, read_alignments};
 pub use specifier::{Sink, open_input};
 pub use transitions::{Segment, TransitionModel};
-pub use writer::{Records, TableWriter};
+pub use writer::{Records, TableWriter, check_key};

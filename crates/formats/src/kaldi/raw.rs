@@ -164,12 +164,13 @@ fn read_through(
 
 /// A text object ends with its line or, if it opens a bracket, with the closing one.
 fn read_text(source: &mut impl BufRead, out: &mut Vec<u8>) -> Result<()> {
-    if read_through(source, out, |bytes| memchr::memchr3(b'[', b'\n', b'\r', bytes))? == Some(b'[')
-        && read_through(source, out, |bytes| memchr::memchr2(b']', b'[', bytes))? != Some(b']')
-    {
-        return Err(Error::malformed("the object is cut short: its \"[\" is never closed"));
-    }
-    Ok(())
+    let start = out.len();
+    let is_whole = match read_through(source, out, |bytes| memchr::memchr3(b'[', b'\n', b'\r', bytes))? {
+        Some(b'[') => read_through(source, out, |bytes| memchr::memchr2(b']', b'[', bytes))? == Some(b']'),
+        Some(_) => true,
+        None => !out[start..].trim_ascii().is_empty(),
+    };
+    if is_whole { Ok(()) } else { Err(Error::malformed("the object is cut short, or lacks its \"]\"")) }
 }
 
 /// An object as it lies in an archive, not yet decoded.

@@ -74,23 +74,21 @@ impl TransitionModel {
         &self.transitions[id as usize - 1]
     }
 
-    fn map(&self, mut alignment: Vec<i32>, field: impl Fn(&Transition) -> i32) -> Result<Vec<i32>> {
+    /// The pdf of each frame: `ali-to-pdf`.
+    pub fn to_pdfs(&self, mut alignment: Vec<i32>) -> Result<Vec<i32>> {
         self.check(&alignment)?;
-        alignment.iter_mut().for_each(|id| *id = field(self.get(*id)));
+        alignment.iter_mut().for_each(|id| *id = self.get(*id).pdf);
         Ok(alignment)
     }
 
-    /// The pdf of each frame: `ali-to-pdf`.
-    pub fn to_pdfs(&self, alignment: Vec<i32>) -> Result<Vec<i32>> {
-        self.map(alignment, |transition| transition.pdf)
-    }
-
     /// The phone of each frame, or else of each segment: `ali-to-phones`.
-    pub fn to_phones(&self, alignment: Vec<i32>, per_frame: bool) -> Result<Vec<i32>> {
-        if per_frame {
-            return self.map(alignment, |transition| transition.phone);
+    pub fn to_phones(&self, mut alignment: Vec<i32>, per_frame: bool) -> Result<Vec<i32>> {
+        let segments = self.segments(&alignment)?;
+        alignment.clear();
+        for segment in segments {
+            alignment.extend(std::iter::repeat_n(segment.phone, if per_frame { segment.frames } else { 1 }));
         }
-        Ok(self.segments(&alignment)?.iter().map(|segment| segment.phone).collect())
+        Ok(alignment)
     }
 
     /// Whether self-loops follow their state's forward transition, as they do in most graphs.
@@ -114,7 +112,7 @@ impl TransitionModel {
             let transition = self.get(run[0]);
             let trailing = ended && reordered && transition.self_loop;
             match segments.last_mut() {
-                Some(last) if last.phone == transition.phone && (!ended || trailing) => {
+                Some(last) if trailing || (!ended && last.phone == transition.phone) => {
                     last.frames += run.len();
                     ended |= transition.is_final;
                 }

@@ -9,6 +9,15 @@ use super::object::{size_field, write_counted_ints};
 use super::specifier::{Sink, Specifier};
 use super::{Compression, Object, text};
 
+/// Fails if a table could not hold this key.
+pub fn check_key(key: &str) -> Result<()> {
+    if key.is_empty() || key.contains(|character| character <= ' ' || text_file::is_whitespace(character)) {
+        let message = format!("{key:?} cannot be a Kaldi key: it is empty or holds whitespace");
+        return Err(Error::unsupported(message).with_remedy("rename it"));
+    }
+    Ok(())
+}
+
 /// Encoded entries, for [`TableWriter::append`].
 #[derive(Clone, Debug, Default)]
 pub struct Records {
@@ -26,12 +35,19 @@ impl Records {
         Self { compression, ..self }
     }
 
+    /// The entries, as an archive holds them.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// Removes the entries, and keeps their memory.
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.starts.clear();
+    }
+
     fn push_key(&mut self, key: &str) -> Result<()> {
-        if key.is_empty() || key.contains(|character| character <= ' ' || text_file::is_whitespace(character))
-        {
-            let message = format!("{key:?} cannot be a Kaldi key: it is empty or holds whitespace");
-            return Err(Error::unsupported(message).with_remedy("rename it"));
-        }
+        check_key(key)?;
         let start = self.bytes.len();
         self.bytes.extend_from_slice(key.as_bytes());
         self.bytes.push(b' ');

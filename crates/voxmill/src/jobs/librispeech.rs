@@ -1,5 +1,6 @@
 //! LibriSpeech as Efficient Conformer prepares it: a tokenizer, and label files beside the audio.
 
+use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -112,6 +113,21 @@ pub fn create_tokenizer(
     tokenizer.save_with_vocab(prefix, &[&corpus])
 }
 
+/// A rename costs half as much again as the rest, and one over a file makes ext4 flush it. So a
+/// new file is written in place, where a part of a zip could not pass for a whole one, and an old
+/// file is replaced only if it differs.
+fn write_small(path: &Path, bytes: &[u8]) -> Result<()> {
+    if let Ok(mut file) = fs::File::create_new(path) {
+        return file.write_all(bytes).in_file(path);
+    }
+    if fs::read(path).is_ok_and(|old| old == bytes) {
+        return Ok(());
+    }
+    let mut file = AtomicFile::create(path)?;
+    file.write_all(bytes)?;
+    file.commit_unsynced()
+}
+
 /// Writes three `torch.save` files for each utterance: its row of `ids` to `ID.{extension}`,
 /// their number to `ID.{extension}_len`, and the length of `ID.flac` to `ID.flac_len`.
 pub fn write_labels(
@@ -131,13 +147,7 @@ pub fn write_labels(
             Value::Int(samples.0 as i64),
         ];
         for (suffix, value) in suffixes.iter().zip(&values) {
-            let (path, bytes) = (with_suffix(&utterance.stem, suffix), torch::to_bytes(value)?);
-            // Replacing a file makes ext4 flush it, which costs many times more than this look.
-            if !std::fs::read(&path).is_ok_and(|old| old == bytes) {
-                let mut file = AtomicFile::create(path)?;
-                file.write_all(&bytes)?;
-                file.commit_unsynced()?;
-            }
+            write_small(&with_suffix(&utterance.stem, suffix), &torch::to_bytes(value)?)?;
         }
         context.advance(1)
     };

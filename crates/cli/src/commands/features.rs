@@ -1,0 +1,34 @@
+use std::path::PathBuf;
+
+use voxmill::corpus::{Manifest, ReadOptions};
+use voxmill::dsp::FeatureOptions;
+use voxmill::jobs::features::{StoreOptions, store_features};
+use voxmill::{Context, Result};
+
+use crate::flags::Flags;
+use crate::output::Format;
+
+/// Store features in Kaldi archives, with CMVN statistics
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  voxmill features data data/fbank --compress")]
+pub struct Args {
+    /// A corpus folder, a manifest file, a Kaldi data directory or a dataset
+    source: PathBuf,
+    /// The folder for feats.scp, its archives and the statistics
+    out: PathBuf,
+    #[command(flatten)]
+    store: Flags<StoreOptions>,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten, next_help_heading = "Features")]
+    features: Flags<FeatureOptions>,
+    #[command(flatten, next_help_heading = "Reading the source")]
+    read: Flags<ReadOptions>,
+}
+
+impl Args {
+    pub fn run(self, context: &Context) -> Result<()> {
+        let manifest = Manifest::read(&self.source, &self.read.0, context)?;
+        self.format.print(&store_features(&manifest, &self.out, &self.features.0, &self.store.0, context)?)
+    }
+}

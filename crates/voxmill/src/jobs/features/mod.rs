@@ -1,0 +1,224 @@
+//! Stores features in Kaldi archives, with their CMVN statistics.
+//!
+//! A [`FeatureJob`] is cut into parts that depend only on the data and the options. Each writes
+//! its own archive and summary, in any order and on any machine that shares the folder. Finishing
+//! joins the summaries, and writes `feats.scp` last.
+
+mod finish;
+mod part;
+
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::{fmt, fs, io};
+
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use voxmill_base::{Context, Error, ErrorKind, Result, ResultExt, atomic};
+use voxmill_corpus::{Manifest, Probe};
+use voxmill_dsp::{Extractor, FeatureOptions, Quality};
+use voxmill_formats::kaldi::check_key;
+
+const FORMAT_VERSION: u32 = 1;
+const DESCRIPTION: &str = "features.json";
+/// Holds the summaries of an unfinished job's parts.
+const SUMMARIES: &str = ".parts";
+/// A corpus is cut into this many parts, within the bounds of [`PART_SECONDS`].
+const PARTS: f64 = 64.0;
+const PART_SECONDS: (f64, f64) = (120.0, 7200.0);
+
+/// How features are stored.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct StoreOptions {
+    /// Store a byte per value, in Kaldi's lossy form
+    pub compress: bool,
+    /// The resampling filter, for audio at other rates
+    pub quality: Quality,
+    /// Leave out utterances whose audio cannot be read, and report them
+    pub skip_bad: bool,
+    /// Replace features of other data or other options
+    pub overwrite: bool,
+}
+
+/// `features.json`: all that decides the stored values.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Description {
+    version: u32,
+    features: FeatureOptions,
+    compress: bool,
+    quality: Quality,
+    source_fingerprint: String,
+    parts: usize,
+}
+
+/// What was stored.
+#[derive(Clone, Debug, Serialize)]
+pub struct Stored {
+    /// Lines of `feats.scp`.
+    pub utterances: usize,
+    /// Utterances left out.
+    pub skipped: usize,
+    /// Frames in all.
+    pub frames: u64,
+    /// Values per frame.
+    pub dim: usize,
+    /// The frames behind the global statistics.
+    pub cmvn_frames: u64,
+}
+
+impl fmt::Display for Stored {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} utterances, {} frames of {} values", self.utterances, self.frames, self.dim)?;
+        if self.skipped > 0 { write!(f, "; {} skipped", self.skipped) } else { Ok(()) }
+    }
+}
+
+/// The plan for one folder of features.
+pub struct FeatureJob {
+    /// Probed, and sorted by id.
+    manifest: Manifest,
+    unreadable: Vec<String>,
+    out: PathBuf,
+    extractor: Extractor,
+    options: StoreOptions,
+    parts: Vec<Range<usize>>,
+    /// Whether the global statistics come only from splits whose names start with `train`.
+    train_only: bool,
+}
+
+fn remove(path: &Path) -> Result<()> {
+    match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error).in_file(path),
+        _ => Ok(()),
+    }
+}
+
+impl FeatureJob {
+    /// Checks the utterances and cuts them into parts. It writes nothing.
+    pub fn plan(
+        manifest: &Manifest,
+        out: &Path,
+        features: &FeatureOptions,
+        options: &StoreOptions,
+        context: &Context,
+    ) -> Result<Self> {
+        let extractor = Extractor::new(features)?;
+        let (manifest, faults) = match options.skip_bad {
+            true => manifest.probe_with_faults(Probe::Missing, context)?,
+            false => (manifest.probe(context)?, Vec::new()),
+        };
+        if manifest.is_empty() {
+            return Err(Error::malformed("holds no utterances that can be read").in_file(manifest.source()));
+        }
+        for row in 0..manifest.len() {
+            let mut keys = [manifest.id(row)].into_iter().chain(manifest.speaker(row));
+            keys.try_for_each(check_key).map_err(|error| manifest.locate(row, error))?;
+        }
+        let mut order: Vec<u32> = (0..manifest.len() as u32).collect();
+        order.sort_by_key(|&row| manifest.id(row as usize));
+        let manifest = manifest.select(order);
+
+        let seconds = |row| manifest.seconds(row).unwrap_or(0.0);
+        let total: f64 = (0..manifest.len()).map(seconds).sum();
+        let target = (total / PARTS).clamp(PART_SECONDS.0, PART_SECONDS.1);
+        let (mut parts, mut start, mut filled) = (Vec::new(), 0, 0.0);
+        for row in 0..manifest.len() {
+            filled += seconds(row);
+            if filled >= target || row + 1 == manifest.len() {
+                parts.push(start..row + 1);
+                (start, filled) = (row + 1, 0.0);
+            }
+        }
+        let train_only = (0..manifest.len()).any(|row| is_training(&manifest, row));
+        let unreadable = faults.iter().map(|fault| fault.error.to_string()).collect();
+        let out = std::path::absolute(out).in_file(out)?;
+        Ok(Self { manifest, unreadable, out, extractor, options: options.clone(), parts, train_only })
+    }
+
+    /// How many parts there are.
+    pub fn parts(&self) -> usize {
+        self.parts.len()
+    }
+
+    fn archive(&self, part: usize) -> PathBuf {
+        self.out.join(format!("feats.{}.ark", part + 1))
+    }
+
+    fn summary(&self, part: usize) -> PathBuf {
+        self.out.join(SUMMARIES).join(format!("{}.json", part + 1))
+    }
+
+    fn outputs(&self, parts: usize) -> impl Iterator<Item = PathBuf> {
+        finish::FILES.iter().map(|name| self.out.join(name)).chain((0..parts).map(|part| self.archive(part)))
+    }
+
+    /// Claims the folder, once, before any part runs. The parts that an unfinished run of the same
+    /// job completed are kept.
+    pub fn begin(&self) -> Result<()> {
+        let description = Description {
+            version: FORMAT_VERSION,
+            features: self.extractor.options().clone(),
+            compress: self.options.compress,
+            quality: self.options.quality,
+            source_fingerprint: format!("{:016x}", self.manifest.fingerprint()),
+            parts: self.parts(),
+        };
+        let path = self.out.join(DESCRIPTION);
+        if self
+            .out
+            .canonicalize()
+            .is_ok_and(|out| self.manifest.source().canonicalize().is_ok_and(|source| source == out))
+        {
+            return Err(Error::usage("the output is also the source")
+                .with_remedy("name another folder")
+                .in_file(&self.out));
+        }
+        self.outputs(0).chain([path.clone()]).try_for_each(|path| self.manifest.refuse_input(&path))?;
+        let old: Option<Description> =
+            fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let same = old.as_ref() == Some(&description);
+        if !same
+            && !self.options.overwrite
+            && let Some(taken) = self.outputs(self.parts()).find(|path| path.exists())
+        {
+            return Err(Error::new(
+                ErrorKind::Io(io::ErrorKind::AlreadyExists),
+                "it is from other data or other options",
+            )
+            .with_remedy("use another folder, or pass --overwrite")
+            .in_file(taken));
+        }
+        if let Some(old) = old {
+            // A count from a file could be anything, so the first missing archive also ends the list.
+            let archives =
+                (0..old.parts).map(|part| self.archive(part)).take_while(|path| !same && path.exists());
+            self.outputs(0).chain(archives).try_for_each(|path| remove(&path))?;
+            if !same {
+                remove(&self.out.join(SUMMARIES))?;
+            }
+        }
+        atomic::write(path, serde_json::to_string_pretty(&description).map_err(Error::unsupported)? + "\n")
+    }
+}
+
+fn is_training(manifest: &Manifest, row: usize) -> bool {
+    manifest.split(row).is_some_and(|split| split.starts_with("train"))
+}
+
+/// Runs a whole [`FeatureJob`] on this machine's threads.
+pub fn store_features(
+    manifest: &Manifest,
+    out: &Path,
+    features: &FeatureOptions,
+    options: &StoreOptions,
+    context: &Context,
+) -> Result<Stored> {
+    let job = FeatureJob::plan(manifest, out, features, options, context)?;
+    job.begin()?;
+    context.begin("computing features", Some(job.manifest.len() as u64));
+    context.install(|| {
+        (0..job.parts()).into_par_iter().with_max_len(1).try_for_each(|part| job.run_part(part, context))
+    })?;
+    job.finish(context)
+}

@@ -1,0 +1,103 @@
+//! One part of a job: an archive, and then the summary that marks it done.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::Write;
+
+use serde::{Deserialize, Serialize};
+use voxmill_base::atomic::AtomicFile;
+use voxmill_base::random::Rng;
+use voxmill_base::{Context, Error, Result};
+use voxmill_formats::cmvn::CmvnStats;
+use voxmill_formats::kaldi::{Compression, Matrix, Object, Records};
+use voxmill_loader::{Clip, Waveforms};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{FeatureJob, is_training};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub row: usize,
+    pub offset: u64,
+    pub frames: usize,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Summary {
+    pub archive_bytes: u64,
+    pub entries: Vec<Entry>,
+    /// The error of each utterance that was left out.
+    pub skipped: Vec<String>,
+    pub global: CmvnStats,
+    pub speakers: BTreeMap<String, CmvnStats>,
+}
+
+impl FeatureJob {
+    /// The summary of a part, if that is done and its archive whole.
+    pub(super) fn read_summary(&self, part: usize) -> Option<Summary> {
+        let summary: Summary = serde_json::from_slice(&fs::read(self.summary(part)).ok()?).ok()?;
+        let own_rows = summary.entries.iter().all(|entry| self.parts[part].contains(&entry.row));
+        (own_rows && self.archive(part).metadata().ok()?.len() == summary.archive_bytes).then_some(summary)
+    }
+
+    /// Computes one part on this thread, unless it is done. Panics if there is no such part.
+    pub fn run_part(&self, part: usize, context: &Context) -> Result<()> {
+        let (manifest, rows, dim) = (&self.manifest, self.parts[part].clone(), self.extractor.dim());
+        if self.read_summary(part).is_some_and(|done| self.options.skip_bad || done.skipped.is_empty()) {
+            return context.advance(rows.len() as u64);
+        }
+        let clips = rows.clone().map(|row| Clip::of_row(manifest, row)).collect::<Result<Vec<_>>>()?;
+        let (mut archive, mut summary) = (AtomicFile::create(self.archive(part))?, Summary::default());
+        let mut records =
+            Records::default().compressed(self.options.compress.then_some(Compression::AUTOMATIC));
+        let (mut values, has_speakers) = (Vec::new(), manifest.has_field("speaker"));
+        let mut waveforms = Waveforms::new(self.extractor.options().sample_rate, self.options.quality)?;
+        waveforms.for_each(&clips, |index, samples| {
+            let (row, id) = (rows.start + index, manifest.id(rows.start + index));
+            let frames = samples.and_then(|samples| {
+                let frames = self.extractor.num_frames(samples.len());
+                values.resize(frames * dim, 0.0);
+                self.extractor
+                    .extract_into(samples, &mut values, &Rng::new(&[xxh3_64(id.as_bytes())]))
+                    .map(|()| frames)
+            });
+            match frames.map_err(|error| manifest.locate(row, error)) {
+                Ok(frames) => {
+                    let mut stats = CmvnStats::new(dim);
+                    stats.add(&values)?;
+                    if !self.train_only || is_training(manifest, row) {
+                        summary.global.merge(&stats)?;
+                    }
+                    if has_speakers {
+                        summary
+                            .speakers
+                            .entry(manifest.speaker(row).unwrap_or(id).to_owned())
+                            .or_default()
+                            .merge(&stats)?;
+                    }
+                    let matrix = Object::Matrix(Matrix::new(frames, dim, std::mem::take(&mut values))?);
+                    records.clear();
+                    records.push(id, &matrix)?;
+                    archive.write_all(records.bytes())?;
+                    summary.entries.push(Entry {
+                        row,
+                        offset: summary.archive_bytes + id.len() as u64 + 1,
+                        frames,
+                    });
+                    summary.archive_bytes += records.bytes().len() as u64;
+                    if let Object::Matrix(matrix) = matrix {
+                        values = matrix.into_values();
+                    }
+                }
+                Err(error) if self.options.skip_bad => summary.skipped.push(error.to_string()),
+                Err(error) => return Err(error.with_remedy("mend it, or pass --skip-bad")),
+            }
+            context.advance(1)
+        })?;
+        // Waiting for the disk would take longer than computing. A resumed job checks the size.
+        archive.commit_unsynced()?;
+        let mut file = AtomicFile::create(self.summary(part))?;
+        file.write_all(&serde_json::to_vec(&summary).map_err(Error::unsupported)?)?;
+        file.commit_unsynced()
+    }
+}

@@ -1,0 +1,90 @@
+"""`voxmill features`."""
+
+import json
+
+import numpy as np
+import pytest
+
+import voxmill
+from support import command
+from voxmill import kaldi
+
+# Id, seconds, rate, speaker, split. The long ones make the job three parts.
+ROWS = [
+    ("d", 1, 8000, "y", "dev"),
+    ("a", 121, 16000, "x", "train"),
+    ("b", 121, 16000, "y", "train"),
+    ("c", 0.01, 16000, "x", "train"),
+]
+
+
+@pytest.fixture
+def source(tmp_path):
+    rng, lines = np.random.default_rng(0), []
+    for id, seconds, rate, speaker, split in ROWS:
+        voxmill.write_audio(tmp_path / f"{id}.wav", rng.uniform(-0.3, 0.3, int(seconds * rate)), rate)
+        lines.append(
+            json.dumps(
+                {
+                    "id": id,
+                    "audio": f"{id}.wav",
+                    "text": f"say {id}",
+                    "speaker": speaker,
+                    "split": split,
+                    "sample_rate": rate,
+                    "num_samples": int(seconds * rate),
+                }
+            )
+        )
+    (tmp_path / "m.jsonl").write_text("\n".join(lines))
+    return tmp_path / "m.jsonl"
+
+
+def test_features_and_statistics_are_those_of_fbank(source, tmp_path):
+    out = tmp_path / "out"
+    report = json.loads(command("features", source, out, "--json").stdout)
+    stored = dict(kaldi.read(out / "feats.scp"))
+    assert list(stored) == ["a", "b", "c", "d"] and stored["c"].size == 0
+    for id in "abd":
+        assert np.array_equal(
+            stored[id], voxmill.Fbank()(voxmill.read_audio(tmp_path / f"{id}.wav", sample_rate=16000)[0])
+        )
+    assert (report["utterances"], report["frames"]) == (4, sum(map(len, stored.values())))
+
+    def statistics(ids):
+        frames = np.concatenate([stored[id] for id in ids]).astype(np.float64)
+        return np.array([[*frames.sum(0), len(frames)], [*(frames**2).sum(0), 0]])
+
+    paddle = json.loads((out / "mean_std.json").read_text())
+    np.testing.assert_allclose(
+        [[*paddle["mean_stat"], paddle["frame_num"]], [*paddle["var_stat"], 0]], statistics("ab"), rtol=1e-12
+    )
+    np.testing.assert_allclose(kaldi.read_at(out / "global_cmvn.stats"), statistics("ab"), rtol=1e-12)
+    np.testing.assert_allclose(dict(kaldi.read(out / "cmvn.scp"))["y"], statistics("bd"), rtol=1e-12)
+    assert json.loads((out / "features.json").read_text())["features"] == voxmill.Fbank().options
+    (batch,) = voxmill.Loader(out, split="dev", features="stored")
+    assert batch.texts == ["say d"] and np.array_equal(batch.inputs[0], stored["d"])
+
+
+def test_a_failed_job_looks_unfinished_and_continues(source, tmp_path):
+    out, audio = tmp_path / "out", (tmp_path / "d.wav").read_bytes()
+    (tmp_path / "d.wav").write_bytes(audio[:5000])
+    with pytest.raises(ValueError, match='m.jsonl:1: utterance "d"'):
+        kaldi.store_features(source, out, threads=1)
+    assert not (out / "feats.scp").exists()
+    first = (out / "feats.1.ark").stat().st_ino
+    assert kaldi.store_features(source, out, skip_bad=True)["skipped"] == 1
+    assert (out / "feats.1.ark").stat().st_ino == first
+    (tmp_path / "d.wav").write_bytes(audio)
+    assert kaldi.store_features(source, out)["utterances"] == 4
+
+
+def test_other_options_need_overwrite_and_threads_change_nothing(source, tmp_path):
+    options = {"kind": "mfcc", "dither": 1.0, "compress": True}
+    kaldi.store_features(source, tmp_path / "one", threads=1, **options)
+    kaldi.store_features(source, tmp_path / "three")
+    with pytest.raises(voxmill.Error, match="--overwrite"):
+        kaldi.store_features(source, tmp_path / "three", **options)
+    assert kaldi.store_features(source, tmp_path / "three", threads=3, overwrite=True, **options)["dim"] == 13
+    for name in ("feats.1.ark", "feats.2.ark", "feats.3.ark", "mean_std.json", "cmvn.ark"):
+        assert (tmp_path / "one" / name).read_bytes() == (tmp_path / "three" / name).read_bytes()
