@@ -8,7 +8,7 @@ mod tensor;
 mod unpickle;
 
 use std::fs;
-use std::io::{Cursor, Read, Write};
+use std::io::{self, Cursor, Read, Write};
 use std::path::Path;
 
 use voxmill_base::atomic::AtomicFile;
@@ -49,7 +49,7 @@ pub fn load(path: impl AsRef<Path>) -> Result<Value> {
 /// Replaces a file, whole or not at all, without waiting for the disk.
 pub fn save(path: impl AsRef<Path>, value: &Value) -> Result<()> {
     let mut file = AtomicFile::create(&path)?;
-    file.write_all(&to_bytes(value).in_file(path)?)?;
+    write(value, &mut file).in_file(path)?;
     file.commit_unsynced()
 }
 
@@ -80,13 +80,17 @@ pub fn from_bytes(bytes: &[u8]) -> Result<Value> {
 
 /// A file's contents.
 pub fn to_bytes(value: &Value) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    write(value, &mut bytes).map(|()| bytes)
+}
+
+fn write(value: &Value, out: &mut dyn Write) -> Result<()> {
     let (pickle, storages) = pickle::write(value)?;
-    let size = pickle.len() + storages.iter().map(|storage| storage.len() + 256).sum::<usize>() + 512;
-    let mut zip = ZipWriter::new(Cursor::new(Vec::with_capacity(size)));
+    let mut zip = ZipWriter::new_stream(out);
     let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
     let mut add = |name: &str, contents: &[u8], alignment| {
         let options = stored.with_alignment(alignment).large_file(contents.len() >= u32::MAX as usize);
-        zip.start_file(format!("archive/{name}"), options).map_err(Error::unsupported)?;
+        zip.start_file(format!("archive/{name}"), options).map_err(io::Error::from)?;
         Ok::<_, Error>(zip.write_all(contents)?)
     };
     add("data.pkl", &pickle, 1)?;
@@ -95,7 +99,7 @@ pub fn to_bytes(value: &Value) -> Result<Vec<u8>> {
         add(&format!("data/{key}"), storage, 64)?;
     }
     add("version", b"3\n", 1)?;
-    Ok(zip.finish().map_err(Error::unsupported)?.into_inner())
+    Ok(zip.finish().map(drop).map_err(io::Error::from)?)
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use voxmill_base::{Context, Error, Result, ResultExt, options};
+use voxmill_base::{Context, Error, Result, ResultExt, inputs, options};
 use voxmill_formats::kaldi::{
     Chunk, Compression, Object, Raw, Records, Sink, TableReader, TableWriter, TransitionModel,
 };
@@ -49,22 +49,12 @@ impl Default for CopyOptions {
 }
 
 fn refuse_inputs<'a>(
-    outputs: impl Iterator<Item = &'a Path>,
+    mut outputs: impl Iterator<Item = &'a Path>,
     reader: &TableReader,
     model: Option<&Path>,
 ) -> Result<()> {
-    for output in outputs.filter_map(|output| output.canonicalize().ok()) {
-        if reader
-            .files_read()
-            .chain(model)
-            .any(|input| input.canonicalize().is_ok_and(|input| input == output))
-        {
-            return Err(Error::usage("the output is also an input")
-                .with_remedy("write to another file")
-                .in_file(output));
-        }
-    }
-    Ok(())
+    let read: Vec<&Path> = reader.files_read().chain(model).collect();
+    outputs.try_for_each(|output| inputs::keep_apart(output, &read))
 }
 
 /// Writes what `convert` makes of each alignment, and returns how many there were.

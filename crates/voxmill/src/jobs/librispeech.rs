@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use voxmill_base::atomic::{self, AtomicFile};
+use voxmill_base::atomic::AtomicFile;
 use voxmill_base::{Context, Error, Ragged, Result, ResultExt, text_file};
 use voxmill_formats::torch::{self, Tensor, Value};
 use voxmill_store::Location;
