@@ -147,6 +147,13 @@ def test_ctc_needs_a_frame_for_each_token_and_each_repeat(tmp_path):
     command("check", source, "--tokenizer", model, "--ignore", "labels_too_long")
 
 
+def test_long_labels_cost_no_evaluation_item(tmp_path):
+    source = manifest(tmp_path, [row(tmp_path, to, text="ab" * 12, split=to) for to in ("test", "train")])
+    findings = voxmill.check(source, tokenizer=letters(tmp_path), clean=tmp_path / "clean.jsonl")
+    assert found(findings) == [("labels_too_long", "train"), ("labels_too_long", "test")]
+    assert ids(tmp_path / "clean.jsonl") == ["test"]
+
+
 @pytest.mark.parametrize(("samples", "flagged"), [(1, True), (399, True), (1359, True), (1360, False)])
 def test_audio_shorter_than_a_window_or_the_subsampler_is_flagged_and_kept(tmp_path, samples, flagged):
     source = manifest(tmp_path, [row(tmp_path, "a", noise("a")[:samples], split="test")])

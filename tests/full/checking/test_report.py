@@ -24,7 +24,7 @@ onload = async () => {
   document.querySelector("pre").textContent = JSON.stringify({
     title: page.title,
     sections: all("section").map(section => section.id),
-    groups: all("details").map(group => group.id),
+    groups: all("details").map(group => group.dataset.kind),
     text: page.body.textContent,
     transcripts: all(".transcript").map(text => text.textContent),
     scripts: all("script, [onerror]").length,

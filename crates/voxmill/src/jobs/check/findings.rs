@@ -25,7 +25,7 @@ pub struct Findings {
     pub warnings: usize,
     /// The audio that decoded.
     pub decoded_hours: f64,
-    /// By kind, gravest first, and then in the source's order.
+    /// Errors first, then by kind, and then in the source's order.
     pub faults: Vec<Fault>,
     /// What the tokenizer lacks, commonest first.
     pub unknown_characters: Vec<Unknown>,
@@ -37,9 +37,9 @@ pub struct Findings {
 }
 
 impl Findings {
-    /// The faults of each kind that has any.
+    /// The faults of each severity and kind that has any.
     pub fn groups(&self) -> impl Iterator<Item = &[Fault]> {
-        self.faults.chunk_by(|a, b| a.kind == b.kind)
+        self.faults.chunk_by(|a, b| (a.severity, a.kind) == (b.severity, b.kind))
     }
 
     /// The rows of the checked manifest that have no error.

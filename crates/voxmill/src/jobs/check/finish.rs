@@ -32,15 +32,20 @@ impl Checker {
         // Of equal utterances the first is kept, and evaluation comes before training.
         let key = |sound: &Sound| (sound.samples, sound.len, sound.sample_rate);
         context.install(|| {
-            sounds.par_sort_unstable_by_key(|sound| (key(sound), self.is_training(sound), sound.row));
+            sounds.par_sort_unstable_by_key(|sound| (key(sound), self.trains_on(sound.row), sound.row));
         });
         for alike in sounds.chunk_by(|a, b| a.samples.is_some() && key(a) == key(b)) {
             alike[1..].iter().for_each(|copy| self.report_copy(copy, &alike[0], &mut faults));
         }
-        if self.rules.strict {
-            faults.iter_mut().for_each(|fault| fault.severity = Severity::Error);
+        for fault in &mut faults {
+            if self.rules.strict {
+                fault.severity = Severity::Error;
+            } else if fault.kind == Kind::LabelsTooLong && fault.row.is_some_and(|row| !self.trains_on(row)) {
+                // Decoding needs no alignment, and a test set without its hardest items flatters a model.
+                fault.severity = Severity::Warning;
+            }
         }
-        faults.sort_by_key(|fault| (fault.kind, fault.row));
+        faults.sort_by_key(|fault| (fault.severity, fault.kind, fault.row));
         // A training segment can both equal and overlap one for evaluation.
         faults.dedup_by(|a, b| a.kind == Kind::SplitLeak && (a.kind, a.row) == (b.kind, b.row));
         let errors = faults.iter().filter(|fault| fault.severity == Severity::Error).count();
@@ -91,8 +96,8 @@ impl Checker {
         self.manifest.split(sound.row as usize)
     }
 
-    fn is_training(&self, sound: &Sound) -> bool {
-        self.split(sound).is_none_or(|name| name.starts_with("train"))
+    fn trains_on(&self, row: u32) -> bool {
+        self.manifest.split(row as usize).is_none_or(|name| name.starts_with("train"))
     }
 
     fn find_odd_rates(&self, sounds: &[Sound], faults: &mut Vec<Fault>) {
@@ -115,13 +120,13 @@ impl Checker {
     /// Training segments that share a stretch of a recording with one for evaluation.
     fn find_overlaps(&self, sounds: &[Sound], faults: &mut Vec<Fault>) {
         let mut held_out: HashMap<u64, Vec<&Sound>> = HashMap::new();
-        for sound in sounds.iter().filter(|sound| !self.is_training(sound)) {
+        for sound in sounds.iter().filter(|sound| !self.trains_on(sound.row)) {
             sound
                 .recording
                 .into_iter()
                 .for_each(|recording| held_out.entry(recording).or_default().push(sound));
         }
-        for sound in sounds.iter().filter(|sound| self.is_training(sound)) {
+        for sound in sounds.iter().filter(|sound| self.trains_on(sound.row)) {
             let shared = |other: &Sound| {
                 let end = (sound.start + sound.len).min(other.start + other.len);
                 Samples(end.saturating_sub(sound.start.max(other.start))).to_seconds(sound.sample_rate).0
@@ -138,7 +143,7 @@ impl Checker {
     }
 
     fn report_copy(&self, copy: &Sound, first: &Sound, faults: &mut Vec<Fault>) {
-        let (kind, remedy) = if self.split(copy) == self.split(first) || self.is_training(first) {
+        let (kind, remedy) = if self.split(copy) == self.split(first) || self.trains_on(first.row) {
             (Kind::DuplicateAudio, "remove one of the two, unless the repeat is meant")
         } else {
             (Kind::SplitLeak, "keep it in one split only")

@@ -36,7 +36,7 @@ fn serialised_parts_give_the_findings_of_the_whole_wherever_they_are_cut() {
     for cut in 0..=12 {
         let parts = [cut..12, 0..cut].map(|rows| {
             let json = serde_json::to_string(&checker.part(rows, &context).unwrap()).unwrap();
-            serde_json::from_str(&json).unwrap()
+            serde_json::from_str::<Part>(&json).unwrap()
         });
         assert_eq!(checker.finish(Vec::new(), parts.into(), &context).unwrap(), whole, "cut at {cut}");
     }

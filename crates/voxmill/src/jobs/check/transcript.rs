@@ -73,7 +73,7 @@ impl<'a> Reader<'a> {
             let rate = characters as f64 / seconds;
             let slow = seconds > SLOW_AFTER_SECONDS && rate < rules.min_characters_per_second;
             if slow || rate > rules.max_characters_per_second {
-                let message = format!("{characters} characters in {seconds:.2} s are {rate:.1} a second");
+                let message = format!("has {rate:.1} characters a second: {characters} in {seconds:.2} s");
                 report(Kind::SpeakingRate, message, "listen to it: the transcript may be of other audio");
             }
         }

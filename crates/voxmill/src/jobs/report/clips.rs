@@ -36,7 +36,7 @@ pub fn section(report: &Report<'_>, context: &Context) -> Result<Markup> {
         @if !cards.is_empty() {
             section #clips {
                 h2 { "Clips" }
-                p.note { "At 16 kHz in mono, each under the 80-bin filterbank that a model would see." }
+                p.note { "In mono at 16 kHz, with the 80-bin filterbank that a model would see." }
                 div.grid { @for card in &cards { (card) } }
             }
         }

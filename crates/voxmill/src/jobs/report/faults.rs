@@ -49,7 +49,7 @@ pub fn section(findings: Option<&Findings>, transcripts: &Transcripts) -> Markup
 fn group(faults: &[Fault], lacking: &[Unknown]) -> Markup {
     let (Fault { kind, severity, .. }, listed) = (&faults[0], &faults[..faults.len().min(LISTED)]);
     html! {
-        details.card id=(kind.to_string()) open[*severity == Severity::Error && faults.len() <= UNFOLDED] {
+        details.card data-kind=(kind.to_string()) open[*severity == Severity::Error && faults.len() <= UNFOLDED] {
             summary {
                 span class={ "badge " (severity.to_string()) } { (severity.to_string()) }
                 b { (kind.title()) } code { (kind.to_string()) }

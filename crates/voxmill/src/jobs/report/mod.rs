@@ -72,7 +72,7 @@ impl Report<'_> {
             (all.speakers > 0).then(|| (grouped(all.speakers), "speakers")),
             seconds.as_ref().map(|seconds| (format!("{} s", brief(seconds.median)), "median length")),
             rates,
-            transcripts.vocab_size.map(|size| (grouped(size), "tokens in the tokenizer")),
+            transcripts.vocab_size.map(|size| (grouped(size), "token vocabulary")),
         ];
         let left_out = self.checked.map_or(0, |(findings, _)| findings.utterances - findings.sound);
         html! {
@@ -144,7 +144,7 @@ fn padding(stats: &Stats) -> Markup {
         @if !stats.padding.is_empty() {
             section #padding {
                 h2 { "Padding against batch size" }
-                p.note { "From the loader’s planner, over all splits together. Padding is computed on, and teaches the model nothing." }
+                p.note { "From the loader’s planner, over all splits together. Padding is the share of a batch that holds no audio." }
                 div.card { table {
                     tr {
                         th { code { "max_duration" } } th.number { "Utterances a batch" }
