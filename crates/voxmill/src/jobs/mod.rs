@@ -3,15 +3,15 @@ pub mod audio;
 pub mod check;
 mod demo;
 mod epoch;
+pub mod features;
 mod headers;
 pub mod kaldi;
 mod labels;
-pub mod features;
 pub mod librispeech;
 mod prepare;
-pub mod tokenizer;
 mod report;
 pub mod stats;
+pub mod tokenizer;
 mod totals;
 mod wording;
 
