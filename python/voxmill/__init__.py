@@ -21,3 +21,4 @@ from .loader import Batch as Batch
 from .loader import Loader as Loader
 from .loader import TextBatch as TextBatch
 from .loader import TextLoader as TextLoader
+from .shards import pack as pack

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use voxmill_audio::Request;
-use voxmill_base::{Error, Result, ResultExt, Samples};
+use voxmill_base::{Error, Result, Samples};
 use voxmill_store::Location;
 
 use crate::paths::{self, Roots};
@@ -28,9 +28,9 @@ impl Manifest {
         let (offset, len) = match (table.byte_offset.at(at), table.byte_length.at(at)) {
             (None, None) => return Ok(Location::File(path)),
             (offset, Some(len)) => (offset.unwrap_or(0), len),
-            (Some(offset), None) => (offset, path.metadata().in_file(&path)?.len().saturating_sub(offset)),
+            (Some(offset), None) => (offset, voxmill_store::files::size(&path)?.saturating_sub(offset)),
         };
-        Ok(Location::Range { path, offset, len })
+        Ok(Location::Range { path, offset, len, checksum: self.checksum(row)? })
     }
 
     /// What to ask a decoder for. A row with times in seconds must have been [probed](Manifest::probe).

@@ -22,6 +22,7 @@ pub enum SourceKind {
     Csv,
     Tsv,
     Parquet,
+    Tars,
     Librispeech,
     Libritts,
     CommonVoice,

@@ -65,8 +65,7 @@ impl Roots {
 }
 
 pub(crate) fn is_url(path: &str) -> bool {
-    let scheme = path.bytes().take_while(u8::is_ascii_alphanumeric).count();
-    scheme > 1 && path[scheme..].starts_with("://")
+    voxmill_store::is_remote(Path::new(path))
 }
 
 /// The command in an audio field that ends in `|`.
@@ -95,6 +94,9 @@ fn join(mut root: &Path, mut path: &str) -> PathBuf {
 
 /// An absolute path with no links in it, even if its last parts do not exist yet.
 pub fn real(path: &Path) -> Result<PathBuf> {
+    if voxmill_store::is_remote(path) {
+        return Ok(path.to_owned());
+    }
     let absolute = std::path::absolute(path).in_file(path)?;
     let found = absolute.ancestors().find_map(|known| Some((known, known.canonicalize().ok()?)));
     let Some((known, mut real)) = found else { return Ok(absolute) };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use rayon::prelude::*;
 use voxmill_audio::{AudioInfo, OVERRUN_TOLERANCE};
-use voxmill_base::{Context, Error, ErrorKind, Result, ResultExt, Samples};
+use voxmill_base::{Context, Error, ErrorKind, Result, Samples};
 use voxmill_store::Location;
 
 use crate::row::{reconcile, to_samples};
@@ -161,8 +161,10 @@ impl Manifest {
     fn open(&self, row: usize, read_header: bool) -> Result<Option<AudioInfo>> {
         match self.location(row)? {
             location if read_header => voxmill_audio::probe(&location).map(Some),
+            // Asking after a shard for each of its rows would take a request each.
+            Location::Range { path, .. } if voxmill_store::is_remote(&path) => Ok(None),
             Location::File(path) | Location::Range { path, .. } => {
-                path.metadata().map(|_| None).in_file(&path)
+                voxmill_store::files::size(&path).map(|_| None)
             }
             _ => Ok(None),
         }

@@ -16,6 +16,9 @@ pub fn read(
     context: &Context,
     collect_faults: bool,
 ) -> Result<(Manifest, Vec<Fault>)> {
+    if let Some(read) = crate::shards::read(source, options, context, collect_faults)? {
+        return Ok(read);
+    }
     let metadata = source.metadata().in_file(source)?;
     let (kind, source) = if metadata.is_dir() {
         layouts::recognise(source, options.from, context)?

@@ -4,6 +4,7 @@ use voxmill_audio::{Decoder, Request};
 use voxmill_base::{Result, Samples};
 use voxmill_corpus::Manifest;
 use voxmill_dsp::{Quality, Resampler};
+use voxmill_store::{Bytes, Fetcher, Location};
 
 use crate::run::{Stages, timed};
 
@@ -74,8 +75,20 @@ impl Waveforms {
     pub fn for_each(
         &mut self,
         clips: &[Clip],
+        each: impl FnMut(usize, Result<&mut [f32]>) -> Result<()>,
+    ) -> Result<()> {
+        self.for_each_fetched(clips, None, each)
+    }
+
+    /// As [`Waveforms::for_each`], given a fetcher of the clips' locations if one has been begun.
+    pub(crate) fn for_each_fetched(
+        &mut self,
+        clips: &[Clip],
+        fetcher: Option<Fetcher>,
         mut each: impl FnMut(usize, Result<&mut [f32]>) -> Result<()>,
     ) -> Result<()> {
+        let locations = clips.iter().map(|clip| clip.request.location.clone());
+        let mut fetcher = fetcher.unwrap_or_else(|| Fetcher::new(locations));
         let mut next = 0;
         while next < clips.len() {
             let (mut end, mut total) = (next, 0);
@@ -87,7 +100,8 @@ impl Waveforms {
                 .iter()
                 .map(|clip| rest.split_off_mut(..clip.len).expect("they were summed"))
                 .collect();
-            let results = decode(&mut self.decoder, &clips[next..end], &mut outs, &mut self.seconds);
+            let results =
+                decode(&mut self.decoder, &clips[next..end], &mut fetcher, &mut outs, &mut self.seconds);
             for ((index, out), result) in (next..end).zip(outs).zip(results) {
                 let (from, to) = (clips[index].rate, self.sample_rate);
                 let samples = timed(&mut self.seconds.resample, || {
@@ -116,11 +130,22 @@ impl Waveforms {
 fn decode(
     decoder: &mut Decoder,
     clips: &[Clip],
+    fetcher: &mut Fetcher,
     outs: &mut [&mut [f32]],
     seconds: &mut Stages,
 ) -> Vec<Result<usize>> {
-    let requests: Vec<Request> = clips.iter().map(|clip| clip.request.clone()).collect();
-    let results = timed(&mut seconds.decode, || decoder.decode(&requests, outs));
+    let mut failures = Vec::new();
+    let request = |(index, (clip, fetched)): (usize, (&Clip, Result<Location>))| {
+        let location = fetched.unwrap_or_else(|error| {
+            failures.push((index, error));
+            Location::Memory { name: Default::default(), bytes: Bytes::new() }
+        });
+        Request { location, ..clip.request }
+    };
+    let requests: Vec<_> =
+        timed(&mut seconds.read, || clips.iter().zip(fetcher).enumerate().map(request).collect());
+    let mut results = timed(&mut seconds.decode, || decoder.decode(&requests, outs));
+    failures.into_iter().for_each(|(index, error)| results[index] = Err(error));
     let fetching = decoder.take_fetch_time().as_secs_f64();
     seconds.read += fetching;
     seconds.decode -= fetching;

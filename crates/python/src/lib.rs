@@ -15,6 +15,7 @@ mod lexicon;
 mod librispeech;
 mod loader;
 mod manifest;
+mod pack;
 mod pt;
 mod ragged;
 mod string_batches;
@@ -37,6 +38,7 @@ const SUBMODULES: &[(&str, Register)] = &[
     ("kaldi", kaldi::register),
     ("lexicon", lexicon::register),
     ("librispeech", librispeech::register),
+    ("pack", pack::register),
     ("pt", pt::register),
     ("dsp", dsp::register),
     ("loader", loader::register),

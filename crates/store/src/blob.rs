@@ -11,11 +11,16 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use voxmill_base::{Error, Result};
 
+use crate::range::cut_short;
+use crate::remote::{Object, is_remote};
+
 /// The most that is taken from a command or a pipe, whose output must be held in memory.
 pub const MAX_PIPED_BYTES: u64 = 4 << 30;
 
 /// Enough for the usual audio headers.
 const HEAD_BYTES: usize = 1024;
+/// A request costs far more than its bytes.
+const REMOTE_HEAD_BYTES: u64 = 64 << 10;
 
 /// Equal for two blobs only if they are the same part of the same, unchanged file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -27,10 +32,16 @@ pub struct Blob {
     /// The first bytes; all of them if there is no `file`.
     head: Bytes,
     /// The file, and where in it the blob starts.
-    file: Option<(File, u64)>,
+    file: Option<(Backing, u64)>,
     /// Asked of the system only when needed, since a header scan can do without.
     size: OnceLock<u64>,
     fetch_nanos: AtomicU64,
+}
+
+#[derive(Debug)]
+enum Backing {
+    File(File),
+    Object(Object),
 }
 
 impl From<Bytes> for Blob {
@@ -41,15 +52,15 @@ impl From<Bytes> for Blob {
 
 impl Blob {
     pub(crate) fn open(path: &Path, offset: u64, len: Option<u64>) -> Result<Self> {
+        if is_remote(path) {
+            return Self::open_object(Object::at(path)?, offset, len);
+        }
         let began = Instant::now();
         let file = File::open(path)?;
-        if let Some(len) = len {
-            let (end, size) = (offset.saturating_add(len), file.metadata()?.len());
-            if end > size {
-                return Err(Error::malformed(format!(
-                    "the file is cut short: {size} bytes of at least {end}"
-                )));
-            }
+        if let Some(end) = len.map(|len| offset.saturating_add(len))
+            && end > file.metadata()?.len()
+        {
+            return Err(cut_short(end));
         }
         let mut head = vec![0; len.map_or(HEAD_BYTES, |len| len.min(HEAD_BYTES as u64) as usize)];
         let blob = match fill(&file, offset, &mut head) {
@@ -58,11 +69,24 @@ impl Blob {
             Ok(read) if read < HEAD_BYTES => Bytes::from(head).slice(..read).into(),
             Ok(_) => Self {
                 head: head.into(),
-                file: Some((file, offset)),
+                file: Some((Backing::File(file), offset)),
                 size: len.map(OnceLock::from).unwrap_or_default(),
                 fetch_nanos: 0.into(),
             },
         };
+        blob.count_time(began);
+        Ok(blob)
+    }
+
+    fn open_object(object: Object, offset: u64, len: Option<u64>) -> Result<Self> {
+        let began = Instant::now();
+        let head_len = len.unwrap_or(u64::MAX).min(REMOTE_HEAD_BYTES);
+        let head = object.get(Some(offset..offset.saturating_add(head_len))).wait()?;
+        if let Some(end) = len.map(|len| offset.saturating_add(len)).filter(|end| *end > head.object_size) {
+            return Err(cut_short(end));
+        }
+        let (size, file) = (len.unwrap_or(head.object_size).into(), Some((Backing::Object(object), offset)));
+        let blob = Self { head: head.bytes, file, size, fetch_nanos: 0.into() };
         blob.count_time(began);
         Ok(blob)
     }
@@ -86,7 +110,7 @@ impl Blob {
 
     /// The number of bytes.
     pub fn size(&self) -> Result<u64> {
-        if let (None, Some((file, _))) = (self.size.get(), &self.file) {
+        if let (None, Some((Backing::File(file), _))) = (self.size.get(), &self.file) {
             let size = file.metadata()?.len();
             return Ok(*self.size.get_or_init(|| size));
         }
@@ -96,7 +120,7 @@ impl Blob {
     /// A key under which to keep what was learnt from these bytes, if they are a file's.
     pub fn identity(&self) -> Option<Identity> {
         #[cfg(unix)]
-        if let Some((file, start)) = &self.file {
+        if let Some((Backing::File(file), start)) = &self.file {
             use std::os::unix::fs::MetadataExt;
             let stat = file.metadata().ok()?;
             let (seconds, nanos) = (stat.ctime() as u64, stat.ctime_nsec() as u64);
@@ -113,7 +137,13 @@ impl Blob {
             _ if len == 0 => {}
             Some((file, start)) if offset + len as u64 > self.head.len() as u64 => {
                 let began = Instant::now();
-                let read = fill(file, start + offset, &mut buffer[..len])?;
+                let first = start + offset;
+                let read = match file {
+                    Backing::File(file) => fill(file, first, &mut buffer[..len])?,
+                    Backing::Object(object) => {
+                        (&object.get(Some(first..first + len as u64)).wait()?.bytes[..]).read(buffer)?
+                    }
+                };
                 self.count_time(began);
                 return Ok(read);
             }
@@ -186,7 +216,7 @@ mod tests {
             std::fs::write(&archive, [b"before", &bytes[..], b"after"].concat()).unwrap();
             for location in [
                 Location::File(file.clone()),
-                Location::Range { path: archive.clone(), offset: 6, len: size },
+                Location::Range { path: archive.clone(), offset: 6, len: size, checksum: None },
                 Location::Memory { name: "bytes".into(), bytes: bytes.clone().into() },
             ] {
                 let blob = location.open().unwrap();
@@ -198,7 +228,7 @@ mod tests {
                 }
             }
         }
-        let past_the_end = Location::Range { path: file, offset: 1, len: 5000 };
+        let past_the_end = Location::Range { path: file, offset: 1, len: 5000, checksum: None };
         assert!(past_the_end.open().unwrap_err().message().contains("cut short"));
     }
 }

@@ -1,6 +1,7 @@
-//! Bytes by location: files, ranges of files, memory, and the output of commands.
+//! Bytes by location: files, objects in stores, ranges of either, memory, and the output of commands.
 //!
 //! A [`Location`] says where bytes are. Opening it gives a [`Blob`], which fetches any part of them.
+//! A [`Fetcher`] fetches many at once. Wherever a path is taken, a URL names an object.
 //!
 //! ```
 //! use voxmill_store::Location;
@@ -11,9 +12,19 @@
 //! ```
 
 mod blob;
+mod cache;
 mod command;
+mod fetcher;
+pub mod files;
 mod location;
+mod range;
+mod remote;
+mod size;
 
 pub use blob::{Blob, Identity, MAX_PIPED_BYTES};
 pub use bytes::Bytes;
+pub use fetcher::Fetcher;
 pub use location::Location;
+pub use range::checksum;
+pub use remote::is_remote;
+pub use size::parse_size;

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use voxmill_base::{Error, Result};
 
-use crate::{Blob, command};
+use crate::{Blob, command, range};
 
 /// Where some bytes are.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Location {
-    /// A whole file.
+    /// A whole file, or the object at a URL.
     File(PathBuf),
     /// Part of a file, such as a member of a tar archive.
     Range {
@@ -21,6 +21,8 @@ pub enum Location {
         offset: u64,
         /// The number of bytes.
         len: u64,
+        /// Their [checksum](crate::checksum), which opening verifies.
+        checksum: Option<u64>,
     },
     /// Bytes that are already here.
     Memory {
@@ -54,7 +56,12 @@ impl Location {
     pub fn open(&self) -> Result<Blob> {
         let blob = match self {
             Self::File(path) => Blob::open(path, 0, None),
-            Self::Range { path, offset, len } => Blob::open(path, *offset, Some(*len)),
+            Self::Range { path, offset, len, checksum: None } => Blob::open(path, *offset, Some(*len)),
+            Self::Range { path, offset, len, checksum } => {
+                let bytes = *offset..offset.saturating_add(*len);
+                let read = range::read(path, bytes.clone());
+                read.and_then(|read| range::verified(read, bytes, *checksum)).map(Blob::from)
+            }
             Self::Memory { bytes, .. } => Ok(bytes.clone().into()),
             Self::Command { line, folder, allowed: true } => command::run(line, folder),
             Self::Command { .. } => Err(Error::unsupported("this command would have to be run")

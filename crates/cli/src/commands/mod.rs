@@ -31,6 +31,7 @@ mod filter;
 mod kaldi;
 mod lang;
 mod merge;
+mod pack;
 mod prepare;
 mod split;
 mod stats;
@@ -43,6 +44,7 @@ commands! {
     epoch => Epoch,
     check => Check,
     stats => Stats,
+    pack => Pack,
     convert => Convert,
     filter => Filter,
     split => Split,

@@ -6,7 +6,7 @@ mod delimited;
 mod json_rows;
 mod kaldi;
 mod lhotse;
-mod object;
+pub(crate) mod object;
 mod parquet;
 mod writer;
 
@@ -109,8 +109,11 @@ impl Manifest {
         file.commit()
     }
 
-    /// Fails if writing `dest` would replace something that this was read from.
+    /// Fails if `dest` is a URL, or writing it would replace something that this was read from.
     pub fn refuse_input(&self, dest: &Path) -> Result<()> {
+        if voxmill_store::is_remote(dest) {
+            return Err(Error::usage("only pack writes to an object store").with_remedy("name a local path"));
+        }
         if !dest.exists() {
             return Ok(());
         }

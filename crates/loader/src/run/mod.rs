@@ -2,6 +2,7 @@
 
 mod placement;
 mod prefetch;
+mod read_ahead;
 mod state;
 mod stats;
 
@@ -11,9 +12,11 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
 use voxmill_base::{Context, Error, Result};
+use voxmill_store::Fetcher;
 
 pub use self::placement::{Placement, Turn};
 use self::prefetch::Prefetch;
+pub(crate) use self::read_ahead::ReadAhead;
 use self::state::Position;
 pub use self::state::{State, settings};
 pub use self::stats::{Skip, Stages, Stats, timed};
@@ -56,7 +59,7 @@ pub trait Batcher: Sizes + 'static {
 type Step = (Vec<Item>, Cursor);
 
 struct Running<B: Batcher> {
-    prefetch: Prefetch<Step, Result<(B::Batch, Stats, Cursor)>>,
+    prefetch: Prefetch<(Step, Option<Fetcher>), Result<(B::Batch, Stats, Cursor)>>,
     batches: u64,
     skips: usize,
     last_delivery: Option<Instant>,
@@ -65,6 +68,7 @@ struct Running<B: Batcher> {
 /// Epochs of batches: what [`Loader`](crate::Loader) and [`TextLoader`](crate::TextLoader) share.
 pub struct Epochs<B: Batcher> {
     batcher: Arc<B>,
+    read_ahead: Option<ReadAhead<B>>,
     recipe: Recipe,
     max_skips: usize,
     context: Context,
@@ -82,6 +86,7 @@ impl<B: Batcher> Epochs<B> {
     pub(crate) fn from_parts(batcher: B, recipe: Recipe, max_skips: usize, context: &Context) -> Self {
         Self {
             batcher: Arc::new(batcher),
+            read_ahead: None,
             recipe,
             max_skips,
             context: context.clone(),
@@ -99,6 +104,10 @@ impl<B: Batcher> Epochs<B> {
         self.report_skips(0, &skipped)?;
         self.stats.skipped = skipped;
         Ok(self)
+    }
+
+    pub(crate) fn reading_ahead(self, read_ahead: Option<ReadAhead<B>>) -> Self {
+        Self { read_ahead, ..self }
     }
 
     /// Sets the rank and the world size, from the next iteration on.
@@ -248,14 +257,20 @@ impl<B: Batcher> Epochs<B> {
         let worker = |_| {
             let (batcher, draws, mut scratch) =
                 (Arc::clone(&self.batcher), plan.draws().clone(), self.batcher.worker()?);
-            Ok(move |(items, after): Step| {
+            let hand_over = self.read_ahead.as_ref().map(|read_ahead| read_ahead.hand_over);
+            Ok(move |((items, after), fetcher): (Step, Option<Fetcher>)| {
+                if let Some(hand_over) = hand_over {
+                    hand_over(&mut scratch, fetcher);
+                }
                 let mut stats = Stats::default();
                 batcher.make(&mut scratch, &items, &draws, &mut stats).map(|batch| (batch, stats, after))
             })
         };
         let workers = (0..threads).map(worker).collect::<Result<_>>()?;
-        let prefetch =
-            Prefetch::start(steps.skip(turn.index).step_by(turn.of), workers, threads + SPARE_BATCHES)?;
+        let (batcher, begin) = (Arc::clone(&self.batcher), self.read_ahead.as_ref().map(|it| it.begin));
+        let begin = move |(items, _): &Step| begin?(&batcher, items);
+        let steps = read_ahead::ahead(steps.skip(turn.index).step_by(turn.of), begin, threads);
+        let prefetch = Prefetch::start(steps, workers, threads + SPARE_BATCHES)?;
         self.running = Some(Running { prefetch, batches: plan.len(), skips: 0, last_delivery: None });
         Ok(())
     }

@@ -2,18 +2,21 @@
 
 use voxmill_base::{Error, Result};
 use voxmill_dsp::{Cmvn, Resampler};
+use voxmill_store::{Fetcher, is_remote};
 
 use super::lengths::FULL_SPEED;
 use super::source::stored_features;
 use super::{Features, Normalizer, Speech, augment};
 use crate::plan::{Draws, Item, Purpose};
-use crate::run::{Stages, timed};
+use crate::run::{ReadAhead, Stages, timed};
 use crate::waveforms::convert;
 use crate::{Buffer, Clip, Waveforms};
 
 /// One thread's scratch space.
 pub struct Scratch {
     waveforms: Waveforms,
+    /// Of the next batch's audio, if that was asked for ahead of time.
+    fetcher: Option<Fetcher>,
     respeeded: Vec<f32>,
     augmentation: augment::Scratch,
 }
@@ -33,8 +36,25 @@ impl Speech {
     pub(super) fn scratch(&self) -> Result<Scratch> {
         Ok(Scratch {
             waveforms: Waveforms::new(self.timing.sample_rate, self.options.quality)?,
+            fetcher: None,
             respeeded: Vec::new(),
             augmentation: self.augmenter.scratch(self.timing.sample_rate)?,
+        })
+    }
+
+    /// How to ask for audio ahead of time, if any source begins with some that is remote.
+    pub(super) fn read_ahead(&self) -> Option<ReadAhead<Self>> {
+        let mut firsts = self.sources.iter().filter_map(|source| source.manifest.location(0).ok());
+        let wanted =
+            self.options.features != Features::Stored && firsts.any(|first| is_remote(&first.name()));
+        wanted.then_some(ReadAhead::<Self> {
+            begin: |speech: &Self, items| {
+                let location =
+                    |item: &Item| speech.sources[item.source as usize].manifest.location(item.row as usize);
+                // A row with no location is reported when its batch is made.
+                items.iter().map(location).collect::<Result<Vec<_>>>().ok().map(Fetcher::new)
+            },
+            hand_over: |(scratch, _), fetcher| scratch.fetcher = fetcher,
         })
     }
 
@@ -66,8 +86,8 @@ impl Speech {
             return Ok((buffer, stride, filled));
         }
         let clips = items.iter().map(|&item| self.clip(item, draws)).collect::<Result<Vec<_>>>()?;
-        let Scratch { waveforms, respeeded, augmentation } = scratch;
-        waveforms.for_each(&clips, |index, samples| {
+        let Scratch { waveforms, fetcher, respeeded, augmentation } = scratch;
+        waveforms.for_each_fetched(&clips, fetcher.take(), |index, samples| {
             let (item, row) = (items[index], &mut buffer[index * stride..][..stride]);
             filled.push(samples.and_then(|samples| {
                 let heard = samples.len() as f64 / f64::from(self.timing.sample_rate);

@@ -131,10 +131,30 @@ impl Loader {
         speech.sources.iter().try_for_each(|source| speech.check_lengths(source, &budget, context))?;
         let lens = speech.sources.iter().map(|source| source.manifest.len() as u64).collect();
         let mix = Mix::new(lens, options.weights.as_deref())?;
+        let run = speech.sources.iter().map(|source| run_length(&source.manifest)).min().unwrap_or(1);
         let recipe =
-            Recipe { mix, budget, seed: options.seed, shuffle: options.shuffle, run: 1, window: WINDOW };
-        Self::from_parts(speech, recipe, options.max_skips, context).having_skipped(skipped)
+            Recipe { mix, budget, seed: options.seed, shuffle: options.shuffle, run, window: WINDOW };
+        let read_ahead = speech.read_ahead();
+        Self::from_parts(speech, recipe, options.max_skips, context)
+            .reading_ahead(read_ahead)
+            .having_skipped(skipped)
     }
+}
+
+/// How many neighbouring rows to keep together, so that they are one read: a minute of packed audio,
+/// or less of a dataset so small that it would hardly be shuffled.
+fn run_length(manifest: &Manifest) -> u64 {
+    const RUN_SECONDS: f64 = 60.0;
+    const FEWEST_RUNS: u64 = 64;
+    const SAMPLED_ROWS: usize = 4096;
+    if !manifest.is_packed() {
+        return 1;
+    }
+    let sample = (0..manifest.len()).step_by(manifest.len().div_ceil(SAMPLED_ROWS));
+    let seconds: f64 = sample.clone().filter_map(|row| manifest.seconds(row)).sum();
+    ((RUN_SECONDS * sample.len() as f64 / seconds).round() as u64)
+        .min(manifest.len() as u64 / FEWEST_RUNS)
+        .max(1)
 }
 
 /// The one that was given, else the prepared datasets' own tokenizer, if there is text for it.

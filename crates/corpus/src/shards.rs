@@ -1,0 +1,69 @@
+//! Tar shards, and sources in object stores.
+
+mod index;
+mod mirror;
+mod write;
+
+use std::path::Path;
+
+use voxmill_base::{Context, Error, Result};
+use voxmill_store::{files, is_remote};
+
+pub use self::write::ShardWriter;
+use crate::{Dataset, Fault, Manifest, ReadOptions};
+
+/// The field that holds, in hexadecimal, the checksum of a row's `byte_length` bytes.
+const CHECKSUM: &str = "xxh3";
+/// The folder of a dataset that holds the work of an unfinished `pack`.
+pub const PACK_SCRATCH: &str = ".voxmill/pack";
+/// The file in [`PACK_SCRATCH`] that is written before any shard.
+pub const PACK_CLAIM: &str = "job.json";
+
+type Read = (Manifest, Vec<Fault>);
+
+/// Reads `source` if it is a URL or some tars.
+pub(crate) fn read(
+    source: &Path,
+    options: &ReadOptions,
+    context: &Context,
+    collect_faults: bool,
+) -> Result<Option<Read>> {
+    let is_url = is_remote(source);
+    if is_url && let Some(read) = mirror::read(source, options, context, collect_faults)? {
+        return Ok(Some(read));
+    }
+    let is_unfinished = match is_url {
+        true => !index::is_named(source) && files::size(&source.join(PACK_SCRATCH).join(PACK_CLAIM)).is_ok(),
+        false => source.join(PACK_SCRATCH).exists() && !source.join(Dataset::DESCRIPTION).exists(),
+    };
+    if is_unfinished {
+        let error = Error::malformed("the packed dataset is unfinished");
+        return Err(error
+            .with_remedy("run voxmill pack again, or with --finish after its parts")
+            .in_file(source));
+    }
+    if !is_url && !index::is_at(source, options.from) {
+        return Ok(None);
+    }
+    let (manifest, faults) = index::read(source, options, context, collect_faults)?;
+    if options.splits.is_empty() {
+        return Ok(Some((manifest, faults)));
+    }
+    Ok(Some((manifest.select(manifest.rows_in_splits(&options.splits)?), faults)))
+}
+
+impl Manifest {
+    /// Whether the rows are from `pack`, so that neighbours are alike in length and adjacent in a shard.
+    pub fn is_packed(&self) -> bool {
+        self.table.custom.contains_key(CHECKSUM)
+    }
+
+    pub(crate) fn checksum(&self, row: usize) -> Result<Option<u64>> {
+        let stored = self.table.custom.get(CHECKSUM).and_then(|cells| cells.value(self.at(row)));
+        let parse = |hex: &str| {
+            u64::from_str_radix(hex, 16)
+                .map_err(|_| Error::malformed(format!("{CHECKSUM} is not a checksum")))
+        };
+        stored.filter(|hex| !hex.as_str().is_empty()).map(|hex| parse(hex.as_str())).transpose()
+    }
+}

@@ -1,0 +1,99 @@
+//! Reads a remote dataset or manifest through a local copy of all but its audio.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use voxmill_base::{Context, Error, Result, ResultExt, atomic};
+use voxmill_store::{checksum, files, is_remote};
+
+use super::{Read, index};
+use crate::dataset::cache;
+use crate::manifest::Origin;
+use crate::paths::Roots;
+use crate::{Dataset, Description, ReadOptions, hash_file, source};
+
+const MANIFEST_ENDINGS: [&str; 5] = [".jsonl", ".json", ".csv", ".tsv", ".parquet"];
+
+/// `None` if `url` is neither a dataset nor a manifest.
+pub fn read(
+    url: &Path,
+    options: &ReadOptions,
+    context: &Context,
+    collect_faults: bool,
+) -> Result<Option<Read>> {
+    if index::is_named(url) {
+        return Ok(None);
+    }
+    let url = if url.ends_with(Dataset::DESCRIPTION) { atomic::folder_of(url) } else { url };
+    let name = url.to_string_lossy().to_lowercase();
+    let (copy, root) = if MANIFEST_ENDINGS.iter().any(|end| name.trim_end_matches(".gz").ends_with(end)) {
+        (of_file(url, context)?, atomic::folder_of(url))
+    } else if let Some(description) = files::if_present(files::read(&url.join(Dataset::DESCRIPTION)))? {
+        (of_dataset(url, &description, context)?, url)
+    } else {
+        return Ok(None);
+    };
+    let audio_root = options.audio_root.as_deref().unwrap_or(root);
+    let options = ReadOptions { audio_root: Some(audio_root.to_owned()), ..options.clone() };
+    let (mut manifest, faults) = source::read(&copy, &options, context, collect_faults)?;
+    manifest.origin = Arc::new(Origin {
+        kind: manifest.kind(),
+        inputs: vec![url.to_owned()],
+        roots: Roots::only(audio_root)?,
+        allow_commands: options.allow_commands,
+        dataset: manifest.dataset().cloned(),
+    });
+    Ok(Some((manifest, faults)))
+}
+
+/// The file `name` in the user's cache of this `version` of `url`. One process calls `fill`, which
+/// writes that file last, while the others wait.
+fn copy(
+    url: &Path,
+    version: &[u8],
+    name: &Path,
+    context: &Context,
+    fill: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
+    let homeless = || Error::usage("there is no cache folder for a copy").with_remedy("set XDG_CACHE_HOME");
+    let cache = cache::folders(url).into_iter().nth(1).ok_or_else(homeless).in_file(url)?;
+    let folder = cache.join(format!("copy-{:016x}", checksum(version)));
+    let file = folder.join(name);
+    if !file.exists() {
+        let _lock = cache::lock(&cache.join("copy.lock"), context)?;
+        if !file.exists() {
+            fill(&folder)?;
+        }
+    }
+    Ok(file)
+}
+
+/// A local file with the contents of `path`, which may be that itself.
+pub fn of_file(path: &Path, context: &Context) -> Result<PathBuf> {
+    if !is_remote(path) {
+        return Ok(path.to_owned());
+    }
+    let name = Path::new(path.file_name().unwrap_or_default());
+    let download = |folder: &Path| files::download(path, &folder.join(name), context);
+    copy(path, files::version(path)?.as_bytes(), name, context, download)
+}
+
+fn of_dataset(url: &Path, description: &[u8], context: &Context) -> Result<PathBuf> {
+    copy(url, description, Dataset::DESCRIPTION.as_ref(), context, |folder| {
+        let malformed = |message| Error::malformed(message).in_file(url.join(Dataset::DESCRIPTION));
+        let parsed = serde_json::from_slice::<Description>(description);
+        for (name, hash) in parsed.map_err(|error| malformed(error.to_string()))?.files {
+            if !Path::new(&name).components().all(|part| matches!(part, Component::Normal(_))) {
+                return Err(malformed(format!("lists {name:?}, which is outside the dataset")));
+            }
+            let (remote, local) = (url.join(&name), folder.join(&name));
+            files::download(&remote, &local, context)?;
+            if hash_file(&local)? != hash {
+                return Err(Error::malformed("is not what voxmill.json says was written")
+                    .with_remedy("upload it again; to use an edited manifest, name that file as the source")
+                    .in_file(remote));
+            }
+        }
+        atomic::write(folder.join(Dataset::DESCRIPTION), description)
+    })
+}

@@ -1,0 +1,101 @@
+//! Writes a shard: for each utterance `KEY.flac` (or whatever its codec) and `KEY.json`.
+
+use std::fmt::Write as _;
+use std::io::{self, Write};
+
+use tar::{Builder, Header};
+use voxmill_base::Result;
+use xxhash_rust::xxh3::Xxh3;
+
+use super::CHECKSUM;
+use crate::write::object::Object;
+use crate::{Row, Value};
+
+pub(super) const BLOCK: u64 = 512;
+
+/// Writes one tar, and the lines of the manifest that point into it. The bytes depend on nothing
+/// but the rows and their audio.
+pub struct ShardWriter<W: Write> {
+    name: String,
+    tar: Builder<Measured<W>>,
+    lines: Vec<u8>,
+}
+
+struct Measured<W> {
+    out: W,
+    len: u64,
+    hasher: Xxh3,
+}
+
+impl<W: Write> Write for Measured<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.out.write(bytes)?;
+        self.hasher.update(&bytes[..written]);
+        self.len += written as u64;
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
+/// `id`, with what a tar or WebDataset would read something into (dots, slashes) as `%XX`.
+pub(super) fn key_of(id: &str) -> String {
+    let mut key = String::new();
+    for character in id.chars() {
+        if character.is_ascii() && !character.is_ascii_alphanumeric() && !"-_".contains(character) {
+            write!(key, "%{:02X}", character as u8).expect("a string takes anything");
+        } else {
+            key.push(character);
+        }
+    }
+    key
+}
+
+fn write_json(row: &Row<'_>, out: &mut Vec<u8>) {
+    let mut object = Object::begin(out);
+    row.fields().for_each(|(name, value)| object.put(name, &value));
+    object.end();
+    out.push(b'\n');
+}
+
+impl<W: Write> ShardWriter<W> {
+    /// Starts the shard that the manifest will call `name`.
+    pub fn new(name: &str, out: W) -> Self {
+        let tar = Builder::new(Measured { out, len: 0, hasher: Xxh3::new() });
+        Self { name: name.to_owned(), tar, lines: Vec::new() }
+    }
+
+    /// Adds an utterance that is all of `audio`. Where `row` says its audio was is ignored.
+    pub fn add(&mut self, mut row: Row<'_>, extension: &str, audio: &[u8]) -> Result<()> {
+        (row.audio, row.byte_offset, row.byte_length, row.start) = (None, None, None, None);
+        row.custom.retain(|(name, _)| name != CHECKSUM);
+        let (key, mut json) = (key_of(row.id.as_deref().unwrap_or_default()), Vec::new());
+        write_json(&row, &mut json);
+        row.byte_offset = Some(self.append(&format!("{key}.{extension}"), audio)?);
+        self.append(&format!("{key}.json"), &json)?;
+        (row.audio, row.byte_length) = (Some(self.name.clone().into()), Some(audio.len() as u64));
+        let checksum = format!("{:016x}", voxmill_store::checksum(audio));
+        row.custom.push((CHECKSUM.into(), Value::Text(checksum.into())));
+        write_json(&row, &mut self.lines);
+        Ok(())
+    }
+
+    /// Returns where the member's bytes begin.
+    fn append(&mut self, name: &str, bytes: &[u8]) -> Result<u64> {
+        let (mut header, len) = (Header::new_gnu(), bytes.len() as u64);
+        header.set_size(len);
+        header.set_mode(0o644);
+        header.set_uid(0);
+        header.set_gid(0);
+        self.tar.append_data(&mut header, name, bytes)?;
+        Ok(self.tar.get_ref().len - len.next_multiple_of(BLOCK))
+    }
+
+    /// Ends the tar. Returns its writer, its size, its hash and its lines of the manifest.
+    pub fn finish(self) -> Result<(W, u64, String, Vec<u8>)> {
+        let Measured { out, len, hasher } = self.tar.into_inner()?;
+        Ok((out, len, format!("{:032x}", hasher.digest128()), self.lines))
+    }
+}

@@ -1,0 +1,48 @@
+//! Reads a range of a file or an object in one go, and checks it.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::ops::Range;
+use std::path::Path;
+
+use bytes::Bytes;
+use voxmill_base::{Error, Result};
+
+use crate::remote::{Object, is_remote};
+
+/// The most memory that is set aside for bytes that have only been promised.
+pub(crate) const MAX_RESERVED_BYTES: u64 = 16 << 20;
+
+/// The checksum of [`Location::Range`](crate::Location::Range): 64-bit XXH3.
+pub fn checksum(bytes: &[u8]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(bytes)
+}
+
+/// The bytes of `range`; fewer if the file ends sooner.
+pub(crate) fn read(path: &Path, range: Range<u64>) -> Result<Bytes> {
+    if is_remote(path) {
+        return Ok(Object::at(path)?.get(Some(range)).wait()?.bytes);
+    }
+    let (mut file, len) = (File::open(path)?, range.end - range.start);
+    let mut bytes = Vec::with_capacity(len.min(MAX_RESERVED_BYTES) as usize);
+    file.seek(SeekFrom::Start(range.start))?;
+    file.take(len).read_to_end(&mut bytes)?;
+    Ok(bytes.into())
+}
+
+pub(crate) fn cut_short(end: u64) -> Error {
+    Error::malformed(format!("the file is cut short: it ends before byte {end}"))
+        .with_remedy("copy or pack it again")
+}
+
+/// `bytes`, if they are all of `range` and have the `expected` checksum.
+pub(crate) fn verified(bytes: Bytes, range: Range<u64>, expected: Option<u64>) -> Result<Bytes> {
+    if (bytes.len() as u64) < range.end - range.start {
+        return Err(cut_short(range.end));
+    }
+    if expected.is_some_and(|expected| checksum(&bytes) != expected) {
+        return Err(Error::malformed("the bytes do not match their checksum")
+            .with_remedy("the shard is damaged: copy it again, or remove it and rerun voxmill pack"));
+    }
+    Ok(bytes)
+}

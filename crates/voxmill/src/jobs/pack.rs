@@ -1,0 +1,84 @@
+//! From any source to a packed dataset: tar shards, and a manifest that points into them.
+//!
+//! A [`PackJob`] is a task per shard. Each writes its shard and then a receipt, with the shard's
+//! lines of the manifest. Finishing joins the receipts and writes `voxmill.json`, which makes the
+//! dataset visible. A finished dataset is never changed.
+
+mod folder;
+mod member;
+mod plan;
+mod shard;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize, de};
+use voxmill_base::{Context, Result};
+use voxmill_corpus::Manifest;
+
+pub use self::plan::PackJob;
+use super::{Totals, parts};
+
+/// A coding to convert audio to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Codec {
+    /// 16-bit FLAC
+    Flac,
+    /// 16-bit PCM WAV
+    Wav,
+}
+
+/// How a dataset is packed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PackOptions {
+    /// The size of a shard, roughly, in bytes or as in 500MB
+    #[serde(deserialize_with = "size")]
+    pub shard_size: u64,
+    /// Convert all audio to this [default: keep the bytes of whole files]
+    pub codec: Option<Codec>,
+    /// Resample all audio to this rate, in hertz
+    pub sample_rate: Option<u32>,
+    /// The seed of the shuffle that deals utterances to shards
+    pub seed: u64,
+}
+
+impl Default for PackOptions {
+    fn default() -> Self {
+        Self { shard_size: 500_000_000, codec: None, sample_rate: None, seed: 0 }
+    }
+}
+
+fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    let given = serde_json::Value::deserialize(deserializer)?;
+    voxmill_store::parse_size(given.as_str().unwrap_or(&given.to_string())).map_err(de::Error::custom)
+}
+
+/// What [`pack`] left.
+#[derive(Clone, Debug, Serialize)]
+pub struct Packed {
+    /// The dataset's folder or URL.
+    pub dest: PathBuf,
+    /// Its utterances.
+    #[serde(flatten)]
+    pub totals: Totals,
+    /// How many shards it has.
+    pub shards: usize,
+    /// Their size together.
+    pub bytes: u64,
+}
+
+impl fmt::Display for Packed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (dest, plural, megabytes) =
+            (self.dest.display(), if self.shards == 1 { "" } else { "s" }, self.bytes as f64 / 1e6);
+        write!(f, "{dest} is ready: {} shard{plural}, {megabytes:.1} MB, {}", self.shards, self.totals)
+    }
+}
+
+/// Packs `manifest` into the folder or at the URL `dest`, going on from where any earlier run stopped.
+pub fn pack(manifest: &Manifest, dest: &Path, options: &PackOptions, context: &Context) -> Result<Packed> {
+    parts::run_whole(&PackJob::plan(manifest, dest, options, context)?, context)
+}

@@ -1,0 +1,99 @@
+//! An utterance's audio as a shard holds it: the file's own bytes where they will do.
+
+use voxmill_audio::{AudioInfo, Channels, FileFormat, Recording, Request, encode};
+use voxmill_base::{Error, Result, ResultExt};
+use voxmill_dsp::{Quality, Resampler};
+use voxmill_store::Location;
+
+use super::{Codec, PackOptions};
+
+pub struct Member {
+    pub audio: Vec<u8>,
+    pub extension: &'static str,
+    pub sample_rate: u32,
+    pub num_samples: u64,
+}
+
+impl Member {
+    /// The utterance alone: one channel, if it names one.
+    pub fn of(request: &Request, options: &PackOptions) -> Result<Self> {
+        Self::unnamed(request, options).in_file(request.location.name())
+    }
+
+    fn unnamed(request: &Request, options: &PackOptions) -> Result<Self> {
+        let mut recording = Recording::open(&request.location)?;
+        let (info, start) = (recording.info(), request.start.0);
+        if let Some(stated) = request.sample_rate.filter(|&rate| rate != info.sample_rate) {
+            let message = format!("the rate is {} Hz, but the manifest says {stated} Hz", info.sample_rate);
+            return Err(Error::malformed(message).with_remedy("correct the manifest"));
+        }
+        let len = info.clamp(request.start, request.len)?.0;
+        let sample_rate = options.sample_rate.unwrap_or(info.sample_rate);
+        let is_whole =
+            len == info.num_samples.0 && request.channel.is_none_or(|only| (only, info.channels) == (0, 1));
+        let is_as_wanted = sample_rate == info.sample_rate
+            && options.codec.is_none_or(|codec| codec == Codec::Flac && info.codec == "flac");
+        // What a command reads may be more than it prints.
+        if is_whole && is_as_wanted && !matches!(request.location, Location::Command { .. }) {
+            let audio = request.location.open()?.get(0, usize::MAX)?.into_owned();
+            return Ok(Self { extension: extension(&audio, &info), audio, sample_rate, num_samples: len });
+        }
+
+        let channels = if request.channel.is_some() { 1 } else { info.channels };
+        let mut samples =
+            recording.read(start..start + len, request.channel.map_or(Channels::All, Channels::One))?;
+        if sample_rate != info.sample_rate {
+            let resampler = Resampler::new(info.sample_rate, sample_rate, Quality::High)?;
+            samples = resampler.resample_interleaved(&samples, channels.into());
+        }
+        let is_lossless = info.codec == "flac" || info.codec.starts_with("pcm_");
+        let stays_exact = is_lossless && options.codec.is_none() && sample_rate == info.sample_rate;
+        let audio = match options.codec {
+            Some(Codec::Wav) => encode(FileFormat::Wav, &samples, channels, sample_rate)?,
+            None if channels > 8 || stays_exact && !samples.iter().all(|&sample| fits_16_bits(sample)) => {
+                float_wav(&samples, channels, sample_rate)?
+            }
+            _ => encode(FileFormat::Flac, &samples, channels, sample_rate)?,
+        };
+        let num_samples = samples.len() as u64 / u64::from(channels);
+        Ok(Self { extension: extension(&audio, &info), audio, sample_rate, num_samples })
+    }
+}
+
+fn fits_16_bits(sample: f32) -> bool {
+    f32::from((sample * 32768.0) as i16) == sample * 32768.0
+}
+
+/// For samples that 16-bit FLAC cannot hold.
+fn float_wav(samples: &[f32], channels: u16, sample_rate: u32) -> Result<Vec<u8>> {
+    const IEEE_FLOAT: u32 = 3;
+    let too_long =
+        || Error::limit("the utterance is too long for a WAV file").with_remedy("cut it into segments");
+    let size = u32::try_from(samples.len() * 4 + 36).map_err(|_| too_long())?;
+    let (tag, channels) = (|name: &[u8; 4]| u32::from_le_bytes(*name), u32::from(channels));
+    #[rustfmt::skip]
+    let header = [
+        tag(b"RIFF"), size, tag(b"WAVE"),
+        tag(b"fmt "), 16, channels << 16 | IEEE_FLOAT, sample_rate, sample_rate.saturating_mul(channels * 4),
+        32 << 16 | (channels * 4),
+        tag(b"data"), size - 36,
+    ];
+    Ok(header
+        .into_iter()
+        .chain(samples.iter().map(|sample| sample.to_bits()))
+        .flat_map(u32::to_le_bytes)
+        .collect())
+}
+
+/// By content, since a file's name may be wrong or there may be none.
+fn extension(audio: &[u8], source: &AudioInfo) -> &'static str {
+    match audio {
+        [b'f', b'L', b'a', b'C', ..] => "flac",
+        [b'R', b'I', b'F', ..] => "wav",
+        [b'N', b'I', b'S', b'T', ..] => "sph",
+        [b'O', b'g', b'g', b'S', ..] if source.codec != "opus" => "ogg",
+        [_, _, _, _, b'f', b't', b'y', b'p', ..] => "m4a",
+        _ if source.codec.contains("pcm") => "wav",
+        _ => source.codec,
+    }
+}

@@ -1,0 +1,116 @@
+//! One task: a shard, and then the receipt that marks it done.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use voxmill_audio::Request;
+use voxmill_base::{Context, Error, Result};
+use voxmill_corpus::ShardWriter;
+use voxmill_store::files::{self, Writer};
+use voxmill_store::{Bytes, Fetcher, Location, is_remote};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::PackJob;
+use super::member::Member;
+use super::plan::Shard;
+
+/// Utterances are converted this many at a time, in parallel.
+const GROUP: usize = 16;
+
+/// What was written as one shard.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Receipt {
+    pub name: String,
+    pub bytes: u64,
+    xxh3_128: String,
+    /// A hash of the sizes and times of the local files that the shard was made from.
+    sources: String,
+}
+
+impl PackJob {
+    /// A line of JSON, and then the shard's lines of the manifest.
+    fn receipt_path(&self, shard: &Shard) -> PathBuf {
+        self.scratch.join(format!("{}-{}.jsonl", self.identity, shard.name))
+    }
+
+    fn is_in_place(&self, receipt: &Receipt) -> Result<bool> {
+        Ok(files::if_present(files::size(&self.dest.join(&receipt.name)))? == Some(receipt.bytes))
+    }
+
+    /// The receipt of a shard that is done, and its lines of the manifest if that is still to be written.
+    pub(super) fn receipt(&self, number: usize) -> Result<Option<(Receipt, Bytes)>> {
+        let found = match &self.finished {
+            Some(receipts) => Some((receipts[number].clone(), Bytes::new())),
+            None => {
+                files::if_present(files::read(&self.receipt_path(&self.shards[number])))?.and_then(|bytes| {
+                    let first_line = bytes.iter().position(|&byte| byte == b'\n')? + 1;
+                    Some((serde_json::from_slice(&bytes[..first_line]).ok()?, bytes.slice(first_line..)))
+                })
+            }
+        };
+        let Some(found) = found else { return Ok(None) };
+        Ok(self.is_in_place(&found.0)?.then_some(found))
+    }
+
+    /// Writes a shard, unless it is there and its sources have not been touched since.
+    pub(super) fn write_shard(&self, number: usize, context: &Context) -> Result<()> {
+        let (shard, manifest) = (&self.shards[number], &self.manifest);
+        let request =
+            |&row: &u32| manifest.request(row as usize).map_err(|error| manifest.locate(row as usize, error));
+        let requests: Vec<Request> = shard.rows.iter().map(request).collect::<Result<_>>()?;
+        let sources = stamp(&requests);
+        if self.receipt(number)?.is_some_and(|(done, _)| done.sources == sources) {
+            return context.advance(shard.rows.len() as u64);
+        }
+        let path = self.dest.join(&shard.name);
+        let mut writer = ShardWriter::new(&shard.name, Writer::create(&path, &self.scratch)?);
+        let mut fetcher = Fetcher::new(requests.iter().map(|request| request.location.clone()));
+        for (rows, requests) in shard.rows.chunks(GROUP).zip(requests.chunks(GROUP)) {
+            let fetched: Vec<_> = fetcher.by_ref().take(rows.len()).collect();
+            let convert = |(location, request): (Result<Location>, &Request)| {
+                Member::of(&Request { location: location?, ..*request }, &self.options)
+            };
+            let members: Vec<_> = fetched.into_par_iter().zip(requests).map(convert).collect();
+            for (&row, member) in rows.iter().zip(members) {
+                let parts = member.and_then(|member| Ok((manifest.rebased_row(row as usize, None)?, member)));
+                let (mut fields, member) = parts.map_err(|error| manifest.locate(row as usize, error))?;
+                (fields.sample_rate, fields.num_samples) =
+                    (Some(member.sample_rate), Some(member.num_samples));
+                fields.channel = None;
+                writer.add(fields, member.extension, &member.audio)?;
+            }
+            context.advance(rows.len() as u64)?;
+        }
+        let (file, bytes, xxh3_128, lines) = writer.finish()?;
+        if let Some(receipts) = &self.finished {
+            return if receipts[number].xxh3_128 == xxh3_128 {
+                file.commit()
+            } else {
+                Err(self.occupied("the audio has changed since this dataset was packed"))
+            };
+        }
+        // Or else a kill could leave the new shard with the receipt of the old.
+        files::remove(&self.receipt_path(shard))?;
+        file.commit()?;
+        let receipt = Receipt { name: shard.name.clone(), bytes, xxh3_128, sources };
+        let mut file = Writer::create(&self.receipt_path(shard), &self.scratch)?;
+        writeln!(file, "{}", serde_json::to_string(&receipt).map_err(Error::unsupported)?)?;
+        file.write_all(&lines)?;
+        file.commit()
+    }
+}
+
+fn stamp(requests: &[Request]) -> String {
+    let mut hasher = Xxh3::new();
+    for request in requests {
+        if let Location::File(path) | Location::Range { path, .. } = &request.location
+            && !is_remote(path)
+        {
+            // A file that cannot be asked after is reported when it is read.
+            hasher.update(files::version(path).unwrap_or_default().as_bytes());
+        }
+    }
+    format!("{:016x}", hasher.digest())
+}

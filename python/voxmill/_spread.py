@@ -1,0 +1,59 @@
+"""Hands the parts of a job to an executor."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from _typeshed import StrPath
+
+T = TypeVar("T")
+
+#: Each part reads the index and plans anew, so more would cost more than they spread.
+MAX_PARTS = 256
+_PATH_OPTIONS = ("audio_root", "supervisions", "tokenizer", "lexicon")
+
+
+def anchored(path: StrPath) -> str:
+    """`path` as a process in another working folder must spell it."""
+    path = os.fspath(path)
+    return path if "://" in path else os.path.join(os.getcwd(), path)
+
+
+def for_workers(options: Mapping[str, Any]) -> dict[str, Any]:
+    """`options`, with absolute paths and, since the executor runs many calls at once, one thread each."""
+    paths = {name: anchored(options[name]) for name in _PATH_OPTIONS if options.get(name) is not None}
+    return {"threads": 1, **options, **paths}
+
+
+def gather(executor: Any, calls: Iterable[Callable[[], T]]) -> list[T]:
+    """The result of each call, in order. The first failure cancels those that have not begun."""
+    from concurrent.futures import as_completed
+
+    if hasattr(executor, "get_executor"):
+        # Dask would otherwise take a call that it has seen before as already made.
+        executor = executor.get_executor(pure=False)
+    futures = [executor.submit(call) for call in calls]
+    try:
+        for future in as_completed(futures):
+            future.result()
+    finally:
+        for future in futures:
+            future.cancel()
+    return [future.result() for future in futures]
+
+
+def run(
+    job: Callable[..., dict[str, Any]], source: StrPath, dest: StrPath, executor: Any, options: dict[str, Any]
+) -> dict[str, Any]:
+    """Runs `job` here, or begins and finishes it here and has `executor` run its parts."""
+    from functools import partial
+
+    if executor is None:
+        return job(source, dest, **options)
+    count = min(job(source, dest, begin=True, **options)["tasks"], MAX_PARTS)
+    call = partial(job, anchored(source), anchored(dest), **for_workers(options))
+    gather(executor, [partial(call, part=f"{number + 1}/{count}") for number in range(count)])
+    return job(source, dest, finish=True, **options)

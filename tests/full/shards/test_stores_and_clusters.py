@@ -1,0 +1,108 @@
+import os
+import random
+import signal
+import subprocess
+import threading
+import time
+
+import pytest
+import webdataset
+from distributed import Client, LocalCluster
+
+import voxmill
+from shard_support import environment, epoch, files
+from stores import BUCKET, HOST, proxy, s3_environment, seaweedfs
+from support import command
+from voxmill import errors
+
+OPTIONS = {"max_duration": 60, "split": "*"}
+
+
+@pytest.fixture(scope="module")
+def source(data, tmp_path_factory):
+    voxmill.prepare(data / "librispeech", out := tmp_path_factory.mktemp("source"), train_split="*")
+    return out
+
+
+@pytest.fixture(scope="module")
+def packed(source, tmp_path_factory):
+    voxmill.pack(source, dest := tmp_path_factory.mktemp("packed"), shard_size="2MB")
+    return dest
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    """A proxy in front of SeaweedFS, which is this process's endpoint."""
+    with (
+        seaweedfs(tmp_path_factory.mktemp("weed")) as port,
+        proxy(port) as server,
+        environment(s3_environment(server.server_port), tmp_path_factory.mktemp("cache")),
+    ):
+        yield server
+
+
+def test_tar_and_webdataset_read_the_shards(source, packed):
+    shards = sorted(map(str, packed.glob("*.tar")))
+    samples = {sample["__key__"]: sample for sample in webdataset.WebDataset(shards, shardshuffle=False)}
+    listed = list(voxmill.Manifest.read(source))
+    assert len(samples) == len(listed)
+    for row in listed:
+        with open(row["audio"], "rb") as original:
+            assert samples[row["id"]]["flac"] == original.read()
+    listing = subprocess.run(["tar", "-tf", shards[0]], capture_output=True, text=True, check=True)
+    assert (listing.stdout.split()[0].removesuffix(".flac") in samples, listing.stderr) == (True, "")
+
+
+def test_an_epoch_from_s3_equals_one_from_disk(s3, source, packed):
+    url = f"s3://{BUCKET}/parts"
+    command("pack", source, url, "--shard-size", "2MB", "--part", "1/2")
+    with pytest.raises(errors.DataError, match="unfinished"):
+        voxmill.Manifest.read(url)
+    command("pack", source, url, "--shard-size", "2MB")
+    assert epoch(url, **OPTIONS) == epoch(packed, **OPTIONS)
+    s3.requests.clear()
+    voxmill.pack(source, url, shard_size="2MB")
+    assert {method for method, _ in s3.requests} == {"GET", "HEAD"}
+
+
+def test_faults_change_neither_what_is_packed_nor_what_is_read(s3, source, tmp_path, monkeypatch):
+    draw, url = random.Random(0), f"s3://{BUCKET}/faults"
+    monkeypatch.setattr(s3, "fault", lambda: draw.choice(["drop", "503", "cut", "short", *[None] * 20]))
+    monkeypatch.setattr(s3, "delay", 0.05)
+    for dest in (url, tmp_path):
+        voxmill.pack(source, dest, codec="wav", sample_rate=48000)
+    assert any("partNumber=2" in path for _, path in s3.requests)
+    assert epoch(url, **OPTIONS) == epoch(tmp_path, **OPTIONS)
+
+
+def test_wrong_keys_are_refused_and_not_shown(s3):
+    env = {"AWS_ACCESS_KEY_ID": "hidden-id", "AWS_SECRET_ACCESS_KEY": "hidden-secret"}
+    message = command("epoch", f"s3://{BUCKET}/parts", env=env, status=1).stderr
+    assert "refused access" in message
+    assert "hidden" not in message
+
+
+@pytest.fixture
+def client(tmp_path_factory):
+    local = {"host": HOST, "dashboard_address": f"{HOST}:0", "worker_dashboard_address": f"{HOST}:0"}
+    local |= {"local_directory": tmp_path_factory.mktemp("dask"), "scheduler_kwargs": {"dashboard": False}}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster, Client(cluster) as client:
+        yield client
+
+
+def test_dask_packs_the_same_bytes_even_if_a_worker_is_killed(client, source, packed, tmp_path):
+    voxmill.pack(source, tmp_path / "calm", shard_size="2MB", executor=client)
+    assert files(tmp_path / "calm") == files(packed)
+
+    victim, dest, done_at_kill = next(iter(client.run(os.getpid).values())), tmp_path / "killed", []
+
+    def kill():
+        while not (done := list(dest.glob("*.tar"))):
+            time.sleep(0.001)
+        os.kill(victim, signal.SIGKILL)
+        done_at_kill.extend(done)
+
+    threading.Thread(target=kill, daemon=True).start()
+    report = voxmill.pack(source, dest, shard_size="2MB", executor=client)
+    assert 0 < len(done_at_kill) < report["shards"]
+    assert files(dest) == files(packed)
