@@ -6,9 +6,9 @@ from ._native.audio import audio_info as audio_info
 from ._native.audio import encode_audio as encode_audio
 from ._native.audio import read_audio as read_audio
 from ._native.audio import write_audio as write_audio
-from ._native.checking import check as check
 from ._native.checking import stats as stats
 from ._native.dsp import simd_level as simd_level
+from .checking import check as check
 from .dsp import Fbank as Fbank
 from .dsp import Mfcc as Mfcc
 from .dsp import resample as resample

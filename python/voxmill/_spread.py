@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 if TYPE_CHECKING:
@@ -49,8 +50,6 @@ def run(
     job: Callable[..., dict[str, Any]], source: StrPath, dest: StrPath, executor: Any, options: dict[str, Any]
 ) -> dict[str, Any]:
     """Runs `job` here, or begins and finishes it here and has `executor` run its parts."""
-    from functools import partial
-
     if executor is None:
         return job(source, dest, **options)
     count = min(job(source, dest, begin=True, **options)["tasks"], MAX_PARTS)

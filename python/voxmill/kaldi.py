@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _spread
 from ._native import kaldi as _native
-from ._native.kaldi import TransitionModel, store_features
+from ._native.kaldi import TransitionModel
 from ._tensors import to_numpy
 from .errors import UnsupportedError
 
@@ -51,3 +52,13 @@ def write(
     """Writes `ark:FILE`, `ark,t:FILE` or `ark,scp:FILE,FILE`, and returns the number of entries."""
     entries = (_storable(*entry) for entry in (items.items() if isinstance(items, Mapping) else items))
     return _native.write(os.fspath(specifier), entries, compression_method if compress else None)
+
+
+def store_features(
+    source: str | os.PathLike[str], out: str | os.PathLike[str], *, executor: Any = None, **options: Any
+) -> dict[str, Any]:
+    """Store features and their CMVN statistics in the folder `out`, as `voxmill features` does.
+
+    `executor` is a Dask client or any `concurrent.futures` executor, whose workers share that folder.
+    """
+    return _spread.run(_native.store_features, source, out, executor, options)

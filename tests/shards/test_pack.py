@@ -118,7 +118,7 @@ def test_nothing_of_others_is_replaced(source, packed, tmp_path):
     before = files(packed)
     with pytest.raises(errors.FileError, match="other data or other options"):
         voxmill.pack(source, packed, shard_size="2MB")
-    with pytest.raises(errors.OptionError, match="replace the input"):
+    with pytest.raises(errors.OptionError, match="is an input"):
         voxmill.pack(packed, packed)
     assert files(packed) == before
     (tmp_path / "shard-000000.tar").write_text("mine")

@@ -46,14 +46,14 @@ def web(packed, tmp_path):
         account = {"private_key": "", "private_key_id": "", "client_email": "", "disable_oauth": True}
         variables = store_environment(
             AWS_ENDPOINT_URL=endpoint,
-            AWS_ACCESS_KEY_ID="hidden-id",
-            AWS_SECRET_ACCESS_KEY="hidden-secret",
-            AWS_SESSION_TOKEN="hidden-token",
+            AWS_ACCESS_KEY_ID="untold-id",
+            AWS_SECRET_ACCESS_KEY="untold-secret",
+            AWS_SESSION_TOKEN="untold-token",
             GOOGLE_BASE_URL=endpoint,
             GOOGLE_SERVICE_ACCOUNT_KEY=json.dumps(account),
             AZURE_STORAGE_ENDPOINT=endpoint,
             AZURE_STORAGE_ACCOUNT_NAME="account",
-            AZURE_STORAGE_ACCOUNT_KEY=base64.b64encode(b"hidden-key").decode(),
+            AZURE_STORAGE_ACCOUNT_KEY=base64.b64encode(b"untold-key").decode(),
         )
         server.folder, server.url = root / "bucket", f"{endpoint}/bucket"
         with environment(variables, tmp_path / "cache"):
@@ -137,11 +137,11 @@ def test_a_forked_child_makes_its_own_connections(web, packed):
 
 
 def test_no_credential_is_shown_or_stored(web, tmp_path):
-    with_password = web.url.replace("//", "//user:hidden-password@")
+    with_password = web.url.replace("//", "//user:untold-password@")
     refused = {"s3://bucket/forbidden": r"access \(Denied\)", f"{with_password}/speech": "password"}
-    for url, cause in (refused | {f"{web.url}/m.jsonl?signature=hidden": "query"}).items():
+    for url, cause in (refused | {f"{web.url}/m.jsonl?signature=untold": "query"}).items():
         with pytest.raises(voxmill.Error, match=cause) as caught:
             voxmill.Manifest.read(url)
-        assert "hidden" not in f"{caught.value} {caught.value.path}"
+        assert "untold" not in f"{caught.value} {caught.value.path}"
     voxmill.prepare("s3://bucket/speech", tmp_path / "data", unit="char")
-    assert not any(b"hidden" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert not any(b"untold" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())

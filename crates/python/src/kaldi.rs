@@ -112,15 +112,11 @@ fn store_features<'py>(
     threads: Option<usize>,
     options: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Bound<'py, PyAny>> {
+    let share: jobs::parts::Share = values::take(options)?;
     let (store, read, features) = (values::take(options)?, values::take(options)?, values::options(options)?);
     let stored = job::run(py, threads, |context| {
-        jobs::features::store_features(
-            &Manifest::read(&source, &read, context)?,
-            &out,
-            &features,
-            &store,
-            context,
-        )
+        let manifest = Manifest::read(&source, &read, context)?;
+        share.run(context, || jobs::features::FeatureJob::plan(&manifest, &out, &features, &store, context))
     })?;
     values::to_python(py, &stored)
 }

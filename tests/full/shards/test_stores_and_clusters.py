@@ -13,7 +13,7 @@ import voxmill
 from shard_support import environment, epoch, files
 from stores import BUCKET, HOST, proxy, s3_environment, seaweedfs
 from support import command
-from voxmill import errors
+from voxmill import errors, kaldi
 
 OPTIONS = {"max_duration": 60, "split": "*"}
 
@@ -60,6 +60,7 @@ def test_an_epoch_from_s3_equals_one_from_disk(s3, source, packed):
         voxmill.Manifest.read(url)
     command("pack", source, url, "--shard-size", "2MB")
     assert epoch(url, **OPTIONS) == epoch(packed, **OPTIONS)
+    assert voxmill.check(url)["sound"] == voxmill.check(packed)["sound"]
     s3.requests.clear()
     voxmill.pack(source, url, shard_size="2MB")
     assert {method for method, _ in s3.requests} == {"GET", "HEAD"}
@@ -106,3 +107,11 @@ def test_dask_packs_the_same_bytes_even_if_a_worker_is_killed(client, source, pa
     report = voxmill.pack(source, dest, shard_size="2MB", executor=client)
     assert 0 < len(done_at_kill) < report["shards"]
     assert files(dest) == files(packed)
+
+
+def test_dask_checks_and_stores_features_alike(client, packed, tmp_path):
+    assert voxmill.check(packed, executor=client) == voxmill.check(packed)
+    kaldi.store_features(packed, tmp_path / "spread", executor=client)
+    kaldi.store_features(packed, tmp_path / "single")
+    spread, single = ({k: v for k, v in files(it).items() if ".scp" not in k} for it in tmp_path.iterdir())
+    assert spread == single

@@ -2,7 +2,8 @@ use std::path::PathBuf;
 
 use voxmill::corpus::{Manifest, ReadOptions};
 use voxmill::dsp::FeatureOptions;
-use voxmill::jobs::features::{StoreOptions, store_features};
+use voxmill::jobs::features::{FeatureJob, StoreOptions};
+use voxmill::jobs::parts::Share;
 use voxmill::{Context, Result};
 
 use crate::flags::Flags;
@@ -22,6 +23,8 @@ pub struct Args {
     format: Format,
     #[command(flatten, next_help_heading = "Features")]
     features: Flags<FeatureOptions>,
+    #[command(flatten, next_help_heading = "In a job array")]
+    share: Flags<Share>,
     #[command(flatten, next_help_heading = "Reading the source")]
     read: Flags<ReadOptions>,
 }
@@ -29,6 +32,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
         let manifest = Manifest::read(&self.source, &self.read.0, context)?;
-        self.format.print(&store_features(&manifest, &self.out, &self.features.0, &self.store.0, context)?)
+        let plan = || FeatureJob::plan(&manifest, &self.out, &self.features.0, &self.store.0, context);
+        self.format.print(&self.share.0.run(context, plan)?)
     }
 }

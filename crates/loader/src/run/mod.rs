@@ -57,9 +57,11 @@ pub trait Batcher: Sizes + 'static {
 
 /// A step's items for this rank, and the cursor after it.
 type Step = (Vec<Item>, Cursor);
+/// A step, and its audio if that has been asked for.
+type Job = (Step, Option<Fetcher>);
 
 struct Running<B: Batcher> {
-    prefetch: Prefetch<(Step, Option<Fetcher>), Result<(B::Batch, Stats, Cursor)>>,
+    prefetch: Prefetch<Job, Result<(B::Batch, Stats, Cursor)>>,
     batches: u64,
     skips: usize,
     last_delivery: Option<Instant>,
@@ -258,7 +260,7 @@ impl<B: Batcher> Epochs<B> {
             let (batcher, draws, mut scratch) =
                 (Arc::clone(&self.batcher), plan.draws().clone(), self.batcher.worker()?);
             let hand_over = self.read_ahead.as_ref().map(|read_ahead| read_ahead.hand_over);
-            Ok(move |((items, after), fetcher): (Step, Option<Fetcher>)| {
+            Ok(move |((items, after), fetcher): Job| {
                 if let Some(hand_over) = hand_over {
                     hand_over(&mut scratch, fetcher);
                 }

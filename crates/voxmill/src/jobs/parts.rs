@@ -66,7 +66,7 @@ impl<Report: fmt::Display> fmt::Display for Outcome<Report> {
 }
 
 /// Part `I/N` as an index from 0, and the count.
-fn parse_part(text: &str) -> Result<(usize, usize)> {
+pub(super) fn parse_part(text: &str) -> Result<(usize, usize)> {
     let numbers: Option<(usize, usize)> =
         text.split_once('/').and_then(|(i, n)| i.trim().parse().ok().zip(n.trim().parse().ok()));
     numbers.filter(|&(i, n)| (1..=n).contains(&i)).map(|(i, n)| (i - 1, n)).ok_or_else(|| {

@@ -23,6 +23,7 @@ mod finish;
 mod meter;
 mod options;
 mod part;
+mod spread;
 #[cfg(test)]
 mod tests;
 mod transcript;
@@ -42,6 +43,7 @@ pub use self::findings::Findings;
 pub(super) use self::findings::remedies;
 pub use self::options::{CheckOptions, CheckSettings, Rules};
 pub use self::part::Part;
+pub use self::spread::{check_part, load_parts, save_part};
 use super::labels::Labels;
 use super::report::Report;
 use super::stats::Stats;
@@ -111,6 +113,16 @@ impl Checker {
 /// Decodes all of `source`, and writes the clean subset and the report if they are asked for.
 /// Faults in the data are findings, not failures: see [`Findings::verdict`].
 pub fn check(source: &Path, settings: &CheckSettings, context: &Context) -> Result<Findings> {
+    check_from(source, settings, None, context)
+}
+
+/// As [`check`], but given `parts` (see [`check_part`]) it only joins them.
+pub fn check_from(
+    source: &Path,
+    settings: &CheckSettings,
+    parts: Option<Vec<Part>>,
+    context: &Context,
+) -> Result<Findings> {
     let options = &settings.options;
     let (manifest, unread) = Manifest::read_with_faults(source, &settings.read, context)?;
     let tables: Vec<_> = options.tokenizer.iter().chain(&options.lexicon).collect();
@@ -122,7 +134,10 @@ pub fn check(source: &Path, settings: &CheckSettings, context: &Context) -> Resu
         return Err(Error::usage("--clean and --html name the same file"));
     }
     let checker = Checker::new(&manifest, settings, context)?;
-    let (findings, sound) = checker.all(unread, context)?;
+    let (findings, sound) = match parts {
+        Some(parts) => checker.all_from(parts, unread, settings, context)?,
+        None => checker.all(unread, context)?,
+    };
     if let Some(path) = &options.html {
         let stats = Stats::of(&sound, &checker.labels, usize::MAX, context)?;
         Report { manifest: &sound, stats: &stats, checked: Some((&findings, &manifest)) }

@@ -11,13 +11,14 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
-use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_base::{Context, Error, ErrorKind, Result, ResultExt, atomic};
 use voxmill_corpus::{Manifest, Probe};
 use voxmill_dsp::{Extractor, FeatureOptions, Quality};
 use voxmill_formats::kaldi::check_key;
+
+use super::parts::{Divisible, run_whole};
 
 const FORMAT_VERSION: u32 = 1;
 const DESCRIPTION: &str = "features.json";
@@ -103,6 +104,7 @@ impl FeatureJob {
         options: &StoreOptions,
         context: &Context,
     ) -> Result<Self> {
+        manifest.refuse_input(&out.join(DESCRIPTION))?;
         let extractor = Extractor::new(features)?;
         let (manifest, faults) = match options.skip_bad {
             true => manifest.probe_with_faults(Probe::Missing, context)?,
@@ -214,11 +216,26 @@ pub fn store_features(
     options: &StoreOptions,
     context: &Context,
 ) -> Result<Stored> {
-    let job = FeatureJob::plan(manifest, out, features, options, context)?;
-    job.begin()?;
-    context.begin("computing features", Some(job.manifest.len() as u64));
-    context.install(|| {
-        (0..job.parts()).into_par_iter().with_max_len(1).try_for_each(|part| job.run_part(part, context))
-    })?;
-    job.finish(context)
+    run_whole(&FeatureJob::plan(manifest, out, features, options, context)?, context)
+}
+
+impl Divisible for FeatureJob {
+    type Report = Stored;
+
+    fn tasks(&self) -> usize {
+        self.parts()
+    }
+
+    fn begin(&self, alone: bool, context: &Context) -> Result<()> {
+        context.begin("computing features", alone.then_some(self.manifest.len() as u64));
+        self.begin()
+    }
+
+    fn run_task(&self, task: usize, context: &Context) -> Result<()> {
+        self.run_part(task, context)
+    }
+
+    fn finish(&self, context: &Context) -> Result<Stored> {
+        self.finish(context)
+    }
 }
