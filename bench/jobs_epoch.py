@@ -29,7 +29,7 @@ from jobs_text import load_model, pad_ids
 BATCH_SECONDS, BUCKETS = 200, 30
 SPEEDS = (0.9, 1.0, 1.1)
 FREQ_MASKS, FREQ_WIDTH, TIME_MASKS, TIME_SHARE = 2, 27, 10, 0.15
-TOKENIZER = "unigram500"
+TOKENIZER = "models/unigram500.model"
 
 
 class Batch(NamedTuple):
@@ -66,7 +66,7 @@ def lhotse_loader(ctx: Context, mode: str, stored: bool = False) -> Iterator[Bat
         cuts, max_duration=BATCH_SECONDS, num_buckets=BUCKETS, shuffle=True
     )
     data = dataset.K2SpeechRecognitionDataset(input_strategy=strategy, input_transforms=transforms)
-    model = load_model(ctx, TOKENIZER)
+    model = load_model(ctx.data / TOKENIZER)
     for batch in DataLoader(data, sampler=sampler, batch_size=None, num_workers=ctx.workers):
         labels = batch["supervisions"]
         lengths = labels["num_samples" if mode == "wave" else "num_frames"]
@@ -86,7 +86,7 @@ def speechbrain_loader(ctx: Context, mode: str) -> Iterator[Batch]:
 
     if mode != "wave":
         ctx.notes["kaldi_features"] = False
-    model = load_model(ctx, TOKENIZER)
+    model = load_model(ctx.data / TOKENIZER)
     data = DynamicItemDataset.from_csv(str(ctx.data / "utterances.csv"))
     data.add_dynamic_item(read_audio, takes="wav", provides="sig")
     data.add_dynamic_item(lambda text: torch.LongTensor(model.encode(text)), takes="wrd", provides="tokens")
@@ -155,7 +155,7 @@ def lean_batch_maker(ctx: Context, mode: str, read: Callable[[str], Samples]) ->
     """The fastest part for each step: `read`, soxr, the tuned torch fbank, SentencePiece."""
     import soxr
 
-    model, fbank = load_model(ctx, TOKENIZER), tuned_fbank()
+    model, fbank = load_model(ctx.data / TOKENIZER), tuned_fbank()
     rate = 48_000 if mode == "fbank_48k" else SAMPLE_RATE
 
     def load(utterance: Utterance, speed: float) -> Samples:
@@ -195,7 +195,7 @@ def dali_loader(ctx: Context, mode: str) -> Iterator[Batch]:
 
     if mode != "wave":
         ctx.notes["kaldi_features"] = False
-    plans, model = plan_epoch(ctx, mode), load_model(ctx, TOKENIZER)
+    plans, model = plan_epoch(ctx, mode), load_model(ctx.data / TOKENIZER)
 
     def files() -> Iterator[list[Any]]:
         return ([np.fromfile(u.audio, np.uint8) for u, _ in plan] for plan in plans)
@@ -229,7 +229,7 @@ def voxmill_loader(ctx: Context, mode: str, **options: Any) -> Any:
         options |= {"speed": SPEEDS, "spec_augment": masks | {"time_share": TIME_SHARE, "time_warp": 0}}
     return voxmill.Loader(
         ctx.data / "utterances.jsonl",
-        tokenizer=ctx.data / "models" / f"{TOKENIZER}.model",
+        tokenizer=ctx.data / TOKENIZER,
         features="waveform" if mode == "wave" else "fbank",
         max_duration=BATCH_SECONDS,
         threads=ctx.cores,
