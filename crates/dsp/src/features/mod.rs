@@ -121,7 +121,10 @@ impl Extractor {
         let (lanes, zero, dim) = (S::f32s::LEN, S::f32s::splat(simd, 0.0), self.dim());
         let (reach, shift) = (self.spectrum.reach(), self.framing.shift);
         let mut buffer = self.spectrum.buffer(simd);
-        let (mut filters, mut values) = (vec![zero; self.options.bins()], vec![zero; dim.max(lanes)]);
+        // The filters follow a place for the energy; fbank's values are a slice of these.
+        let bins = self.options.bins();
+        let (mut filters, mut cepstra) =
+            (vec![zero; 1 + bins.max(lanes)], vec![zero; self.cepstral.len().max(lanes)]);
         let (mut edge, mut dithered, mut spill) = (Vec::new(), Vec::new(), Vec::new());
         let mut nan_if_not_finite = zero;
         for (first, rows) in (0..).step_by(lanes).zip(features.chunks_mut(lanes * dim)) {
@@ -140,18 +143,18 @@ impl Extractor {
                 }
                 frames = (&dithered, reach);
             }
-            let energy = self.spectrum.run(simd, frames.0, frames.1, &mut buffer, &mut filters);
+            let energy = self.spectrum.run(simd, frames.0, frames.1, &mut buffer, &mut filters[1..=bins]);
             // One bad sample spoils every bin of its frame, so a few filters speak for all.
-            for &filter in filters.iter().rev().step_by(8) {
+            for &filter in filters[1..=bins].iter().rev().step_by(8) {
                 nan_if_not_finite += filter * 0.0;
             }
-            self.finish(simd, &mut filters, energy, &mut values[..dim]);
+            let values = &self.finish(simd, &mut filters, energy, &mut cepstra)[..dim.max(lanes)];
 
             if rows.len() == lanes * values.len() {
-                store_rows::<S>(simd, &values, rows);
+                store_rows::<S>(simd, values, rows);
             } else {
                 spill.resize(lanes * values.len(), 0.0);
-                store_rows::<S>(simd, &values, &mut spill);
+                store_rows::<S>(simd, values, &mut spill);
                 for (row, spilt) in rows.chunks_exact_mut(dim).zip(spill.chunks_exact(values.len())) {
                     row.copy_from_slice(&spilt[..dim]);
                 }
@@ -160,31 +163,40 @@ impl Extractor {
         nan_if_not_finite.reduce_sum() == 0.0
     }
 
-    /// Turns filter energies into a frame's values.
+    /// Turns filter energies, which start at `filters[1]`, into a frame's values.
     #[inline(always)]
-    fn finish<S: Simd>(&self, simd: S, filters: &mut [S::f32s], energy: S::f32s, values: &mut [S::f32s]) {
+    fn finish<'a, S: Simd>(
+        &self,
+        simd: S,
+        filters: &'a mut [S::f32s],
+        energy: S::f32s,
+        cepstra: &'a mut [S::f32s],
+    ) -> &'a [S::f32s] {
         let options = &self.options;
         let floor = if options.preset == Preset::Whisper { QUIET } else { f32::EPSILON };
         if options.use_log_fbank {
-            for filter in filters.iter_mut() {
+            for filter in &mut filters[1..=options.bins()] {
                 *filter = ln(simd, filter.max(floor));
             }
         }
-        if self.cepstral.is_empty() {
-            values[usize::from(options.has_energy())..].copy_from_slice(filters);
-        }
-        for (value, weights) in values.iter_mut().zip(&self.cepstral) {
-            *value = S::f32s::splat(simd, 0.0);
-            for (filter, &weight) in filters.iter().zip(weights) {
-                *value = filter.mul_add(weight, *value);
+        for (cepstrum, weights) in cepstra.iter_mut().zip(&self.cepstral) {
+            *cepstrum = S::f32s::splat(simd, 0.0);
+            for (filter, &weight) in filters[1..].iter().zip(weights) {
+                *cepstrum = filter.mul_add(weight, *cepstrum);
             }
         }
+        let values = if self.cepstral.is_empty() {
+            &mut filters[usize::from(!options.has_energy())..]
+        } else {
+            cepstra
+        };
         if options.has_energy() {
             values[0] = ln(simd, energy.max(f32::EPSILON.max(options.energy_floor as f32)));
         }
         if options.htk_compat && (options.has_energy() || !self.cepstral.is_empty()) {
-            values.rotate_left(1);
+            values[..self.dim()].rotate_left(1);
         }
+        values
     }
 }
 
