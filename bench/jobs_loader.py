@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import random
+import subprocess
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -67,8 +69,6 @@ def epoch_on(
 
 
 def prepare_huge(data: Path, folder: Path) -> None:
-    import voxmill
-
     real = read_utterances(data)
     (folder / "audio").symlink_to(Path(real[0].audio).parents[2])
     ends = [
@@ -80,7 +80,9 @@ def prepare_huge(data: Path, folder: Path) -> None:
         file.writelines(
             f'{{"id":"{i}",{ends[i % len(ends)]}"{"train" if i % 100 else "dev"}"}}\n' for i in range(HUGE)
         )
-    voxmill.prepare(folder / "rows.jsonl", folder / "data", tokenizer=data / "models" / "bpe500.model")
+    # In another process, so that its memory is not counted as the loader's.
+    arguments = [folder / "rows.jsonl", folder / "data", "--tokenizer", data / "models" / "bpe500.model"]
+    subprocess.run([sys.executable, "-m", "voxmill", "prepare", *arguments], check=True)
     (folder / "rows.jsonl").unlink()
 
 
