@@ -42,10 +42,26 @@ pub fn level() -> Result<Level> {
     Ok(selected()?.1)
 }
 
+/// Runs `$body` with `$index` as each constant below `$count`, a constant of at most 16.
+///
+/// LLVM will not unroll a loop with a large body, and then keeps arrays of vectors in memory.
+#[macro_export]
+macro_rules! unrolled {
+    ($index:ident < $count:expr => $body:expr) => {
+        $crate::unrolled!(@each $index, $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+    };
+    (@each $index:ident, $count:expr, $body:expr, $($n:literal)*) => {{$(
+        if const { $n < $count } {
+            let $index: usize = $n;
+            $body;
+        }
+    )*}};
+}
+
 /// Transposes the square formed by the first `V::LEN` rows.
 #[inline(always)]
 pub fn transpose<S: Simd, V: SimdBase<S> + Copy>(rows: &mut [V; MAX_LANES]) {
-    // Rounds and pairs are spelt out: as loops, LLVM keeps the rows in memory.
+    // The rounds are spelt out: as a loop, LLVM keeps the rows in memory.
     interleave_halves(rows);
     interleave_halves(rows);
     if V::LEN > 4 {
@@ -58,13 +74,8 @@ pub fn transpose<S: Simd, V: SimdBase<S> + Copy>(rows: &mut [V; MAX_LANES]) {
 
 #[inline(always)]
 fn interleave_halves<S: Simd, V: SimdBase<S> + Copy>(rows: &mut [V; MAX_LANES]) {
-    let (before, half) = (*rows, V::LEN / 2);
-    macro_rules! pairs {
-        ($($i:literal)*) => {$(
-            if $i < half {
-                (rows[2 * $i], rows[2 * $i + 1]) = before[$i].interleave(before[$i + half]);
-            }
-        )*};
-    }
-    pairs!(0 1 2 3 4 5 6 7);
+    let before = *rows;
+    unrolled!(i < V::LEN / 2 => {
+        (rows[2 * i % MAX_LANES], rows[(2 * i + 1) % MAX_LANES]) = before[i].interleave(before[(i + V::LEN / 2) % MAX_LANES]);
+    });
 }

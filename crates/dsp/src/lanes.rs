@@ -2,25 +2,10 @@
 
 use fearless_simd::prelude::*;
 use voxmill_base::simd::{MAX_LANES, transpose};
+use voxmill_base::unrolled;
 
 /// Only the first `S::f32s::LEN` vectors are used.
 pub type Square<S> = [<S as Simd>::f32s; MAX_LANES];
-
-/// Runs `$body` with `$index` as each constant below `$count`, a constant of at most 16.
-///
-/// LLVM will not unroll a loop with a large body, and then keeps arrays of vectors in memory.
-macro_rules! unrolled {
-    ($index:ident < $count:expr => $body:expr) => {
-        unrolled!(@each $index, $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
-    };
-    (@each $index:ident, $count:expr, $body:expr, $($n:literal)*) => {{$(
-        if const { $n < $count } {
-            let $index: usize = $n;
-            $body;
-        }
-    )*}};
-}
-pub(crate) use unrolled;
 
 /// Lane `l` of vector `i` is `rows[l * stride + i]`.
 #[inline(always)]

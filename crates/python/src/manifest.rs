@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
+use numpy::PyArray1;
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyCapsule, PyDict, PyList, PySlice};
+use pyo3::types::{IntoPyDict, PyBytes, PyCapsule, PyDict, PyList, PySlice, PyTuple};
 use voxmill::corpus::{self, Value};
 use voxmill::jobs::{self, PrepareSettings};
 
@@ -14,9 +15,30 @@ use crate::{job, values};
 /// A table of utterances. Indexing gives a row as a dict, with absolute paths; a slice or a list of
 /// indices gives another manifest. Arrow libraries, such as polars, read it directly.
 #[pyclass(frozen, sequence, module = "voxmill")]
-pub struct Manifest(pub corpus::Manifest);
+pub struct Manifest(pub corpus::Manifest, Recipe);
+
+/// A picklable call that makes a manifest again. It is small, and copies of a prepared dataset
+/// made by it share their pages.
+type Recipe = Py<PyAny>;
+
+/// The call `Manifest.method(*arguments, **options)`.
+fn recipe<'py>(
+    py: Python<'py>,
+    method: &str,
+    arguments: impl IntoPyObject<'py, Output = Bound<'py, PyTuple>, Error = PyErr>,
+    options: Option<&Bound<'py, PyDict>>,
+) -> PyResult<Recipe> {
+    let mut all = vec![py.get_type::<Manifest>().getattr(method)?];
+    all.extend(arguments.into_pyobject(py)?);
+    Ok(py.import("functools")?.call_method("partial", PyTuple::new(py, all)?, options)?.unbind())
+}
 
 impl Manifest {
+    fn select(this: &Bound<'_, Self>, rows: Vec<u32>) -> PyResult<Self> {
+        let recipe = recipe(this.py(), "__getitem__", (this, PyArray1::from_slice(this.py(), &rows)), None)?;
+        Ok(Self(this.get().0.select(rows), recipe))
+    }
+
     fn position(&self, index: isize) -> PyResult<usize> {
         let row = if index < 0 { self.0.len().checked_add_signed(index) } else { Some(index as usize) };
         row.filter(|row| *row < self.0.len())
@@ -53,8 +75,9 @@ impl Manifest {
         threads: Option<usize>,
         options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
-        let options = values::options(options)?;
-        job::run(py, threads, |context| corpus::Manifest::read(source, &options, context)).map(Self)
+        let (recipe, options) =
+            (recipe(py, "read", (source.as_os_str(),), options)?, values::options(options)?);
+        Ok(Self(job::run(py, threads, |context| corpus::Manifest::read(source, &options, context))?, recipe))
     }
 
     /// Join manifests. `prefix_ids` puts each one's number before its ids.
@@ -67,7 +90,12 @@ impl Manifest {
         threads: Option<usize>,
     ) -> PyResult<Self> {
         let parts: Vec<_> = manifests.iter().map(|manifest| manifest.0.clone()).collect();
-        job::run(py, threads, |context| corpus::Manifest::merge(&parts, prefix_ids, context)).map(Self)
+        let recipe =
+            recipe(py, "merge", (manifests,), Some(&[("prefix_ids", prefix_ids)].into_py_dict(py)?))?;
+        Ok(Self(
+            job::run(py, threads, |context| corpus::Manifest::merge(&parts, prefix_ids, context))?,
+            recipe,
+        ))
     }
 
     /// Write the rows, in the format `to`.
@@ -81,33 +109,46 @@ impl Manifest {
     /// The rows that meet the options of `voxmill filter`, and for which `predicate(row)` is true.
     #[pyo3(signature = (predicate=None, *, threads=None, **options))]
     fn filter(
-        &self,
-        py: Python<'_>,
+        this: &Bound<'_, Self>,
         predicate: Option<&Bound<'_, PyAny>>,
         threads: Option<usize>,
         options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
-        let options = values::options(options)?;
-        let mut rows = Vec::new();
-        for row in 0..self.0.len() {
-            if predicate.map_or(Ok(true), |predicate| predicate.call1((self.row(py, row)?,))?.is_truthy())? {
-                rows.push(row as u32);
+        let (py, manifest) = (this.py(), this.get());
+        if let Some(predicate) = predicate {
+            let mut rows = Vec::new();
+            for row in 0..manifest.0.len() {
+                if predicate.call1((manifest.row(py, row)?,))?.is_truthy()? {
+                    rows.push(row as u32);
+                }
             }
+            return Self::filter(&Bound::new(py, Self::select(this, rows)?)?, None, threads, options);
         }
-        job::run(py, threads, |context| self.0.select(rows).filter(&options, context)).map(Self)
+        let (recipe, options) = (recipe(py, "filter", (this,), options)?, values::options(options)?);
+        Ok(Self(job::run(py, threads, |context| manifest.0.filter(&options, context))?, recipe))
     }
 
     /// The same rows, dealt into new splits by the options of `voxmill split`.
     #[pyo3(signature = (**options))]
-    fn split(&self, py: Python<'_>, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
-        let options = values::options(options)?;
-        job::run(py, None, |context| self.0.assign_splits(&options, context)).map(Self)
+    fn split(this: &Bound<'_, Self>, options: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
+        let (py, manifest) = (this.py(), &this.get().0);
+        let (recipe, options) = (recipe(py, "split", (this,), options)?, values::options(options)?);
+        Ok(Self(job::run(py, None, |context| manifest.assign_splits(&options, context))?, recipe))
     }
 
     /// The same rows, each with `sample_rate` and `num_samples`, from its audio's header if need be.
     #[pyo3(signature = (*, threads=None))]
-    fn probe(&self, py: Python<'_>, threads: Option<usize>) -> PyResult<Self> {
-        job::run(py, threads, |context| self.0.probe(context)).map(Self)
+    fn probe(this: &Bound<'_, Self>, threads: Option<usize>) -> PyResult<Self> {
+        let (py, manifest) = (this.py(), &this.get().0);
+        Ok(Self(
+            job::run(py, threads, |context| manifest.probe(context))?,
+            recipe(py, "probe", (this,), None)?,
+        ))
+    }
+
+    /// A pickled manifest is read from its source again, and goes through the same steps.
+    fn __reduce__<'py>(&self, py: Python<'py>) -> (&Recipe, Bound<'py, PyTuple>) {
+        (&self.1, PyTuple::empty(py))
     }
 
     /// The fields that any row of the source has.
@@ -126,19 +167,21 @@ impl Manifest {
         self.0.len()
     }
 
-    fn __getitem__<'py>(&self, index: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        let py = index.py();
+    fn __getitem__<'py>(this: &Bound<'py, Self>, index: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let (py, manifest) = (index.py(), this.get());
         let indices: Vec<isize> = if let Ok(slice) = index.cast::<PySlice>() {
-            let slice = slice.indices(self.0.len() as isize)?;
+            let slice = slice.indices(manifest.0.len() as isize)?;
             (0..slice.slicelength as isize).map(|step| slice.start + step * slice.step).collect()
-        } else if index.is_instance_of::<PyList>() {
-            index.extract()?
+        } else if index.is_instance_of::<PyList>()
+            || index.getattr("ndim").is_ok_and(|axes| axes.eq(1).unwrap_or(false))
+        {
+            index.try_iter()?.map(|index| index?.extract()).collect::<PyResult<_>>()?
         } else {
-            return Ok(self.row(py, self.position(index.extract()?)?)?.into_any());
+            return Ok(manifest.row(py, manifest.position(index.extract()?)?)?.into_any());
         };
         let rows =
-            indices.into_iter().map(|index| Ok(self.position(index)? as u32)).collect::<PyResult<_>>()?;
-        Ok(Bound::new(py, Self(self.0.select(rows)))?.into_any())
+            indices.into_iter().map(|index| Ok(manifest.position(index)? as u32)).collect::<PyResult<_>>()?;
+        Ok(Bound::new(py, Self::select(this, rows)?)?.into_any())
     }
 
     fn __iter__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {

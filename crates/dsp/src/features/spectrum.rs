@@ -2,11 +2,12 @@
 
 use fearless_simd::prelude::*;
 use voxmill_base::simd::{MAX_LANES, transpose};
+use voxmill_base::unrolled;
 use voxmill_base::{Ragged, Result};
 
 use super::{FeatureOptions, Preset, tables};
 use crate::fft::{Complex, Fft, Root, root, rotate};
-use crate::lanes::{load_columns, unrolled};
+use crate::lanes::load_columns;
 
 #[derive(Clone, Debug)]
 pub struct MelSpectrum {

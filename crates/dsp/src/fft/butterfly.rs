@@ -3,8 +3,7 @@
 use std::f32::consts::FRAC_1_SQRT_2;
 
 use fearless_simd::prelude::*;
-
-use crate::lanes::unrolled;
+use voxmill_base::unrolled;
 
 /// Real and imaginary parts, with a separate signal in each lane.
 pub type Complex<S> = [<S as Simd>::f32s; 2];

@@ -9,10 +9,9 @@ use std::f64::consts::TAU;
 use std::hint::black_box;
 
 use fearless_simd::prelude::*;
+use voxmill_base::unrolled;
 
 pub use butterfly::{Complex, Root, rotate};
-
-use crate::lanes::unrolled;
 
 /// Other prime factors take a path that is quadratic in the factor.
 const ODD_RADICES: [usize; 4] = [3, 5, 7, 11];

@@ -13,12 +13,13 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_base::simd::{self, MAX_LANES};
+use voxmill_base::unrolled;
 use voxmill_base::{Error, Result};
 
 use self::polyphase::Polyphase;
 use self::spectral::Spectral;
 use crate::fft::Complex;
-use crate::lanes::{load_columns, span, square_starts, store_columns, unrolled};
+use crate::lanes::{load_columns, span, square_starts, store_columns};
 
 /// The most that one rate may be of the other.
 const MAX_FACTOR: usize = 1000;

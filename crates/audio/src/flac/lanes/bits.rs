@@ -1,6 +1,7 @@
 //! Bit reading across lanes: the three operations for which x86 has better than portable code.
 
 use fearless_simd::prelude::*;
+use voxmill_base::unrolled;
 
 /// The 16 bytes at each lane's offset, as four big-endian words. Offsets past the end are clamped.
 #[inline(always)]

@@ -3,17 +3,6 @@
 //! Within a subframe every Rice code and every prediction waits for the one before, but subframes
 //! of different frames are independent. Side by side they are plain vector code.
 
-/// Repeats a block for each index below `$len`, at most 8. As loops, LLVM keeps vectors in memory.
-macro_rules! unrolled {
-    ($index:ident < $len:expr => $body:block) => {
-        unrolled!(@each $index, $len, $body, 0 1 2 3 4 5 6 7)
-    };
-    (@each $index:ident, $len:expr, $body:block, $($value:literal)*) => {$({
-        let $index: usize = $value;
-        if $index < $len $body
-    })*};
-}
-
 mod bits;
 mod predict;
 mod rice;

@@ -1,6 +1,7 @@
 //! Linear prediction in every lane, two taps per multiplication.
 
 use fearless_simd::prelude::*;
+use voxmill_base::unrolled;
 
 use super::rice::MAX_STEP;
 use super::{Job, TILE, gather};
@@ -46,7 +47,7 @@ impl<S: Simd> Pairs<S> {
     /// Adds the weighted `order` values before `row` to `sum`, the newest last as it is ready last.
     #[inline(always)]
     fn weigh(&self, row: usize, weights: &Weights<S>, order: usize, mut sum: S::i32s) -> S::i32s {
-        unrolled!(age < order / 2 => {
+        unrolled!(age < MAX_ORDER / 2 => if age < order / 2 {
             let pair = order / 2 - 1 - age;
             sum += self.0[MAX_ORDER + row - 1 - 2 * pair].bitcast::<S::i16s>().pairwise_dot_product(weights[pair]);
         });

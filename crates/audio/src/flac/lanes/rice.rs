@@ -2,6 +2,7 @@
 
 use fearless_simd::prelude::*;
 use voxmill_base::simd::MAX_LANES;
+use voxmill_base::unrolled;
 
 use super::bits::{funnel, leading_zeros, load_windows};
 use super::{Job, gather};
@@ -78,7 +79,7 @@ impl<S: Simd> Residuals<S> {
         let mut values = [zero.cast_signed(); MAX_STEP];
         let (tail_bits, stop_bit) = (parameter + 1, one << parameter);
         let mut sizes = zero;
-        unrolled!(step < count => {
+        unrolled!(step < MAX_STEP => if step < count {
             let zeros = leading_zeros(simd, words[0]);
             let size = zeros + tail_bits;
             let folded = (zeros << parameter) | (funnel(simd, zero, words[0], size) ^ stop_bit);
@@ -102,7 +103,7 @@ impl<S: Simd> Residuals<S> {
             right.select(boundary, self.boundary).store_slice(&mut cursors[2][..lanes]);
             let mut rows = [[0; MAX_LANES]; MAX_STEP];
             read_singly(bytes, jobs, wrong.to_bitmask(), index, &mut cursors, &mut rows[..count]);
-            unrolled!(step < count => {
+            unrolled!(step < MAX_STEP => if step < count {
                 values[step] = wrong.select(S::i32s::from_slice(simd, &rows[step][..lanes]), values[step]);
             });
             self.behind = S::u32s::from_slice(simd, &cursors[0][..lanes]);
