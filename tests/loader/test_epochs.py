@@ -131,7 +131,9 @@ def test_a_pickled_loader_goes_on(dataset):
 def test_a_loader_of_a_derived_manifest_pickles(dataset):
     whole = voxmill.Manifest.read(dataset)
     subset = whole[5:].filter(lambda row: row["age"] % 2, min_duration=0.3).probe()[[3, 1, 0, 8]]
-    halves = voxmill.Manifest.merge([whole[:9], whole[30:]], prefix_ids=True).split(shares={"a": 0.5, "b": 0.5})
+    halves = voxmill.Manifest.merge([whole[:9], whole[30:]], prefix_ids=True).split(
+        shares={"a": 0.5, "b": 0.5}
+    )
     for loader in (Loader(subset), Loader(halves, split="a")):
         assert contents(pickle.loads(pickle.dumps(loader))) == contents(loader)
 

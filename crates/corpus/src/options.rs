@@ -1,7 +1,7 @@
 //! How a source is read.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -61,4 +61,16 @@ pub struct ReadOptions {
     pub encoding: Option<String>,
     /// Run the shell commands that a wav.scp or a manifest gives in place of audio files
     pub allow_commands: bool,
+}
+
+impl ReadOptions {
+    /// Whether `path`, where plain text would do too, is a speech source: a folder, or a file that
+    /// is named like a manifest.
+    pub fn names_a_source(&self, path: &Path) -> bool {
+        let name = path.to_string_lossy().to_lowercase();
+        let extension = name.trim_end_matches(".gz").rsplit_once('.').map_or("", |parts| parts.1);
+        self.from.is_some()
+            || path.is_dir()
+            || ["jsonl", "json", "csv", "tsv", "parquet", "scp"].contains(&extension)
+    }
 }

@@ -240,7 +240,7 @@ mod tests {
                 let code =
                     |n: usize| u16::from_le_bytes([body[column * 8 + 2 * n], body[column * 8 + 2 * n + 1]]);
                 let (n, first, steps) = match body[24 + column * rows + row] {
-                    ..=64 => (0, 0.0, 64.0),
+                    0..=64 => (0, 0.0, 64.0),
                     65..=192 => (1, 64.0, 128.0),
                     _ => (2, 192.0, 63.0),
                 };

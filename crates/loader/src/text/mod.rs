@@ -32,12 +32,7 @@ impl TextSource {
     /// A folder, or a file named like a manifest, is a speech source; any other file is text.
     pub fn open(path: impl AsRef<Path>, options: &ReadOptions, context: &Context) -> Result<Self> {
         let path = path.as_ref();
-        let name = path.to_string_lossy().to_lowercase();
-        let is_manifest = |suffix: &&str| name.trim_end_matches(".gz").ends_with(*suffix);
-        if path.is_dir()
-            || options.from.is_some()
-            || [".jsonl", ".json", ".csv", ".tsv", ".parquet"].iter().any(is_manifest)
-        {
+        if options.names_a_source(path) {
             return Manifest::read(path, options, context).map(Self::Transcripts);
         }
         Ok(Self::File(path.to_owned()))

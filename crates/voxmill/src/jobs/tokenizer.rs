@@ -8,8 +8,6 @@ use voxmill_base::{Context, Error, Result};
 use voxmill_corpus::{Manifest, ReadOptions};
 use voxmill_text::{Normalization, Tokenizer, TrainOptions, Trainer, file_blocks, line_blocks};
 
-const MANIFEST_EXTENSIONS: [&str; 6] = ["jsonl", "json", "csv", "tsv", "parquet", "scp"];
-
 /// What the inputs of training are.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -40,10 +38,7 @@ impl<'a> Input<'a> {
         read: &ReadOptions,
         context: &Context,
     ) -> Result<Self> {
-        let name = path.to_string_lossy().to_lowercase();
-        let extension = name.trim_end_matches(".gz").rsplit_once('.').map_or("", |parts| parts.1);
-        let is_source = path.is_dir() || read.from.is_some() || MANIFEST_EXTENSIONS.contains(&extension);
-        if !format.map_or(is_source, |format| format == InputFormat::Source) {
+        if !format.map_or(read.names_a_source(path), |format| format == InputFormat::Source) {
             return Ok(Self::Text(path));
         }
         let mut manifest = Manifest::read(path, read, context).inspect_err(|_| {
