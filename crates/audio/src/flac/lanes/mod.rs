@@ -3,6 +3,8 @@
 //! Within a subframe every Rice code and every prediction waits for the one before, but subframes
 //! of different frames are independent. Side by side they are plain vector code.
 
+#![allow(unconditional_panic, reason = "the lint sees the indices that `unrolled!` leaves out")]
+
 mod bits;
 mod predict;
 mod rice;
