@@ -64,13 +64,14 @@ pub struct ReadOptions {
 }
 
 impl ReadOptions {
-    /// Whether `path`, where plain text would do too, is a speech source: a folder, or a file that
+    /// Whether `path`, where plain text would do too, is a speech source: a folder, a URL, or a file that
     /// is named like a manifest.
     pub fn names_a_source(&self, path: &Path) -> bool {
         let name = path.to_string_lossy().to_lowercase();
         let extension = name.trim_end_matches(".gz").rsplit_once('.').map_or("", |parts| parts.1);
         self.from.is_some()
             || path.is_dir()
+            || voxmill_store::is_remote(path)
             || ["jsonl", "json", "csv", "tsv", "parquet", "scp"].contains(&extension)
     }
 }
