@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -143,6 +144,18 @@ def fbank(make: Callable[[], Transform], ctx: Context) -> Timed:
     return run
 
 
+def fbank_on_threads(ctx: Context) -> Timed:
+    """voxmill releases the GIL, so it need not pay for the fork, which takes as long as its work."""
+    compute, clips = voxmill_fbank(), clips_in_memory(ctx)
+
+    def run() -> Outcome:
+        with ThreadPoolExecutor(ctx.cores) as pool:
+            list(pool.map(lambda clip: len(compute(clip)), clips))
+        return Outcome(sum(map(len, clips)) / SAMPLE_RATE)
+
+    return run
+
+
 def fbank_lhotse_batch(ctx: Context) -> Timed:
     extractor, clips = lhotse_extractor(), clips_in_memory(ctx)
 
@@ -170,6 +183,7 @@ for rate in (44_100, 48_000):
         make = partial(voxmill_resampler, quality)
         register(f"resample_{rate}", peer, "audio_s", "voxmill", partial(resample, make, rate))
 register("fbank", "voxmill", "audio_s", "voxmill", partial(fbank, voxmill_fbank))
+register("fbank", "voxmill-threads", "audio_s", "voxmill", fbank_on_threads)
 register("fbank", "kaldi-native-fbank", "audio_s", "kaldi_native_fbank", partial(fbank, knf_fbank))
 register("fbank", "torchaudio", "audio_s", "torchaudio", partial(fbank, torchaudio_fbank))
 register("fbank", "lhotse-single", "audio_s", "lhotse", partial(fbank, lhotse_fbank))
