@@ -28,7 +28,7 @@ POOL = 500
 
 
 def tokenizer_path(ctx: Context) -> Path:
-    return ctx.data / "models" / f"{TOKENIZER}.model"
+    return ctx.data / TOKENIZER
 
 
 def write_voxmill(ctx: Context, dest: str | Path | None = None) -> None:
