@@ -1,1 +1,3 @@
+__all__ = ["run"]
+
 def run(arguments: list[str]) -> int: ...
