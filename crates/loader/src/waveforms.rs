@@ -6,6 +6,7 @@ use voxmill_corpus::Manifest;
 use voxmill_dsp::{Quality, Resampler};
 use voxmill_store::{Bytes, Fetcher, Location};
 
+use crate::buffer::Pages;
 use crate::run::{Stages, timed};
 
 /// Clips are decoded together until they hold this many samples: enough FLAC frames to fill the
@@ -50,8 +51,8 @@ pub struct Waveforms {
     sample_rate: u32,
     quality: Quality,
     decoder: Decoder,
-    decoded: Vec<f32>,
-    resampled: Vec<f32>,
+    decoded: Pages,
+    resampled: Pages,
     seconds: Stages,
 }
 
@@ -95,7 +96,7 @@ impl Waveforms {
             while end < clips.len() && total < GROUP_SAMPLES {
                 (end, total) = (end + 1, total + clips[end].len);
             }
-            let mut rest = at_least(&mut self.decoded, total);
+            let mut rest = self.decoded.at_least(total)?;
             let mut outs: Vec<&mut [f32]> = clips[next..end]
                 .iter()
                 .map(|clip| rest.split_off_mut(..clip.len).expect("they were summed"))
@@ -157,23 +158,13 @@ pub(crate) fn convert<'a>(
     samples: &'a mut [f32],
     (from, to): (u32, u32),
     quality: Quality,
-    scratch: &'a mut Vec<f32>,
+    scratch: &'a mut Pages,
 ) -> Result<&'a mut [f32]> {
     if from == to {
         return Ok(samples);
     }
     let resampler = Resampler::new(from, to, quality)?;
-    let output = at_least(scratch, resampler.output_len(samples.len()));
+    let output = scratch.at_least(resampler.output_len(samples.len()))?;
     resampler.resample_into(samples, output);
     Ok(output)
-}
-
-/// The first `len` values of `scratch`, with arbitrary contents.
-fn at_least(scratch: &mut Vec<f32>, len: usize) -> &mut [f32] {
-    if scratch.len() < len {
-        // Fresh zero pages cost nothing until they are written, so a length that a manifest made
-        // up is refused by the decoder before it takes any memory.
-        *scratch = vec![0.0; len + len / 4];
-    }
-    &mut scratch[..len]
 }

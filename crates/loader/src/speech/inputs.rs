@@ -7,6 +7,7 @@ use voxmill_store::{Fetcher, is_remote};
 use super::lengths::FULL_SPEED;
 use super::source::stored_features;
 use super::{Features, Normalizer, Speech, augment};
+use crate::buffer::Pages;
 use crate::plan::{Draws, Item, Purpose};
 use crate::run::{ReadAhead, Stages, timed};
 use crate::waveforms::convert;
@@ -17,7 +18,7 @@ pub struct Scratch {
     waveforms: Waveforms,
     /// Of the next batch's audio, if that was asked for ahead of time.
     fetcher: Option<Fetcher>,
-    respeeded: Vec<f32>,
+    respeeded: Pages,
     augmentation: augment::Scratch,
 }
 
@@ -37,7 +38,7 @@ impl Speech {
         Ok(Scratch {
             waveforms: Waveforms::new(self.timing.sample_rate, self.options.quality)?,
             fetcher: None,
-            respeeded: Vec::new(),
+            respeeded: Pages::default(),
             augmentation: self.augmenter.scratch(self.timing.sample_rate)?,
         })
     }
@@ -78,7 +79,7 @@ impl Speech {
         let stride = items.iter().map(|&item| self.planned_len(item, draws)).max().unwrap_or(0)
             * self.dim.unwrap_or(1);
         let (mut buffer, mut filled) =
-            (self.pool.take(items.len() * stride), Vec::with_capacity(items.len()));
+            (self.pool.take(items.len() * stride)?, Vec::with_capacity(items.len()));
         if self.options.features == Features::Stored {
             for (index, &item) in items.iter().enumerate() {
                 filled.push(self.copy_stored(item, draws, &mut buffer[index * stride..][..stride], seconds));
