@@ -8,3 +8,8 @@ def test_bad_usage_exits_with_2():
 
 def test_completions_know_the_flags():
     assert "--threads" in command("completions", "bash").stdout
+
+
+def test_a_list_may_start_with_a_negative_number(tmp_path):
+    command("demo", tmp_path)
+    assert "12 utterances" in command("epoch", tmp_path / "data", "--gain-db", "-6,6").stdout

@@ -77,6 +77,10 @@ impl Field {
         }
         match &self.schema["default"] {
             Value::String(text) if !text.is_empty() => help + &format!(" [default: {text}]"),
+            // Widened, 0.9995 would show as 0.9994999766349792.
+            Value::Number(number) if self.schema["format"] == "float" => {
+                help + &format!(" [default: {:?}]", number.as_f64().unwrap_or_default() as f32)
+            }
             value @ (Value::Number(_) | Value::Bool(true)) => help + &format!(" [default: {value}]"),
             Value::Array(values) if !values.is_empty() => {
                 let values: Vec<_> = values.iter().map(|value| value.to_string().replace('"', "")).collect();
@@ -98,7 +102,14 @@ impl Field {
             "array" if self.schema["x-list"] == "spaces" => {
                 arg.action(ArgAction::Append).num_args(1..).value_name("VALUE")
             }
-            "array" => arg.action(ArgAction::Append).value_delimiter(',').value_name("A,B"),
+            "array" => {
+                // To clap, `-6,6` is not a negative number.
+                let numbers = type_of(&required(&self.schema)["items"]) == "number";
+                arg.action(ArgAction::Append)
+                    .value_delimiter(',')
+                    .allow_hyphen_values(numbers)
+                    .value_name("A,B")
+            }
             "object" if self.map_values().is_some() => arg.action(ArgAction::Append).value_name("NAME=VALUE"),
             "object" => arg.value_name("JSON"),
             "integer" => arg.value_name("N"),

@@ -16,11 +16,14 @@ use voxmill::{Context, ErrorKind};
 /// From a raw speech corpus to training batches.
 #[derive(Parser)]
 #[command(name = "voxmill", bin_name = "voxmill", version, max_term_width = 100)]
+#[command(after_help = "Examples:\n  voxmill demo\n  voxmill prepare corpora/LibriSpeech data\n  \
+    voxmill epoch data --split 'train*'")]
 struct Cli {
     #[command(subcommand)]
     command: commands::Command,
     /// Worker threads [default: one per core]
     #[arg(long, global = true, value_name = "N", aliases = ["num_threads", "num-threads"])]
+    #[arg(display_order = 900)]
     threads: Option<usize>,
 }
 

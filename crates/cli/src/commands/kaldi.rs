@@ -7,6 +7,7 @@ use crate::flags::Flags;
 
 /// Convert Kaldi alignments and features, without Kaldi
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  voxmill kaldi copy-feats --compress scp:feats.scp ark:small.ark")]
 pub struct Args {
     #[command(subcommand)]
     tool: Tool,
@@ -25,7 +26,9 @@ struct Tables {
 #[derive(clap::Subcommand)]
 enum Tool {
     /// Map each frame's transition id to its pdf
-    #[command(after_help = "Example:\n  voxmill kaldi ali-to-pdf final.mdl 'ark:ali.*.gz' ark:pdf.ark")]
+    #[command(
+        after_help = "Example:\n  voxmill kaldi ali-to-pdf exp/final.mdl 'ark:exp/ali.*.gz' ark:pdf.ark"
+    )]
     AliToPdf {
         /// The model that made the alignments
         model: PathBuf,
@@ -33,9 +36,8 @@ enum Tool {
         tables: Tables,
     },
     /// Map transition ids to phones
-    #[command(
-        after_help = "Example:\n  voxmill kaldi ali-to-phones --ctm-output final.mdl ark:ali.1.gz phones.ctm"
-    )]
+    #[command(after_help = "Example:\n  voxmill kaldi ali-to-phones --ctm-output exp/final.mdl \\\n    \
+            ark:exp/ali.1.gz phones.ctm")]
     AliToPhones {
         /// The model that made the alignments
         model: PathBuf,

@@ -8,6 +8,7 @@ use crate::output::Format;
 
 /// Fill a lang directory: symbol tables, lexicons, and L graphs for k2 and OpenFst
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  voxmill lang phone lang --lexicon cmudict.dict")]
 pub struct Args {
     #[command(subcommand)]
     unit: Unit,
@@ -30,9 +31,8 @@ struct Shared {
 #[derive(clap::Subcommand)]
 enum Unit {
     /// From a pronunciation dictionary
-    #[command(
-        after_help = "Example:\n  voxmill lang phone data/lang_phone --lexicon cmudict.dict --lexicon-case upper"
-    )]
+    #[command(after_help = "Example:\n  voxmill lang phone data/lang_phone --lexicon cmudict.dict \\\n    \
+            --lexicon-case upper")]
     Phone {
         #[command(flatten)]
         shared: Shared,

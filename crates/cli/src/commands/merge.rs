@@ -7,7 +7,7 @@ use super::convert::Transfer;
 
 /// Join several sources into one manifest
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  voxmill merge corpora/LibriSpeech extra.csv all.jsonl")]
+#[command(after_help = "Example:\n  voxmill merge corpora/LibriSpeech extra.csv merged.jsonl")]
 pub struct Args {
     /// Corpus folders, manifest files, Kaldi data directories or datasets
     #[arg(required = true, num_args = 2..)]

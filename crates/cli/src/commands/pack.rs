@@ -10,7 +10,7 @@ use crate::output::Format;
 
 /// Write a dataset as indexed tar shards, in a folder or an object store
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  voxmill pack data s3://speech/librispeech --shard-size 1GB")]
+#[command(after_help = "Example:\n  voxmill pack data packed --shard-size 1GB")]
 pub struct Args {
     /// A dataset, a corpus folder, a manifest file or a Kaldi data directory
     source: PathBuf,

@@ -10,9 +10,10 @@ use voxmill::{Context, Result};
 use crate::flags::Flags;
 use crate::output::Format;
 
-/// Turn a corpus into a dataset for the loader: manifest, index and tokenizer
+/// Turn a corpus into a dataset for the loader: manifest, tokenizer and report
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  voxmill prepare corpora/LibriSpeech data --vocab-size 500")]
+#[command(after_help = "Examples:\n  voxmill prepare corpora/LibriSpeech data\n  \
+    voxmill prepare train.jsonl characters --unit char --case lower --skip-bad")]
 pub struct Args {
     /// A corpus folder, a manifest file or a Kaldi data directory
     source: PathBuf,

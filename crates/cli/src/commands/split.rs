@@ -9,7 +9,8 @@ use crate::flags::Flags;
 /// Deal utterances into splits, and write one manifest with their names
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  voxmill split all.csv all.jsonl --share train=0.9 --share dev=0.1 --speaker-disjoint"
+    after_help = "Example:\n  voxmill split all.csv all.jsonl --share train=0.9 --share dev=0.1 \\\n    \
+        --speaker-disjoint"
 )]
 pub struct Args {
     /// A corpus folder, a manifest file, a Kaldi data directory or a dataset

@@ -12,6 +12,7 @@ use crate::output;
 
 /// Train a SentencePiece model, or encode and decode with one
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  voxmill tokenizer encode --model bpe.model < text")]
 pub struct Args {
     #[command(subcommand)]
     action: Action,
@@ -20,9 +21,8 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Train a model, and write PREFIX.model and PREFIX.vocab
-    #[command(
-        after_help = "Example:\n  voxmill tokenizer train --input text.gz --model-prefix bpe --model-type bpe --vocab-size 500"
-    )]
+    #[command(after_help = "Example:\n  voxmill tokenizer train --input text.gz --model-prefix bpe \\\n    \
+            --model-type bpe --vocab-size 500")]
     Train(Box<Train>),
     /// Turn each line of text into a line of tokens
     #[command(

@@ -7,7 +7,8 @@ use crate::output;
 /// Build a PaddleSpeech vocabulary of characters, words or SentencePiece pieces
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  voxmill vocab --manifest-paths train.jsonl dev.jsonl --unit-type char --vocab-path vocab.txt"
+    after_help = "Example:\n  voxmill vocab --manifest-paths train.jsonl dev.jsonl --unit-type char \\\n    \
+        --vocab-path vocab.txt"
 )]
 pub struct Args {
     #[command(flatten)]
