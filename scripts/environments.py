@@ -5,10 +5,12 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
+from itertools import chain
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "voxmill-dev"
+TARGET = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
 # Real corpora and golden files, which are not part of the repository.
 SHARED = Path(os.environ.get("VOXMILL_SHARED", ROOT.parent / "shared"))
 
@@ -54,26 +56,26 @@ def python_env(name: str, packages: Sequence[str], without_dependencies: Sequenc
     return python
 
 
-def conda_env(name: str, packages: Sequence[str], from_pip: Sequence[str] = ()) -> Path:
-    """The prefix of a conda-forge environment that holds these packages."""
+def conda_env(name: str, packages: Sequence[str], *from_pip: Sequence[str]) -> Path:
+    """The prefix of a conda-forge environment that holds these packages, then each `pip install`."""
     folder = CACHE / name
 
     def install() -> None:
         if not shutil.which("micromamba"):
             raise RuntimeError(f"{name} comes from conda-forge: install micromamba and put it on PATH")
         run("micromamba", "create", "--quiet", "--yes", "--prefix", folder, "-c", "conda-forge", *packages)
-        if from_pip:
-            run(folder / "bin" / "python", "-m", "pip", "install", "--quiet", *from_pip)
+        for arguments in from_pip:
+            run(folder / "bin" / "python", "-m", "pip", "install", "--quiet", *arguments)
 
-    return _once(folder, [*packages, *from_pip], install)
+    return _once(folder, [*packages, *chain(*from_pip)], install)
 
 
-def system_programs(*names: str) -> None:
-    """Install the missing ones of these programs, each from the Debian package of its name."""
+def system_programs(*names: str, packages: Sequence[str] = ()) -> None:
+    """Install the missing ones of these programs, from `packages` or the Debian packages of their names."""
     if missing := [name for name in names if not shutil.which(name)]:
         sudo = [] if os.geteuid() == 0 else ["sudo"]
         run(*sudo, "apt-get", "update", "-qq")
-        run(*sudo, "apt-get", "install", "-qq", "--yes", "--no-install-recommends", *missing)
+        run(*sudo, "apt-get", "install", "-qq", "--yes", "--no-install-recommends", *(packages or missing))
 
 
 def full_env() -> Path:
@@ -83,10 +85,15 @@ def full_env() -> Path:
     return python_env("full", requirements(*files))
 
 
+def packaging_env() -> Path:
+    """The interpreter that has the tools to build and audit a wheel."""
+    return python_env("packaging", ["maturin==1.17.3", "ziglang==0.15.2", "auditwheel==6.8.2"])
+
+
 def build_package(release: bool = False) -> None:
     """Build the command, and put the native module into `python/voxmill`."""
     run("cargo", "build", "--workspace", *(["--release"] if release else []))
-    built = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / ("release" if release else "debug")
+    built = TARGET / ("release" if release else "debug")
     module = ROOT / "python" / "voxmill" / "_native.abi3.so"
     module.unlink(missing_ok=True)  # Writing in place would crash a process that has it loaded.
     shutil.copy(built / ("lib_native.dylib" if sys.platform == "darwin" else "lib_native.so"), module)

@@ -1,8 +1,15 @@
-"""Real Kaldi, OpenFst and k2, for tests and benchmarks. Each is installed on first use."""
+"""Real Kaldi, OpenFst, k2 and frameworks, for tests and benchmarks. Each is installed on first use."""
 
 from pathlib import Path
 
-from environments import conda_env
+from environments import conda_env, python_env
+
+FRAMEWORKS = ["torch==2.11.0", "transformers>=4.50", "lightning==2.6.6", "jax==0.10.2", "paddlepaddle==3.3.1"]
+
+
+def frameworks_python() -> Path:
+    """Apart from the peers, since transformers needs an older `tokenizers` than the benchmark times."""
+    return python_env("frameworks", FRAMEWORKS)
 
 
 def kaldi_programs() -> Path:
@@ -11,6 +18,7 @@ def kaldi_programs() -> Path:
 
 
 def k2_python() -> tuple[Path, dict[str, str]]:
-    """An interpreter that has k2, and the variables that it needs. k2's wheel is for Python 3.9."""
-    prefix = conda_env("k2", ["python=3.9", "pip"], ["k2==1.23.4", "numpy<2", "sentencepiece"])
+    """An interpreter that has k2, and its variables. Its Python and NumPy are the oldest that we support."""
+    needs, wheel = ["torch==1.13.1", "graphviz", "numpy==1.23.*"], ["--no-deps", "-r", "scripts/k2.txt"]
+    prefix = conda_env("k2-1.23", ["python=3.10", "pip"], needs, wheel)
     return prefix / "bin" / "python", {"LD_LIBRARY_PATH": str(prefix / "lib")}

@@ -3,11 +3,8 @@ import textwrap
 import pytest
 
 import voxmill
-from environments import python_env
+from references import frameworks_python
 from support import python
-
-# Apart from the peers, since transformers needs an older `tokenizers` than the benchmark times.
-FRAMEWORKS = ["torch==2.11.0", "transformers>=4.50", "lightning==2.6.6", "jax==0.10.2", "paddlepaddle==3.3.1"]
 
 
 @pytest.fixture(scope="session")
@@ -28,7 +25,7 @@ def every_id(data):
 @pytest.fixture
 def script(tmp_path):
     """Runs Python source where the frameworks are installed, and returns what it printed."""
-    interpreter = python_env("frameworks", FRAMEWORKS)
+    interpreter = frameworks_python()
 
     def run(source, *arguments, **options):
         (tmp_path / "script.py").write_text(textwrap.dedent(source))
