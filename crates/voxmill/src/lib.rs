@@ -2,6 +2,24 @@
 //!
 //! Each part is a crate of its own, re-exported here as a module. Whole jobs, which need several
 //! parts, are in [`jobs`].
+//!
+//! ```
+//! use voxmill::jobs::{PrepareSettings, prepare};
+//! use voxmill::loader::{Loader, LoaderOptions};
+//!
+//! let context = voxmill::Context::default();
+//! # let folder = tempfile::tempdir().unwrap();
+//! # let corpus = voxmill::jobs::demo(folder.path(), &context)?.corpus;
+//! # let dataset = folder.path().join("dataset");
+//! prepare(&corpus, &dataset, &PrepareSettings::default(), &context)?;
+//!
+//! let options = LoaderOptions { max_duration: Some(10.0), ..Default::default() };
+//! for batch in Loader::open(&dataset, &options, &context)?.iter()? {
+//!     let batch = batch?;
+//!     assert_eq!((batch.input_shape[0], batch.input_shape[2]), (batch.ids.len(), 80));
+//! }
+//! # Ok::<(), voxmill::Error>(())
+//! ```
 
 pub mod jobs;
 
