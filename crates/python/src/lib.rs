@@ -8,6 +8,7 @@ mod command;
 mod dataio;
 mod dsp;
 mod error;
+mod fsa;
 mod job;
 mod json;
 mod kaldi;

@@ -4,7 +4,6 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-
 use pyo3::types::{PyBytes, PyDict, PyString};
 use voxmill::base::random::Rng;
 use voxmill::text::{self, Sampling, TableUnit};
@@ -12,7 +11,7 @@ use voxmill::{Context, Error};
 
 use crate::error::OrRaise;
 use crate::ragged::{self, Ragged};
-pub use crate::string_batches::{sized, strings};
+use crate::string_batches::{sized, strings};
 use crate::{string_batches, tokenizer_training, values};
 
 /// A SentencePiece model, or a table of characters or words.
