@@ -91,10 +91,13 @@ impl Error {
         self
     }
 
-    /// Names the file at fault.
+    /// Names the file at fault. A URL loses its password and its query.
     #[must_use]
     pub fn in_file(mut self, path: impl AsRef<Path>) -> Self {
-        self.0.path.get_or_insert_with(|| path.as_ref().to_owned());
+        let path = path.as_ref();
+        self.0
+            .path
+            .get_or_insert_with(|| crate::url::without_secrets(path).map_or(path.into(), PathBuf::from));
         self
     }
 

@@ -19,6 +19,7 @@ pub mod random;
 pub mod simd;
 pub mod text_file;
 pub mod units;
+pub mod url;
 
 pub use context::{Context, Progress};
 pub use error::{Error, ErrorKind, Result, ResultExt};

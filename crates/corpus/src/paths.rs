@@ -110,10 +110,12 @@ pub fn real(path: &Path) -> Result<PathBuf> {
     Ok(real)
 }
 
-/// The way from `folder` to `path`. Both are absolute, and `folder` has no links in it.
+/// The way from `folder` to `path`. Both are absolute, and `folder` has no links in it. A URL stays whole.
 pub(crate) fn relative(path: &Path, folder: &Path) -> PathBuf {
     // This runs once a row, and comparing bytes is several times faster than comparing components.
-    let (Some(whole), Some(base)) = (path.to_str(), folder.to_str()) else { return path.to_owned() };
+    let (Some(whole), Some(base)) = (path.to_str().filter(|path| !is_url(path)), folder.to_str()) else {
+        return path.to_owned();
+    };
     let (mut base, mut way) = (base.trim_end_matches(is_separator), String::with_capacity(whole.len()));
     loop {
         if let Some(rest) = whole.strip_prefix(base).filter(|rest| rest.starts_with(is_separator)) {

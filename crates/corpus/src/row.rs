@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use voxmill_base::{Error, Result, Samples, Seconds};
+use voxmill_base::{Error, Result, Samples, Seconds, url};
 
 /// The value of a field.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -215,6 +215,9 @@ impl<'a> Row<'a> {
 
     fn default_id(&self) -> Result<String> {
         let path = self.audio.as_deref().ok_or_else(|| Error::malformed("the row has no id"))?;
+        // Ids go into messages and reports.
+        let cleaned = url::without_secrets(path.as_ref());
+        let path = cleaned.as_deref().unwrap_or(path);
         let name = path.rfind(['/', '\\']).map_or(0, |slash| slash + 1);
         let stem =
             &path[..path[name..].rfind('.').filter(|dot| *dot > 0).map_or(path.len(), |dot| name + dot)];

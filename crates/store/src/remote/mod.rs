@@ -14,6 +14,8 @@ use bytes::Bytes;
 use futures_util::TryStreamExt;
 use object_store::path::Path as Key;
 use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStore, ObjectStoreExt};
+pub use voxmill_base::url::is_remote;
+use voxmill_base::url::without_secrets;
 use voxmill_base::{Error, Result};
 
 use self::client::Client;
@@ -25,13 +27,6 @@ use crate::range::MAX_RESERVED_BYTES;
 /// How often a body is asked for. The client has its own retries, until the headers arrive.
 const BODY_ATTEMPTS: u32 = 6;
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
-
-/// Whether `path` is a URL.
-pub fn is_remote(path: &Path) -> bool {
-    let path = path.as_os_str().as_encoded_bytes();
-    let scheme = path.iter().take_while(|byte| byte.is_ascii_alphanumeric()).count();
-    scheme > 1 && path[scheme..].starts_with(b"://")
-}
 
 /// Some bytes of an object.
 pub struct Piece {
@@ -57,16 +52,15 @@ impl fmt::Debug for Object {
 
 impl Object {
     pub fn at(url: &Path) -> Result<Self> {
+        if without_secrets(url).is_some() {
+            return Err(Error::usage("a URL with a password or a query is refused, to keep it out of files")
+                .with_remedy("use s3://, gs:// or az://, with credentials in the environment")
+                .in_file(url));
+        }
         let url = url.to_string_lossy();
         let (scheme, rest) = url.split_once("://").unwrap_or_default();
         let (host, key) = rest.split_once('/').unwrap_or((rest, ""));
         let is_web = scheme.starts_with("http");
-        if host.contains(['@', '?']) || is_web && key.contains('?') {
-            let shown = rest.split('?').next().and_then(|rest| rest.rsplit('@').next()).unwrap_or_default();
-            return Err(Error::usage("a URL with a password or a query is refused, to keep it out of files")
-                .with_remedy("use s3://, gs:// or az://, with credentials in the environment")
-                .in_file(format!("{scheme}://{shown}")));
-        }
         let key = if is_web { Key::from_url_path(key) } else { Key::parse(key) };
         let key = key.map_err(|_| Error::usage("the URL has an empty, `.` or `..` part"))?;
         let client = Client::current()?;
