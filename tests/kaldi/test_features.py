@@ -88,3 +88,23 @@ def test_other_options_need_overwrite_and_threads_change_nothing(source, tmp_pat
     assert kaldi.store_features(source, tmp_path / "three", threads=3, overwrite=True, **options)["dim"] == 13
     for name in ("feats.1.ark", "feats.2.ark", "feats.3.ark", "mean_std.json", "cmvn.ark"):
         assert (tmp_path / "one" / name).read_bytes() == (tmp_path / "three" / name).read_bytes()
+
+
+def test_finishing_refuses_the_parts_of_other_data(source, tmp_path):
+    command("features", source, tmp_path / "out", "--part", "1/1")
+    source.write_text(source.read_text().replace('"id": "a"', '"id": "bb"'))
+    assert "other data" in command("features", source, tmp_path / "out", "--finish", status=1).stderr
+    assert not (tmp_path / "out/feats.scp").exists()
+
+
+def test_a_part_whose_audio_has_changed_is_computed_again(source, tmp_path):
+    command("features", source, tmp_path / "out", "--part", "1/1")
+    voxmill.write_audio(tmp_path / "d.wav", np.zeros(8000), 8000)
+    kaldi.store_features(source, tmp_path / "out")
+    assert np.ptp(dict(kaldi.read(tmp_path / "out/feats.scp"))["d"]) == 0
+
+
+def test_a_description_that_is_not_ours_needs_overwrite(source, tmp_path):
+    (tmp_path / "features.json").write_text('{"mine": 1}')
+    assert "--overwrite" in command("features", source, tmp_path, status=1).stderr
+    assert (tmp_path / "features.json").read_text() == '{"mine": 1}'

@@ -1,10 +1,8 @@
 //! Writes 16-bit WAV and FLAC.
 
-use std::io::Write;
 use std::path::Path;
 
-use voxmill_base::atomic::AtomicFile;
-use voxmill_base::{Error, Result, ResultExt};
+use voxmill_base::{Error, Result, ResultExt, atomic};
 
 use crate::pcm::require_finite;
 use crate::{AudioInfo, flac, wav};
@@ -39,9 +37,7 @@ impl FileFormat {
 pub fn write(path: impl AsRef<Path>, samples: &[f32], channels: u16, sample_rate: u32) -> Result<()> {
     let path = path.as_ref();
     let bytes = encode(FileFormat::from_path(path)?, samples, channels, sample_rate).in_file(path)?;
-    let mut file = AtomicFile::create(path)?;
-    file.write_all(&bytes)?;
-    file.commit_unsynced()
+    atomic::write_unsynced(path, bytes)
 }
 
 /// The bytes of a file of `[sample][channel]` floats. Samples outside `[-1, 1)` are clipped.

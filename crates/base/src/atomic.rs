@@ -16,15 +16,25 @@ pub struct AtomicFile {
 }
 
 impl AtomicFile {
-    /// Starts the file that will become `path`, making its folder if need be.
+    /// Starts the file that will become `path`, making its folder if need be. It gets the permissions
+    /// of the file that it replaces.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
+        require_local(path)?;
+        if !is_replaceable(path) {
+            return Err(Error::usage("is not a regular file")
+                .with_remedy("name a file to write")
+                .in_file(path));
+        }
         let folder = folder_of(path);
         let mut builder = tempfile::Builder::new();
         builder.prefix(".voxmill-").suffix(".partial");
-        // The umask decides, as for any new file; a temporary file would be private.
+        // The umask decides for a new file; a temporary file would be private.
         #[cfg(unix)]
-        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        builder.permissions(
+            fs::metadata(path)
+                .map_or(std::os::unix::fs::PermissionsExt::from_mode(0o666), |old| old.permissions()),
+        );
         let file = builder.tempfile_in(folder).or_else(|_| {
             fs::create_dir_all(folder)?;
             builder.tempfile_in(folder)
@@ -72,6 +82,28 @@ pub fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
     let mut file = AtomicFile::create(path)?;
     file.write_all(contents.as_ref())?;
     file.commit()
+}
+
+/// As [`write()`], without waiting for the disk; see [`AtomicFile::commit_unsynced`].
+pub fn write_unsynced(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) -> Result<()> {
+    let mut file = AtomicFile::create(path)?;
+    file.write_all(contents.as_ref())?;
+    file.commit_unsynced()
+}
+
+/// Whether a file may be renamed to `path`. That would destroy a device, a pipe or a stream's link.
+pub fn is_replaceable(path: &Path) -> bool {
+    let name = path.as_os_str().as_encoded_bytes();
+    let is_stream = name.starts_with(b"/dev/std") || name.starts_with(b"/dev/fd/");
+    !is_stream && fs::metadata(path).ok().is_none_or(|there| there.is_file())
+}
+
+/// Fails if `path` is a URL, which would be written as a folder named like its scheme.
+pub fn require_local(path: &Path) -> Result<()> {
+    if crate::url::is_remote(path) {
+        return Err(Error::usage("only pack writes to an object store").with_remedy("name a local path"));
+    }
+    Ok(())
 }
 
 /// The folder that holds `path`; `.` for a bare name.

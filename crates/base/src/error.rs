@@ -84,6 +84,11 @@ impl Error {
         Self::new(ErrorKind::Usage, message)
     }
 
+    /// The refusal to replace something that is there.
+    pub fn occupied(message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Io(io::ErrorKind::AlreadyExists), message)
+    }
+
     /// Says what the user can do about it.
     #[must_use]
     pub fn with_remedy(mut self, remedy: impl fmt::Display) -> Self {

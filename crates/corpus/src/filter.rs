@@ -44,7 +44,14 @@ impl Manifest {
         let untimed: Vec<u32> =
             (0..self.len() as u32).filter(|row| timed && self.seconds(*row as usize).is_none()).collect();
         let probed = self.select(untimed).probe(context)?;
-        let all = Self { rows: self.rows.clone(), derived: Arc::default(), ..probed };
+        if let Some(row) = (0..probed.len()).find(|row| probed.seconds(*row).is_none()) {
+            let error = Error::lookup("has no audio, and no duration to filter by");
+            return Err(probed.locate(row, error.with_remedy("give it one, as in utt2dur")));
+        }
+        let mut all = Self { rows: self.rows.clone(), derived: Arc::default(), ..probed };
+        if let Some(path) = &options.ids {
+            Arc::make_mut(&mut all.origin).inputs.push(path.clone());
+        }
         if let Some(name) =
             options.fields.keys().chain(options.matches.keys()).find(|name| !all.has_field(name))
         {

@@ -37,6 +37,7 @@ mod source;
 mod split;
 mod table;
 mod tally;
+mod training;
 mod write;
 
 pub use arrow_array::ffi_stream::FFI_ArrowArrayStream;
@@ -51,4 +52,4 @@ pub use probe::Probe;
 pub use row::{Extent, Row, STANDARD_FIELDS, Value};
 pub use shards::{PACK_CLAIM, PACK_SCRATCH, ShardWriter};
 pub use split::SplitOptions;
-pub use write::{Format, WriteOptions};
+pub use write::{Format, KaldiTables, WriteOptions};

@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
+use foldhash::HashSet;
 use voxmill_audio::Request;
-use voxmill_base::{Error, Result, Samples};
+use voxmill_base::inputs::keep_apart;
+use voxmill_base::{Error, Result, Samples, atomic};
 use voxmill_store::Location;
 
 use crate::paths::{self, Roots};
@@ -89,11 +91,32 @@ impl Manifest {
     }
 
     fn rebase_features(&self, features: &str, folder: Option<&Path>) -> Result<String> {
-        let path =
-            features.strip_suffix(']').and_then(|rest| rest.rsplit_once('[')).map_or(features, |cut| cut.0);
-        let path = paths::split_offset(path).0;
+        let path = archive_of(features);
         Ok(self.rebase(path.into(), folder)?.into_owned() + &features[path.len()..])
     }
+
+    /// Fails if `dest` is a URL, or writing it would replace something that this was read from or
+    /// that any row of the source names.
+    pub fn refuse_input(&self, dest: &Path) -> Result<()> {
+        atomic::require_local(dest)?;
+        if !dest.exists() {
+            return Ok(());
+        }
+        let (table, name) = (&*self.table, dest.file_name().unwrap_or_default().as_encoded_bytes());
+        let named =
+            (0..table.len).flat_map(|at| [table.audio.text(at), table.features.text(at).map(archive_of)]);
+        let namesakes: HashSet<&str> =
+            named.flatten().filter(|path| path.as_bytes().ends_with(name)).collect();
+        keep_apart(dest, namesakes.into_iter().filter_map(|path| self.origin.roots.resolve(path).ok()))?;
+        keep_apart(dest, &self.origin.inputs)
+    }
+}
+
+/// The `path` of `path:offset[ranges]`.
+fn archive_of(features: &str) -> &str {
+    let place =
+        features.strip_suffix(']').and_then(|rest| rest.rsplit_once('[')).map_or(features, |cut| cut.0);
+    paths::split_offset(place).0
 }
 
 /// The words of a command that may be relative paths.

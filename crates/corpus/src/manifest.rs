@@ -27,7 +27,7 @@ pub struct Manifest {
     pub(crate) derived: Arc<Derived>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Origin {
     pub kind: SourceKind,
     /// The source, and any file beside it that was read too.

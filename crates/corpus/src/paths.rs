@@ -11,7 +11,7 @@ use foldhash::HashSet;
 use voxmill_base::{Error, Result, ResultExt};
 
 /// The folders where relative paths start.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Roots {
     /// Absolute.
     pub folder: PathBuf,

@@ -1,12 +1,11 @@
 //! What phone and BPE lang directories share: their checks, their files and their report.
 
 use std::fmt;
-use std::io::Write;
 use std::path::Path;
 
 use rayon::prelude::*;
 use serde::Serialize;
-use voxmill_base::atomic::AtomicFile;
+use voxmill_base::atomic::write_unsynced;
 use voxmill_base::{Context, Error, ErrorKind, Result, text_file};
 
 use crate::graph::Numbered;
@@ -58,19 +57,10 @@ pub(crate) fn refuse_to_replace(path: &Path, text: &str) -> Result<()> {
     match text_file::read(path, None) {
         Err(error) if error.kind() == ErrorKind::Io(std::io::ErrorKind::NotFound) => Ok(()),
         Ok(old) if old == text || text_file::words(&old).eq(text_file::words(text)) => Ok(()),
-        _ => Err(Error::new(
-            ErrorKind::Io(std::io::ErrorKind::AlreadyExists),
-            "it would be replaced by a different one",
-        )
-        .with_remedy("use another folder, or pass --overwrite")
-        .in_file(path)),
+        _ => Err(Error::occupied("it would be replaced by a different one")
+            .with_remedy("use another folder, or pass --overwrite")
+            .in_file(path)),
     }
-}
-
-fn write_text(path: &Path, text: &str) -> Result<()> {
-    let mut file = AtomicFile::create(path)?;
-    file.write_all(text.as_bytes())?;
-    file.commit_unsynced()
 }
 
 /// Everything that a lang directory is made from.
@@ -110,16 +100,19 @@ impl Contents<'_> {
                 .iter()
                 .enumerate()
                 .for_each(|(entry, &mark)| lexicon.write_line(entry, false, mark, &mut text));
-            write_text(&folder.join("lexicon_disambig.txt"), &text)?;
-            write_text(&folder.join("uniq_lexicon.txt"), &lexicon.text_of(self.unique.iter().copied(), false))
+            write_unsynced(folder.join("lexicon_disambig.txt"), &text)?;
+            write_unsynced(
+                folder.join("uniq_lexicon.txt"),
+                lexicon.text_of(self.unique.iter().copied(), false),
+            )
         };
         let tables = || {
             let mut text = String::new();
             let marks = (0..=max_disambig).map(|mark| format!("#{mark}"));
             let tokens = self.tokens.iter().map(|&token| token.to_owned()).chain(marks);
             (0..).zip(tokens).for_each(|(id, token)| write_line(&token, id, &mut text));
-            write_text(&folder.join("tokens.txt"), &text)?;
-            self.texts.iter().try_for_each(|(name, text)| write_text(&folder.join(name), text))
+            write_unsynced(folder.join("tokens.txt"), &text)?;
+            self.texts.iter().try_for_each(|(name, text)| write_unsynced(folder.join(name), text))
         };
         context.check()?;
         let parts: [&(dyn Fn() -> Result<()> + Sync); 4] = [&plain, &tables, &marked, &lexicons];

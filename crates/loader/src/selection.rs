@@ -45,11 +45,6 @@ pub fn shared_tokenizer<'a>(manifests: impl Iterator<Item = &'a Manifest>) -> Re
     Ok(tokenizers.into_iter().next())
 }
 
-/// What is done to transcripts before they are encoded.
-pub fn normalization(manifest: &Manifest) -> Result<Normalization> {
-    manifest.dataset().map_or(Ok(Normalization::default()), |dataset| dataset.normalization())
-}
-
 /// `fingerprint`, changed by any normalisation that does something.
 pub fn hash_normalization(normalization: &Normalization, fingerprint: u64) -> u64 {
     if normalization.is_identity() {

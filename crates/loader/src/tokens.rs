@@ -1,5 +1,6 @@
 //! Text to ids, and ids to padded matrices.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -64,6 +65,11 @@ impl Labeller {
             Self::Pieces(tokenizer, _) => Some(tokenizer.fingerprint()),
             Self::Other(_, fingerprint) => *fingerprint,
         }
+    }
+
+    /// The tokenizer's file, if it was loaded from one.
+    pub fn path(&self) -> Option<&Path> {
+        if let Self::Pieces(tokenizer, _) = self { tokenizer.path() } else { None }
     }
 
     /// How a saved state names it.

@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyString};
+use pyo3::types::{PyDict, PyString, PyTuple};
 use voxmill::base::random::Rng;
 use voxmill::text::{self, Sampling, TableUnit};
 use voxmill::{Context, Error};
@@ -39,15 +39,15 @@ impl Tokenizer {
 
 #[pymethods]
 impl Tokenizer {
-    /// From the contents of a `.model` file or, given a `unit`, of a token table.
+    /// From the contents of a `.model` file or, given a `unit`, of a token table. `path` is that file.
     #[new]
-    #[pyo3(signature = (contents, unit=None))]
-    fn new(contents: &[u8], unit: Option<&str>) -> PyResult<Self> {
+    #[pyo3(signature = (contents, unit=None, path=None))]
+    fn new(contents: &[u8], unit: Option<&str>, path: Option<PathBuf>) -> PyResult<Self> {
         let tokenizer = match table_unit(unit)? {
             None => text::Tokenizer::from_bytes(contents.to_vec()),
             unit => text::Tokenizer::from_table(String::from_utf8(contents.to_vec())?, unit),
         };
-        tokenizer.map(Self).or_raise()
+        Ok(Self(path.as_deref().into_iter().fold(tokenizer.or_raise()?, text::Tokenizer::loaded_from)))
     }
 
     /// Loads a `.model` file, or a token table: one named `*.txt`, or any given its `unit`.
@@ -219,8 +219,8 @@ impl Tokenizer {
         self.0.pad_id()
     }
 
-    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>, Bound<'py, PyAny>)> {
-        Ok((PyBytes::new(py, self.0.as_bytes()), values::to_python(py, &self.0.table_unit())?))
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        (self.0.as_bytes(), values::to_python(py, &self.0.table_unit())?, self.0.path()).into_pyobject(py)
     }
 
     fn __repr__(&self) -> String {

@@ -9,8 +9,7 @@ use std::io::{Read, Seek, Write};
 use std::path::PathBuf;
 
 use bytes::Bytes;
-use voxmill_base::atomic::AtomicFile;
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, atomic};
 
 use crate::{parse_size, range};
 
@@ -60,9 +59,7 @@ impl Cache {
         if !self.has(checksum, len) && !self.reserve(len.next_multiple_of(BLOCK_BYTES))? {
             return Ok(());
         }
-        let mut file = AtomicFile::create(self.path(checksum, len))?;
-        file.write_all(bytes)?;
-        file.commit_unsynced()
+        atomic::write_unsynced(self.path(checksum, len), bytes)
     }
 
     /// Room is counted before it is used, so a killed process can only leave the cache smaller.

@@ -3,8 +3,8 @@
 use std::fmt::{self, Write as _};
 use std::fs::File;
 use std::io::{Read, Write};
-use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use prost::bytes::Bytes;
 use voxmill_base::atomic::{self, AtomicFile};
@@ -24,6 +24,7 @@ pub(crate) struct Shared {
     pub units: Units,
     /// The file that it was, or would be, loaded from.
     bytes: Bytes,
+    path: OnceLock<PathBuf>,
     /// What dropped encoders leave for later ones, word caches included.
     pub idle: Mutex<Vec<Scratch>>,
 }
@@ -35,7 +36,7 @@ pub(crate) enum Units {
 
 impl Tokenizer {
     fn new(units: Units, bytes: Bytes) -> Self {
-        Self(Arc::new(Shared { units, bytes, idle: Mutex::default() }))
+        Self(Arc::new(Shared { units, bytes, path: OnceLock::new(), idle: Mutex::default() }))
     }
 
     /// Loads a SentencePiece model or, from a name that ends in `.txt`, a token table.
@@ -52,13 +53,25 @@ impl Tokenizer {
             }
             Self::from_bytes(bytes)
         };
-        read().in_file(path)
+        Ok(read().in_file(path)?.loaded_from(path))
     }
 
     /// Loads a `tokens.txt` (`symbol id` lines) or a `vocab.txt` (ids count the lines from 0).
     /// Without a `unit`, the tokens show which it is.
     pub fn load_table(path: impl AsRef<Path>, unit: Option<TableUnit>) -> Result<Self> {
-        Self::from_table(text_file::read(&path, None)?, unit).in_file(&path)
+        Ok(Self::from_table(text_file::read(&path, None)?, unit).in_file(&path)?.loaded_from(path.as_ref()))
+    }
+
+    /// Sets [`Tokenizer::path`], unless it has one.
+    #[must_use]
+    pub fn loaded_from(self, path: &Path) -> Self {
+        self.0.path.get_or_init(|| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
+        self
+    }
+
+    /// The file that it was loaded from, which tells whether it is a prepared dataset's.
+    pub fn path(&self) -> Option<&Path> {
+        self.0.path.get().map(PathBuf::as_path)
     }
 
     /// The tokenizer of a `.model` file's contents.

@@ -69,10 +69,6 @@ impl Args {
                 kaldi::copy_feats(&tables.input, &tables.output, &options.0, context)
             }
         }?;
-        // In a pipe, an empty input is all that shows of an earlier failure.
-        if count == 0 {
-            return Err(voxmill::Error::malformed("the input table has no entries"));
-        }
         context.note(format!("wrote {count} entries"));
         Ok(())
     }

@@ -8,7 +8,7 @@ mod staging;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_buffer::Buffer;
@@ -39,6 +39,18 @@ pub struct Description {
     pub inputs: String,
     /// Each file that the job wrote, with its hash then.
     pub files: BTreeMap<String, String>,
+}
+
+impl Description {
+    /// Files are moved, removed and downloaded by these names, so none may lead out of the folder.
+    pub(crate) fn check_names(&self) -> Result<()> {
+        let leaves =
+            |name: &&String| !Path::new(name).components().all(|part| matches!(part, Component::Normal(_)));
+        match self.files.keys().find(leaves) {
+            Some(name) => Err(Error::malformed(format!("lists {name:?}, which is outside the dataset"))),
+            None => Ok(()),
+        }
+    }
 }
 
 /// A prepared dataset's folder.
@@ -122,7 +134,8 @@ fn read_description(path: &Path) -> Result<Description> {
         let message = format!("format version {}; this release reads {}", json["version"], Dataset::VERSION);
         return Err(Error::unsupported(message).with_remedy("upgrade voxmill").in_file(path));
     }
-    Description::deserialize(json).map_err(damaged)
+    let description = Description::deserialize(json).map_err(damaged)?;
+    description.check_names().in_file(path).map(|()| description)
 }
 
 /// The hash of a file's bytes, as [`Description::files`] has it.

@@ -112,10 +112,8 @@ fn move_into_place(dataset: &Path) -> Result<()> {
         let retired = ready.join(".previous.json");
         if_present(fs::rename(&old, &retired)).in_file(&old)?;
         for (name, hash) in read_description(&retired).unwrap_or_default().files {
-            let inside =
-                Path::new(&name).components().all(|part| matches!(part, std::path::Component::Normal(_)));
             let path = dataset.join(&name);
-            if inside && !kept.contains_key(&name) && hash_file(&path).is_ok_and(|now| now == hash) {
+            if !kept.contains_key(&name) && hash_file(&path).is_ok_and(|now| now == hash) {
                 fs::remove_file(&path).in_file(&path)?;
                 // Succeeds only once the folder is empty.
                 let _ = fs::remove_dir(atomic::folder_of(&path));

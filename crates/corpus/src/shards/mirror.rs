@@ -1,6 +1,6 @@
 //! Reads a remote dataset or manifest through a local copy of all but its audio.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use voxmill_base::{Context, Error, Result, ResultExt, atomic};
@@ -80,12 +80,9 @@ pub fn of_file(path: &Path, context: &Context) -> Result<PathBuf> {
 
 fn of_dataset(url: &Path, description: &[u8], context: &Context) -> Result<PathBuf> {
     copy(url, description, Dataset::DESCRIPTION.as_ref(), context, |folder| {
-        let malformed = |message| Error::malformed(message).in_file(url.join(Dataset::DESCRIPTION));
-        let parsed = serde_json::from_slice::<Description>(description);
-        for (name, hash) in parsed.map_err(|error| malformed(error.to_string()))?.files {
-            if !Path::new(&name).components().all(|part| matches!(part, Component::Normal(_))) {
-                return Err(malformed(format!("lists {name:?}, which is outside the dataset")));
-            }
+        let parsed = serde_json::from_slice::<Description>(description).map_err(Error::malformed);
+        let checked = parsed.and_then(|parsed| parsed.check_names().map(|()| parsed.files));
+        for (name, hash) in checked.in_file(url.join(Dataset::DESCRIPTION))? {
             let (remote, local) = (url.join(&name), folder.join(&name));
             files::download(&remote, &local, context)?;
             if hash_file(&local)? != hash {

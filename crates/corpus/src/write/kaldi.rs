@@ -1,7 +1,6 @@
 //! A Kaldi data directory, sorted as Kaldi wants it.
 
 use std::collections::BTreeMap;
-use std::fmt::Write as _;
 use std::io::Write;
 use std::path::Path;
 
@@ -10,21 +9,19 @@ use voxmill_base::atomic::AtomicFile;
 use voxmill_base::text_file::{is_whitespace, trim};
 use voxmill_base::{Error, Result};
 
+use super::kaldi_tables::KaldiTables;
 use super::writer::{Writer, cannot_hold, require_file};
 use crate::formats::kaldi::{decoding_command, is_table};
 use crate::layouts::Listing;
-use crate::tally::Tally;
 use crate::{Extent, Row, Value, paths};
 
 #[derive(Default)]
 struct Directory {
     segmented: bool,
-    files: BTreeMap<String, String>,
+    tables: KaldiTables,
     /// The line of `wav.scp` for each recording id, and the reverse.
     recordings: BTreeMap<String, String>,
     recording_ids: HashMap<String, String>,
-    speakers: BTreeMap<String, String>,
-    tally: Tally,
 }
 
 pub fn write(mut writer: Writer<'_>, dest: &Path) -> Result<()> {
@@ -43,32 +40,17 @@ pub fn write(mut writer: Writer<'_>, dest: &Path) -> Result<()> {
     order.sort_by_key(|row| manifest.table.id.raw(manifest.at(*row)));
     writer.context.begin("writing", Some(order.len() as u64));
     for row in order {
-        let added = writer.row(row, &mut directory.tally).and_then(|fields| directory.add(&fields));
+        let added = writer.row(row, &mut directory.tables.tally).and_then(|fields| directory.add(&fields));
         added.map_err(|error| manifest.locate(row, error))?;
         writer.context.advance(1)?;
     }
-    let Directory { mut files, recordings, speakers, tally, .. } = directory;
+    let (mut files, recordings) = (directory.tables.finish(writer.context), directory.recordings);
     if !recordings.is_empty() || !files.contains_key("feats.scp") {
         files.insert(
             "wav.scp".into(),
             recordings.iter().map(|(id, audio)| format!("{id} {audio}\n")).collect(),
         );
     }
-    files.insert(
-        "spk2utt".into(),
-        speakers.iter().map(|(speaker, ids)| format!("{speaker}{ids}\n")).collect(),
-    );
-    // Kaldi refuses a list of durations that leaves any out.
-    if files.get("utt2dur").is_some_and(|file| file.lines().count() < manifest.len()) {
-        files.remove("utt2dur");
-        writer.context.note("utt2dur is not written, since some durations are unknown");
-    }
-    if !files.get("utt2spk").is_none_or(|file| file.lines().map(|line| line.split(' ').nth(1)).is_sorted()) {
-        writer.context.note(
-            "ids do not sort as their speakers do, which Kaldi's scripts need: start each with its speaker",
-        );
-    }
-    tally.report(writer.context);
     let stale = Listing::of(dest, "").unwrap_or_default().files;
     if let Some(name) = stale.iter().find(|name| is_table(name) && !files.contains_key(*name)) {
         let error = Error::usage("this file is from other data, and would be read with the new");
@@ -85,45 +67,12 @@ pub fn write(mut writer: Writer<'_>, dest: &Path) -> Result<()> {
     written.into_iter().try_for_each(AtomicFile::commit)
 }
 
-fn one_word<'a>(word: &'a str, what: &str) -> Result<&'a str> {
-    if word.contains(is_whitespace) {
-        Err(cannot_hold("Kaldi", &format!("a space in {what}")))
-    } else {
-        Ok(word)
-    }
-}
-
 impl Directory {
-    fn put(&mut self, file: &str, id: &str, value: &str) -> Result<()> {
-        if value.contains(['\n', '\r']) {
-            return Err(cannot_hold("Kaldi", &format!("a line break in {file}")));
-        }
-        if trim(value) != value {
-            self.tally.count(format!("utterances that lose spaces at the ends of their line of {file}"), id);
-        }
-        let text = self.files.entry(file.to_owned()).or_default();
-        writeln!(text, "{id}{}{}", if value.is_empty() { "" } else { " " }, trim(value))
-            .expect("a string takes anything");
-        Ok(())
-    }
-
     fn add(&mut self, row: &Row<'_>) -> Result<()> {
-        let id = one_word(row.id.as_deref().unwrap_or_default(), "an id")?;
-        let speaker = one_word(row.speaker.as_deref().unwrap_or(id), "a speaker")?;
-        self.put("utt2spk", id, speaker)?;
-        self.speakers.entry(speaker.to_owned()).or_default().extend([" ", id]);
+        let id = row.id.as_deref().unwrap_or_default();
+        self.tables.add(row)?;
         if let Some(audio) = &row.audio {
             self.add_audio(id, row, audio)?;
-        }
-        let standard = [
-            ("text", "text"),
-            ("feats.scp", "features"),
-            ("utt2lang", "language"),
-            ("utt2split", "split"),
-            ("utt2dur", "duration"),
-        ];
-        for (file, field) in standard {
-            row.get(field).map(|value| self.put(file, id, value.as_str())).transpose()?;
         }
         for (name, value) in row
             .custom
@@ -134,16 +83,16 @@ impl Directory {
             let plain = name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
                 && !["", "spk", "dur", "lang"].contains(&&**name);
             if !plain || value.as_str().contains(['\n', '\r']) {
-                self.tally.count(
+                self.tables.tally.count(
                     format!("utterances that lose the field {name:?}, which a Kaldi file cannot hold"),
                     id,
                 );
                 continue;
             }
             if matches!(value, Value::Json(_)) && name != "num_frames" {
-                self.tally.count(format!("utterances whose field {name:?} is written as text"), id);
+                self.tables.tally.count(format!("utterances whose field {name:?} is written as text"), id);
             }
-            self.put(&format!("utt2{name}"), id, value.as_str())?;
+            self.tables.put(&format!("utt2{name}"), id, value.as_str())?;
         }
         Ok(())
     }
@@ -179,6 +128,6 @@ impl Directory {
             "{recording} {start} {end}{}",
             row.channel.map_or(String::new(), |channel| format!(" {channel}"))
         );
-        self.put("segments", id, &segment)
+        self.tables.put("segments", id, &segment)
     }
 }

@@ -5,6 +5,7 @@
 mod delimited;
 mod json_rows;
 mod kaldi;
+mod kaldi_tables;
 mod lhotse;
 pub(crate) mod object;
 mod parquet;
@@ -18,9 +19,9 @@ use flate2::write::GzEncoder;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_base::atomic::{AtomicFile, folder_of};
-use voxmill_base::inputs::keep_apart;
 use voxmill_base::{Context, Error, Result, ResultExt};
 
+pub use self::kaldi_tables::KaldiTables;
 use self::writer::Writer;
 use crate::{Dataset, Manifest, Probe, paths};
 
@@ -107,21 +108,6 @@ impl Manifest {
         let mut file = AtomicFile::create(staging.join(Dataset::MANIFEST))?;
         writer.write(Format::Jsonl, &mut file)?;
         file.commit()
-    }
-
-    /// Fails if `dest` is a URL, or writing it would replace something that this was read from.
-    pub fn refuse_input(&self, dest: &Path) -> Result<()> {
-        if voxmill_store::is_remote(dest) {
-            return Err(Error::usage("only pack writes to an object store").with_remedy("name a local path"));
-        }
-        if !dest.exists() {
-            return Ok(());
-        }
-        let name = dest.file_name().unwrap_or_default().as_encoded_bytes();
-        let namesakes = (0..self.len()).filter(|row| self.table.audio.raw(self.at(*row)).ends_with(name));
-        let audio: Vec<_> =
-            namesakes.filter_map(|row| Some(self.location(row).ok()?.name().into_owned())).collect();
-        keep_apart(dest, &self.origin.inputs).and_then(|()| keep_apart(dest, &audio))
     }
 }
 

@@ -4,8 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
-use voxmill_base::atomic::AtomicFile;
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Result, atomic};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::fields::Dialect;
@@ -103,9 +102,7 @@ impl<'a> Writer<'a> {
             // Named by its contents, so that it never replaces anything else.
             let path = folder.join(format!("{:032x}.{extension}", xxh3_128(&bytes)));
             if !path.metadata().is_ok_and(|there| there.len() == bytes.len() as u64) {
-                let mut file = AtomicFile::create(&path)?;
-                file.write_all(&bytes)?;
-                file.commit_unsynced()?;
+                atomic::write_unsynced(&path, &bytes)?;
             }
             tally
                 .count(format!("embedded recordings written to {}", folder.display()), self.manifest.id(row));

@@ -1,12 +1,12 @@
 //! Kaldi's names for tables and streams. No shell runs: the few pipes that recipes use to
 //! (de)compress are recognised and done here.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use flate2::write::GzEncoder;
-use voxmill_base::atomic::AtomicFile;
+use voxmill_base::atomic::{self, AtomicFile};
 use voxmill_base::{Error, Result, ResultExt, text_file};
 
 const STANDARD: &str = "-";
@@ -118,10 +118,7 @@ impl Sink {
         let direct = |stream| Stream::Direct(BufWriter::with_capacity(1 << 16, stream));
         let stream = if name == STANDARD {
             direct(Box::new(io::stdout()))
-        } else if name.starts_with("/dev/std")
-            || name.starts_with("/dev/fd/")
-            || fs::metadata(name).is_ok_and(|metadata| !metadata.is_file())
-        {
+        } else if !atomic::is_replaceable(name.as_ref()) {
             direct(Box::new(File::options().append(true).open(name).in_file(name)?))
         } else if gzip {
             Stream::Gzip(Box::new(GzEncoder::new(AtomicFile::create(name)?, flate2::Compression::new(3))))

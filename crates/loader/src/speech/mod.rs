@@ -100,6 +100,10 @@ impl Loader {
             });
         }
         let labeller = labeller(options, &hooks, &sources)?;
+        let units = labeller.as_ref().and_then(Labeller::path).or(options.lexicon.as_deref());
+        for source in &mut sources {
+            source.normalization = source.manifest.normalization(units)?;
+        }
         let bos_eos = labeller
             .as_ref()
             .filter(|_| options.bos_eos)

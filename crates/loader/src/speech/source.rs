@@ -10,11 +10,12 @@ use voxmill_formats::kaldi::Position;
 use voxmill_text::Normalization;
 
 use crate::Skip;
-use crate::selection::{hash_normalization, normalization};
+use crate::selection::hash_normalization;
 use crate::tokens::Labeller;
 
 pub struct Source {
     pub manifest: Manifest,
+    /// Set by the loader once it has its labeller, which may bring one.
     pub normalization: Normalization,
     /// Each row's frames, if features are stored.
     pub stored_frames: Vec<u32>,
@@ -26,13 +27,13 @@ impl Source {
     /// A source of audio. Lengths that the manifest lacks are read from the files. Rows for
     /// which that fails go to `skipped`, if it is given.
     pub fn of_audio(manifest: &Manifest, skipped: Option<&mut Vec<Skip>>, context: &Context) -> Result<Self> {
-        let Some(skipped) = skipped else { return Self::new(manifest.probe(context)?, Vec::new()) };
+        let Some(skipped) = skipped else { return Ok(Self::new(manifest.probe(context)?, Vec::new())) };
         let (sound, faults) = manifest.probe_with_faults(Probe::Missing, context)?;
         if let Some(fault) = faults.first().filter(|_| sound.is_empty()) {
             return Err(fault.error.clone());
         }
         skipped.extend(faults.iter().map(|fault| Skip::from(&fault.error)));
-        Self::new(sound, Vec::new())
+        Ok(Self::new(sound, Vec::new()))
     }
 
     /// A source of stored features. They must all have `dim` columns; the first sets it if unset.
@@ -56,16 +57,16 @@ impl Source {
             }
             frames.push(u32::try_from(rows).unwrap_or(u32::MAX));
         }
-        Self::new(manifest, frames)
+        Ok(Self::new(manifest, frames))
     }
 
-    fn new(manifest: Manifest, stored_frames: Vec<u32>) -> Result<Self> {
-        Ok(Self {
-            normalization: normalization(&manifest)?,
+    fn new(manifest: Manifest, stored_frames: Vec<u32>) -> Self {
+        Self {
             manifest,
+            normalization: Normalization::default(),
             stored_frames,
             token_counts: OnceLock::new(),
-        })
+        }
     }
 
     /// The transcript as it is encoded.

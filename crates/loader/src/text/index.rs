@@ -10,10 +10,11 @@ use std::path::Path;
 use rayon::prelude::*;
 use voxmill_base::text_file::{Block, TextReader};
 use voxmill_base::{Context, Error, Result, ResultExt};
-use voxmill_corpus::{Buffer, Manifest, cache_for_file};
+use voxmill_corpus::{Buffer, Dataset, Manifest, cache_for_file};
+use voxmill_text::Normalization;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use crate::selection::{hash_normalization, normalization};
+use crate::selection::hash_normalization;
 use crate::tokens::{LabelEncoder, Labeller};
 
 /// The version of the layout, in the files' names.
@@ -99,17 +100,21 @@ impl TokenIndex {
         labeller: &Labeller,
         context: &Context,
     ) -> Result<Self> {
+        let normalization: Normalization = Dataset::normalization_for(labeller.path())?;
         let metadata = path.metadata().in_file(path)?;
         let stamp = xxh3_64(format!("{} {:?} {encoding:?}", metadata.len(), metadata.modified()?).as_bytes());
         let encode = |block: Block, writer: &mut LineWriter| {
             block.lines().try_fold(0, |count, (number, line)| {
-                writer.push(line).at_line(number).in_file(path).map(|()| count + 1)
+                writer.push(&normalization.apply(line)).at_line(number).in_file(path).map(|()| count + 1)
             })
         };
         let write = |file: &mut dyn Write| {
             write_ids(file, stamp, TextReader::open(path, encoding)?, encode, labeller, context)
         };
-        let kept = labeller.fingerprint().filter(|_| metadata.is_file());
+        let kept = labeller
+            .fingerprint()
+            .filter(|_| metadata.is_file())
+            .map(|fingerprint| hash_normalization(&normalization, fingerprint));
         let cache =
             |name: &str, head: &[u8], build: Build<'_>| cache_for_file(path, name, head, context, build);
         Self::open(kept, stamp, &write, cache, width_for(labeller))
@@ -117,7 +122,7 @@ impl TokenIndex {
 
     /// The transcripts of a source. A prepared dataset keeps the caches.
     pub fn of_manifest(manifest: &Manifest, labeller: &Labeller, context: &Context) -> Result<Self> {
-        let normalization = normalization(manifest)?;
+        let normalization: Normalization = manifest.normalization(labeller.path())?;
         let encode = |first: usize, writer: &mut LineWriter| {
             let rows = first..manifest.len().min(first + ROWS_PER_PART);
             rows.into_iter().try_fold(0, |count, row| {

@@ -1,12 +1,13 @@
 //! Probes or converts many audio files at once.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_audio::{AudioInfo, FileFormat, ReadOptions, probe, read, write};
+use voxmill_base::inputs::Inputs;
 use voxmill_base::{Context, Error, Result};
 
 /// How converted files are written.
@@ -36,8 +37,7 @@ pub fn convert_files(
     context: &Context,
 ) -> Result<Vec<Error>> {
     let targets = targets(files, dest, options.codec.as_deref())?;
-    let inputs: HashSet<_> = files.iter().filter_map(|file| file.canonicalize().ok()).collect();
-    let mut sources = HashMap::new();
+    let (inputs, mut sources) = (Inputs::new(files), HashMap::new());
     for (file, target) in files.iter().zip(&targets) {
         let refuse =
             |message: &str, remedy: &str| Err(Error::usage(message).with_remedy(remedy).in_file(target));
@@ -45,12 +45,9 @@ pub fn convert_files(
             let message = format!("both {} and {} would be written here", other.display(), file.display());
             return refuse(&message, "convert them into different folders");
         }
-        match target.canonicalize() {
-            Ok(path) if inputs.contains(&path) => return refuse("this is an input", "write somewhere else"),
-            Ok(_) if !options.overwrite => {
-                return refuse("the file exists", "pass --overwrite to replace it");
-            }
-            _ => {}
+        inputs.refuse(target)?;
+        if target.exists() && !options.overwrite {
+            return refuse("the file exists", "pass --overwrite to replace it");
         }
     }
     context.begin("converting", Some(files.len() as u64));

@@ -53,8 +53,20 @@ fn refuse_inputs<'a>(
     reader: &TableReader,
     model: Option<&Path>,
 ) -> Result<()> {
-    let read: Vec<&Path> = reader.files_read().chain(model).collect();
-    outputs.try_for_each(|output| inputs::keep_apart(output, &read))
+    outputs.try_for_each(|output| inputs::keep_apart(output, reader.files_read().chain(model)))
+}
+
+/// As [`TableReader::process`], but an empty table is an error: in a pipe, it is all that shows of
+/// an earlier failure.
+fn process<T: Send>(
+    reader: &mut TableReader,
+    context: &Context,
+    work: impl Fn(&Chunk) -> Result<T> + Sync,
+    mut deliver: impl FnMut(T) -> Result<()> + Send,
+) -> Result<()> {
+    let mut is_empty = true;
+    reader.process(context, work, |made| deliver(made).map(|()| is_empty = false))?;
+    if is_empty { Err(Error::malformed("the input table has no entries")) } else { Ok(()) }
 }
 
 /// Writes what `convert` makes of each alignment, and returns how many there were.
@@ -71,7 +83,7 @@ fn map_alignments(
         chunk.for_each(|key, raw| convert(&model, key, raw.ints()?, &mut records)).map(|()| records)
     };
     context.begin("converting alignments", None);
-    reader.process(context, work, |records| writer.append(&records))?;
+    process(&mut reader, context, work, |records| writer.append(&records))?;
     refuse_inputs(writer.files(), &reader, Some(model_path))?;
     writer.finish()
 }
@@ -135,7 +147,7 @@ fn write_ctm(model_path: &Path, input: &str, output: &str, shift: f32, context: 
         Ok((lines, count))
     };
     context.begin("converting alignments", None);
-    reader.process(context, work, |(lines, entries)| sink.write(&lines).map(|()| count += entries))?;
+    process(&mut reader, context, work, |(lines, entries)| sink.write(&lines).map(|()| count += entries))?;
     refuse_inputs(sink.file().into_iter(), &reader, Some(model_path))?;
     sink.finish().map(|()| count)
 }
@@ -156,7 +168,7 @@ pub fn copy_feats(input: &str, output: &str, options: &CopyOptions, context: &Co
         Ok((records, frames))
     };
     context.begin("copying matrices", None);
-    reader.process(context, work, |(records, frames)| {
+    process(&mut reader, context, work, |(records, frames)| {
         lengths.iter_mut().zip(&frames).try_for_each(|(lengths, frames)| lengths.append(frames))?;
         writer.append(&records)
     })?;

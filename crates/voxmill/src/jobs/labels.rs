@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use voxmill_base::Result;
-use voxmill_corpus::{Dataset, Manifest};
+use voxmill_corpus::Manifest;
 use voxmill_text::{Normalization, Tokenizer};
 
 /// How many utterances are named for each unknown character or word.
@@ -20,14 +20,23 @@ pub(super) struct Labels {
 }
 
 impl Labels {
-    /// Those that are given, or else a prepared dataset's own.
-    pub fn of(manifest: &Manifest, tokenizer: Option<&Path>, normalization: &Normalization) -> Result<Self> {
+    /// Those that are given, or else a prepared dataset's own. `lexicon` may bring a normalisation.
+    pub fn of(
+        manifest: &Manifest,
+        tokenizer: Option<&Path>,
+        lexicon: Option<&Path>,
+        normalization: &Normalization,
+    ) -> Result<Self> {
         let path = tokenizer.map(Path::to_owned).or_else(|| manifest.dataset()?.tokenizer_path());
-        let stored = manifest.dataset().filter(|_| normalization.is_identity()).map(Dataset::normalization);
-        Ok(Self {
-            normalization: stored.transpose()?.unwrap_or_else(|| normalization.clone()),
-            tokenizer: path.map(Tokenizer::load).transpose()?,
-        })
+        let normalization = match normalization.is_identity() {
+            true => manifest.normalization(path.as_deref().or(lexicon))?,
+            false => normalization.clone(),
+        };
+        Ok(Self { normalization, tokenizer: path.map(Tokenizer::load).transpose()? })
+    }
+
+    pub fn tokenizer_path(&self) -> Option<&Path> {
+        self.tokenizer.as_ref()?.path()
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use voxmill_base::atomic::AtomicFile;
+use voxmill_base::atomic::{self, AtomicFile};
 use voxmill_base::{Context, Error, Ragged, Result, ResultExt, text_file};
 use voxmill_formats::torch::{self, Tensor, Value};
 use voxmill_store::Location;
@@ -123,9 +123,7 @@ fn write_small(path: &Path, bytes: &[u8]) -> Result<()> {
     if fs::read(path).is_ok_and(|old| old == bytes) {
         return Ok(());
     }
-    let mut file = AtomicFile::create(path)?;
-    file.write_all(bytes)?;
-    file.commit_unsynced()
+    atomic::write_unsynced(path, bytes)
 }
 
 /// Writes three `torch.save` files for each utterance: its row of `ids` to `ID.{extension}`,

@@ -6,6 +6,8 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_base::{Context, Error, Result};
+use voxmill_store::{Location, files, is_remote};
+use xxhash_rust::xxh3::Xxh3;
 
 /// A job whose tasks depend only on its data and options. They may run in any order, on any
 /// machine and more than once.
@@ -72,6 +74,20 @@ pub(super) fn parse_part(text: &str) -> Result<(usize, usize)> {
     numbers.filter(|&(i, n)| (1..=n).contains(&i)).map(|(i, n)| (i - 1, n)).ok_or_else(|| {
         Error::usage(format!("--part is {text:?}")).with_remedy("write I/N, with I from 1 to N, as in 3/16")
     })
+}
+
+/// A hash of the sizes and times of the local files that a task reads, to tell whether it is still done.
+pub(super) fn stamp(locations: impl Iterator<Item = Location>) -> String {
+    let mut hasher = Xxh3::new();
+    for location in locations {
+        if let Location::File(path) | Location::Range { path, .. } = &location
+            && !is_remote(path)
+        {
+            // A file that cannot be asked after is reported when it is read.
+            hasher.update(files::version(path).unwrap_or_default().as_bytes());
+        }
+    }
+    format!("{:016x}", hasher.digest())
 }
 
 fn run_tasks(job: &impl Divisible, (first, step): (usize, usize), context: &Context) -> Result<usize> {

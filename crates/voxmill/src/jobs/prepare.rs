@@ -84,6 +84,14 @@ pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &
         return Err(Error::usage("--unit and --vocab-size are for training, which --tokenizer replaces"));
     }
     let given = options.tokenizer.as_ref().map(Tokenizer::load).transpose()?;
+    let mut settings = settings.clone();
+    if settings.normalization.is_identity() {
+        settings.normalization = Dataset::normalization_for(options.tokenizer.as_deref())?;
+        if !settings.normalization.is_identity() {
+            context.note("transcripts are normalised as in the dataset that the tokenizer is from");
+        }
+    }
+    let settings = &settings;
     let lexicon = options.lexicon.as_deref().map(hash_file).transpose()?;
     let verifies = options.verify || options.skip_bad;
     let (manifest, unread) = if verifies {
@@ -94,7 +102,7 @@ pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &
     manifest.refuse_input(out)?;
     manifest.refuse_input(&out.join(Dataset::MANIFEST))?;
     let (manifest, verified) = if verifies {
-        inspect::verify(manifest, unread, settings, context)?
+        inspect::verify(manifest, unread, given.clone(), settings, context)?
     } else {
         (manifest.probe_strictly(Probe::Present, context)?, None)
     };

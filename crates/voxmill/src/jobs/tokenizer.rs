@@ -46,12 +46,16 @@ impl<'a> Input<'a> {
                 context.note("to learn from the lines of a table as they are, pass --input-format text");
             }
         })?;
-        if read.splits.is_empty() && manifest.split_names().len() > 1 {
-            context.note("learning only from the splits train*; name others with --splits");
-            manifest = manifest.select(manifest.rows_in_splits(&["train*"])?);
+        if read.splits.is_empty() {
+            let training = manifest
+                .training_rows()
+                .map_err(|error| error.with_remedy("choose with --splits").in_file(path))?;
+            if training.len() < manifest.len() {
+                context.note("learning only from the splits train*; name others with --splits");
+            }
+            manifest = training;
         }
-        let normalization = manifest.dataset().map(|dataset| dataset.normalization()).transpose()?;
-        Ok(Self::Source(manifest, normalization.unwrap_or_default()))
+        manifest.normalization(None).map(|normalization| Self::Source(manifest, normalization))
     }
 
     fn blocks(&self, encoding: Option<&str>) -> Box<dyn Iterator<Item = Result<String>> + Send + '_> {

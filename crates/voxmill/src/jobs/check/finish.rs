@@ -96,8 +96,9 @@ impl Checker {
         self.manifest.split(sound.row as usize)
     }
 
+    /// A row with no split may well be trained on, so it can leak.
     fn trains_on(&self, row: u32) -> bool {
-        self.manifest.split(row as usize).is_none_or(|name| name.starts_with("train"))
+        self.manifest.in_training_split(row as usize).unwrap_or(true)
     }
 
     fn find_odd_rates(&self, sounds: &[Sound], faults: &mut Vec<Fault>) {

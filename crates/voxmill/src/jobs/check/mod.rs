@@ -29,11 +29,12 @@ mod tests;
 mod transcript;
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
-use voxmill_base::{Context, Error, Result, inputs};
-use voxmill_corpus::Manifest;
+use voxmill_base::inputs::keep_apart;
+use voxmill_base::{Context, Error, Result, atomic};
+use voxmill_corpus::{Manifest, paths};
 use voxmill_dsp::{Extractor, FeatureOptions};
 use voxmill_text::Tokenizer;
 use xxhash_rust::xxh3::xxh3_64;
@@ -53,6 +54,7 @@ pub struct Checker {
     manifest: Manifest,
     rules: Rules,
     labels: Labels,
+    lexicon: Option<PathBuf>,
     words: Option<HashSet<String>>,
     /// Counts frames as the loader's default features do.
     extractor: Extractor,
@@ -64,10 +66,21 @@ impl Checker {
     /// Loads the tokenizer and the lexicon. No audio is opened.
     pub fn new(manifest: &Manifest, settings: &CheckSettings, context: &Context) -> Result<Self> {
         let CheckSettings { options, rules, normalization, .. } = settings;
-        rules.validate()?;
-        let labels = Labels::of(manifest, options.tokenizer.as_deref(), normalization)?;
         let lexicon = options.lexicon.clone().or_else(|| manifest.dataset()?.lang_dir());
-        let words = lexicon.map(|path| transcript::read_words(&path, context)).transpose()?;
+        let labels = Labels::of(manifest, options.tokenizer.as_deref(), lexicon.as_deref(), normalization)?;
+        Self::with(manifest, rules, labels, lexicon, context)
+    }
+
+    /// As [`Checker::new`], taking nothing from a prepared dataset.
+    pub(super) fn with(
+        manifest: &Manifest,
+        rules: &Rules,
+        labels: Labels,
+        lexicon: Option<PathBuf>,
+        context: &Context,
+    ) -> Result<Self> {
+        rules.validate()?;
+        let words = lexicon.as_deref().map(|path| transcript::read_words(path, context)).transpose()?;
         let inputs = json!([
             manifest.fingerprint(),
             rules,
@@ -79,6 +92,7 @@ impl Checker {
             manifest: manifest.clone(),
             rules: rules.clone(),
             labels,
+            lexicon,
             words,
             extractor: Extractor::new(&FeatureOptions::default())?,
             expects_text: manifest.has_field("text"),
@@ -103,6 +117,18 @@ impl Checker {
         Ok((findings, sound))
     }
 
+    /// Fails if writing `output` would replace the source, the tokenizer, or any file of the lexicon.
+    fn refuse_input(&self, output: &Path) -> Result<()> {
+        self.manifest.refuse_input(output)?;
+        keep_apart(output, self.labels.tokenizer_path())?;
+        let Some(lexicon) = &self.lexicon else { return Ok(()) };
+        let is_inside = paths::real(atomic::folder_of(output))?.starts_with(paths::real(lexicon)?);
+        keep_apart(
+            output,
+            [lexicon, &*lexicon.join("words.txt")].into_iter().chain(is_inside.then_some(output)),
+        )
+    }
+
     fn report(&self, faults: &mut Vec<Fault>, row: usize, kind: Kind, error: &Error) {
         if !self.rules.ignore.contains(&kind) {
             faults.push(Fault::of_row(&self.manifest, row, kind, error));
@@ -125,15 +151,13 @@ pub fn check_from(
 ) -> Result<Findings> {
     let options = &settings.options;
     let (manifest, unread) = Manifest::read_with_faults(source, &settings.read, context)?;
-    let tables: Vec<_> = options.tokenizer.iter().chain(&options.lexicon).collect();
-    for output in options.clean.iter().chain(&options.html) {
-        manifest.refuse_input(output)?;
-        inputs::keep_apart(output, &tables)?;
-    }
-    if options.clean.is_some() && options.clean == options.html {
+    let checker = Checker::new(&manifest, settings, context)?;
+    options.clean.iter().chain(&options.html).try_for_each(|output| checker.refuse_input(output))?;
+    if let (Some(clean), Some(html)) = (&options.clean, &options.html)
+        && paths::real(clean)? == paths::real(html)?
+    {
         return Err(Error::usage("--clean and --html name the same file"));
     }
-    let checker = Checker::new(&manifest, settings, context)?;
     let (findings, sound) = match parts {
         Some(parts) => checker.all_from(parts, unread, settings, context)?,
         None => checker.all(unread, context)?,

@@ -1,14 +1,13 @@
 //! Joins the parts of a job into a Kaldi data directory.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 
-use voxmill_base::atomic::AtomicFile;
-use voxmill_base::{Context, Error, Result, text_file};
+use voxmill_base::{Context, Error, Result, atomic, text_file};
+use voxmill_corpus::{KaldiTables, Row};
 use voxmill_formats::cmvn::CmvnStats;
 use voxmill_formats::kaldi::TableWriter;
 
-use super::{FeatureJob, SUMMARIES, Stored, remove};
+use super::{FeatureJob, Stored};
 
 const INDEX: &str = "feats.scp";
 /// All that finishing may write. The index, which marks a whole folder, is the first to be removed.
@@ -31,21 +30,13 @@ const EXAMPLES: usize = 20;
 
 impl FeatureJob {
     /// Writes the tables and statistics, once every part has run.
-    pub fn finish(&self, context: &Context) -> Result<Stored> {
+    pub(super) fn join(&self, context: &Context) -> Result<Stored> {
+        self.require_claim()?;
         let (manifest, mut skipped) = (&self.manifest, self.unreadable.clone());
-        let mut tables: BTreeMap<&str, String> = BTreeMap::new();
-        let mut put = |name, key: &str, value: &str| {
-            tables.entry(name).or_default().extend([
-                key,
-                if value.is_empty() { "" } else { " " },
-                value,
-                "\n",
-            ]);
-        };
+        let mut tables = KaldiTables::default();
         let (mut global, mut speakers) = (CmvnStats::default(), BTreeMap::<String, CmvnStats>::new());
-        let mut utterances_of: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         let (mut utterances, mut frames, mut frameless, mut broken_lines) = (0, 0, Vec::new(), 0);
-        for part in 0..self.parts() {
+        for part in 0..self.parts.len() {
             let archive = self.archive(part);
             let unfinished = || {
                 Error::malformed("this part is not finished")
@@ -55,17 +46,18 @@ impl FeatureJob {
             let summary = self.read_summary(part).ok_or_else(unfinished)?;
             for entry in &summary.entries {
                 let (row, id) = (entry.row, manifest.id(entry.row));
-                let speaker = manifest.speaker(row).unwrap_or(id);
-                put(INDEX, id, &format!("{}:{}", archive.display(), entry.offset));
-                put("utt2num_frames", id, &entry.frames.to_string());
-                put("utt2dur", id, &manifest.seconds(row).unwrap_or(0.0).to_string());
-                put("utt2spk", id, speaker);
-                manifest.split(row).into_iter().for_each(|split| put("utt2split", id, split));
-                if let Some(text) = manifest.text(row) {
-                    broken_lines += usize::from(text.contains(['\n', '\r']));
-                    put("text", id, &text_file::lines(text).collect::<Vec<_>>().join(" "));
-                }
-                utterances_of.entry(speaker).or_default().push(id);
+                let text = manifest.text(row);
+                broken_lines += usize::from(text.is_some_and(|text| text.contains(['\n', '\r'])));
+                tables.add(&Row {
+                    id: Some(id.into()),
+                    features: Some(format!("{}:{}", archive.display(), entry.offset).into()),
+                    text: text.map(|text| text_file::lines(text).collect::<Vec<_>>().join(" ").into()),
+                    speaker: manifest.speaker(row).map(Into::into),
+                    split: manifest.split(row).map(Into::into),
+                    duration: manifest.seconds(row),
+                    ..Row::default()
+                })?;
+                tables.put("utt2num_frames", id, &entry.frames.to_string())?;
                 frameless.extend((entry.frames == 0).then_some(id));
                 (utterances, frames) = (utterances + 1, frames + entry.frames as u64);
             }
@@ -91,9 +83,9 @@ impl FeatureJob {
         if global.frames() < frames {
             context.note("the global statistics are of the splits whose names start with \"train\"");
         }
-        utterances_of.iter().for_each(|(speaker, ids)| put("spk2utt", speaker, &ids.join(" ")));
+        let mut tables = tables.finish(context);
         let shift = self.extractor.frame_shift() as f64 / f64::from(self.extractor.options().sample_rate);
-        put("frame_shift", &shift.to_string(), "");
+        tables.insert("frame_shift".into(), format!("{shift}\n"));
 
         global.write_kaldi(self.out.join("global_cmvn.stats"))?;
         global.write_json(self.out.join("mean_std.json"))?;
@@ -103,12 +95,10 @@ impl FeatureJob {
             speakers.iter().try_for_each(|(speaker, stats)| writer.write(speaker, &stats.to_object()))?;
             writer.finish()?;
         }
-        for (name, text) in FILES.iter().rev().filter_map(|name| Some((name, tables.get(name)?))) {
-            let mut file = AtomicFile::create(self.out.join(name))?;
-            file.write_all(text.as_bytes())?;
-            file.commit_unsynced()?;
+        for (name, text) in FILES.iter().rev().filter_map(|name| Some((name, tables.get(*name)?))) {
+            atomic::write_unsynced(self.out.join(name), text)?;
         }
-        remove(&self.out.join(SUMMARIES))?;
+        self.remove_summaries()?;
         Ok(Stored {
             utterances,
             skipped: skipped.len(),

@@ -5,23 +5,22 @@
 //! joins the summaries, and writes `feats.scp` last.
 
 mod finish;
+mod folder;
 mod part;
 
+use std::fmt;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::{fmt, fs, io};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use voxmill_base::{Context, Error, ErrorKind, Result, ResultExt, atomic};
+use voxmill_base::{Context, Error, Result, ResultExt, atomic};
 use voxmill_corpus::{Manifest, Probe};
 use voxmill_dsp::{Extractor, FeatureOptions, Quality};
 use voxmill_formats::kaldi::check_key;
 
 use super::parts::{Divisible, run_whole};
 
-const FORMAT_VERSION: u32 = 1;
-const DESCRIPTION: &str = "features.json";
 /// Holds the summaries of an unfinished job's parts.
 const SUMMARIES: &str = ".parts";
 /// A corpus is cut into this many parts, within the bounds of [`PART_SECONDS`].
@@ -40,17 +39,6 @@ pub struct StoreOptions {
     pub skip_bad: bool,
     /// Replace features of other data or other options
     pub overwrite: bool,
-}
-
-/// `features.json`: all that decides the stored values.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-struct Description {
-    version: u32,
-    features: FeatureOptions,
-    compress: bool,
-    quality: Quality,
-    source_fingerprint: String,
-    parts: usize,
 }
 
 /// What was stored.
@@ -86,13 +74,7 @@ pub struct FeatureJob {
     parts: Vec<Range<usize>>,
     /// Whether the global statistics come only from splits whose names start with `train`.
     train_only: bool,
-}
-
-fn remove(path: &Path) -> Result<()> {
-    match if path.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error).in_file(path),
-        _ => Ok(()),
-    }
+    has_speakers: bool,
 }
 
 impl FeatureJob {
@@ -104,7 +86,7 @@ impl FeatureJob {
         options: &StoreOptions,
         context: &Context,
     ) -> Result<Self> {
-        manifest.refuse_input(&out.join(DESCRIPTION))?;
+        atomic::require_local(out)?;
         let extractor = Extractor::new(features)?;
         let (manifest, faults) = match options.skip_bad {
             true => manifest.probe_with_faults(Probe::Missing, context)?,
@@ -132,15 +114,20 @@ impl FeatureJob {
                 (start, filled) = (row + 1, 0.0);
             }
         }
-        let train_only = (0..manifest.len()).any(|row| is_training(&manifest, row));
+        let train_only = (0..manifest.len()).any(|row| manifest.in_training_split(row) == Some(true));
+        let has_speakers = manifest.has_field("speaker");
         let unreadable = faults.iter().map(|fault| fault.error.to_string()).collect();
         let out = std::path::absolute(out).in_file(out)?;
-        Ok(Self { manifest, unreadable, out, extractor, options: options.clone(), parts, train_only })
-    }
-
-    /// How many parts there are.
-    pub fn parts(&self) -> usize {
-        self.parts.len()
+        Ok(Self {
+            manifest,
+            unreadable,
+            out,
+            extractor,
+            options: options.clone(),
+            parts,
+            train_only,
+            has_speakers,
+        })
     }
 
     fn archive(&self, part: usize) -> PathBuf {
@@ -150,62 +137,6 @@ impl FeatureJob {
     fn summary(&self, part: usize) -> PathBuf {
         self.out.join(SUMMARIES).join(format!("{}.json", part + 1))
     }
-
-    fn outputs(&self, parts: usize) -> impl Iterator<Item = PathBuf> {
-        finish::FILES.iter().map(|name| self.out.join(name)).chain((0..parts).map(|part| self.archive(part)))
-    }
-
-    /// Claims the folder, once, before any part runs. The parts that an unfinished run of the same
-    /// job completed are kept.
-    pub fn begin(&self) -> Result<()> {
-        let description = Description {
-            version: FORMAT_VERSION,
-            features: self.extractor.options().clone(),
-            compress: self.options.compress,
-            quality: self.options.quality,
-            source_fingerprint: format!("{:016x}", self.manifest.fingerprint()),
-            parts: self.parts(),
-        };
-        let path = self.out.join(DESCRIPTION);
-        if self
-            .out
-            .canonicalize()
-            .is_ok_and(|out| self.manifest.source().canonicalize().is_ok_and(|source| source == out))
-        {
-            return Err(Error::usage("the output is also the source")
-                .with_remedy("name another folder")
-                .in_file(&self.out));
-        }
-        self.outputs(0).chain([path.clone()]).try_for_each(|path| self.manifest.refuse_input(&path))?;
-        let old: Option<Description> =
-            fs::read(&path).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let same = old.as_ref() == Some(&description);
-        if !same
-            && !self.options.overwrite
-            && let Some(taken) = self.outputs(self.parts()).find(|path| path.exists())
-        {
-            return Err(Error::new(
-                ErrorKind::Io(io::ErrorKind::AlreadyExists),
-                "it is from other data or other options",
-            )
-            .with_remedy("use another folder, or pass --overwrite")
-            .in_file(taken));
-        }
-        if let Some(old) = old {
-            // A count from a file could be anything, so the first missing archive also ends the list.
-            let archives =
-                (0..old.parts).map(|part| self.archive(part)).take_while(|path| !same && path.exists());
-            self.outputs(0).chain(archives).try_for_each(|path| remove(&path))?;
-            if !same {
-                remove(&self.out.join(SUMMARIES))?;
-            }
-        }
-        atomic::write(path, serde_json::to_string_pretty(&description).map_err(Error::unsupported)? + "\n")
-    }
-}
-
-fn is_training(manifest: &Manifest, row: usize) -> bool {
-    manifest.split(row).is_some_and(|split| split.starts_with("train"))
 }
 
 /// Runs a whole [`FeatureJob`] on this machine's threads.
@@ -223,12 +154,12 @@ impl Divisible for FeatureJob {
     type Report = Stored;
 
     fn tasks(&self) -> usize {
-        self.parts()
+        self.parts.len()
     }
 
     fn begin(&self, alone: bool, context: &Context) -> Result<()> {
         context.begin("computing features", alone.then_some(self.manifest.len() as u64));
-        self.begin()
+        self.claim()
     }
 
     fn run_task(&self, task: usize, context: &Context) -> Result<()> {
@@ -236,6 +167,6 @@ impl Divisible for FeatureJob {
     }
 
     fn finish(&self, context: &Context) -> Result<Stored> {
-        self.finish(context)
+        self.join(context)
     }
 }

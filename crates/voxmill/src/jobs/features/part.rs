@@ -5,7 +5,7 @@ use std::fs;
 use std::io::Write;
 
 use serde::{Deserialize, Serialize};
-use voxmill_base::atomic::AtomicFile;
+use voxmill_base::atomic::{self, AtomicFile};
 use voxmill_base::random::Rng;
 use voxmill_base::{Context, Error, Result};
 use voxmill_formats::cmvn::CmvnStats;
@@ -13,7 +13,8 @@ use voxmill_formats::kaldi::{Compression, Matrix, Object, Records};
 use voxmill_loader::{Clip, Waveforms};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{FeatureJob, is_training};
+use super::FeatureJob;
+use crate::jobs::parts::stamp;
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Entry {
@@ -25,6 +26,8 @@ pub(super) struct Entry {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Summary {
     pub archive_bytes: u64,
+    /// The [`stamp`] of its audio.
+    sources: String,
     pub entries: Vec<Entry>,
     /// The error of each utterance that was left out.
     pub skipped: Vec<String>,
@@ -41,16 +44,20 @@ impl FeatureJob {
     }
 
     /// Computes one part on this thread, unless it is done. Panics if there is no such part.
-    pub fn run_part(&self, part: usize, context: &Context) -> Result<()> {
+    pub(super) fn run_part(&self, part: usize, context: &Context) -> Result<()> {
         let (manifest, rows, dim) = (&self.manifest, self.parts[part].clone(), self.extractor.dim());
-        if self.read_summary(part).is_some_and(|done| self.options.skip_bad || done.skipped.is_empty()) {
+        let sources = stamp(rows.clone().filter_map(|row| manifest.location(row).ok()));
+        let holds =
+            |done: Summary| done.sources == sources && (self.options.skip_bad || done.skipped.is_empty());
+        if self.read_summary(part).is_some_and(holds) {
             return context.advance(rows.len() as u64);
         }
         let clips = rows.clone().map(|row| Clip::of_row(manifest, row)).collect::<Result<Vec<_>>>()?;
-        let (mut archive, mut summary) = (AtomicFile::create(self.archive(part))?, Summary::default());
+        let (mut archive, mut summary) =
+            (AtomicFile::create(self.archive(part))?, Summary { sources, ..Summary::default() });
         let mut records =
             Records::default().compressed(self.options.compress.then_some(Compression::AUTOMATIC));
-        let (mut values, has_speakers) = (Vec::new(), manifest.has_field("speaker"));
+        let mut values = Vec::new();
         let mut waveforms = Waveforms::new(self.extractor.options().sample_rate, self.options.quality)?;
         waveforms.for_each(&clips, |index, samples| {
             let (row, id) = (rows.start + index, manifest.id(rows.start + index));
@@ -65,10 +72,10 @@ impl FeatureJob {
                 Ok(frames) => {
                     let mut stats = CmvnStats::new(dim);
                     stats.add(&values)?;
-                    if !self.train_only || is_training(manifest, row) {
+                    if !self.train_only || manifest.in_training_split(row) == Some(true) {
                         summary.global.merge(&stats)?;
                     }
-                    if has_speakers {
+                    if self.has_speakers {
                         summary
                             .speakers
                             .entry(manifest.speaker(row).unwrap_or(id).to_owned())
@@ -96,8 +103,6 @@ impl FeatureJob {
         })?;
         // Waiting for the disk would take longer than computing. A resumed job checks the size.
         archive.commit_unsynced()?;
-        let mut file = AtomicFile::create(self.summary(part))?;
-        file.write_all(&serde_json::to_vec(&summary).map_err(Error::unsupported)?)?;
-        file.commit_unsynced()
+        atomic::write_unsynced(self.summary(part), serde_json::to_vec(&summary).map_err(Error::unsupported)?)
     }
 }

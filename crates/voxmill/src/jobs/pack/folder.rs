@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::Path;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use voxmill_base::{Context, Error, ErrorKind, Result, ResultExt};
+use voxmill_base::{Context, Error, Result, ResultExt};
 use voxmill_corpus::{Dataset, Description, Manifest, PACK_CLAIM, ReadOptions};
 use voxmill_store::files::{self, Writer};
 use voxmill_store::is_remote;
@@ -33,9 +33,7 @@ struct Claim {
 
 impl PackJob {
     pub(super) fn occupied(&self, cause: &str) -> Error {
-        Error::new(ErrorKind::Io(io::ErrorKind::AlreadyExists), cause)
-            .with_remedy("pack somewhere else, or remove what is there")
-            .in_file(&self.dest)
+        Error::occupied(cause).with_remedy("pack somewhere else, or remove what is there").in_file(&self.dest)
     }
 
     /// The receipts of this job, if it is finished. Any other dataset is an error.

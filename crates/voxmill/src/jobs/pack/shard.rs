@@ -9,12 +9,12 @@ use voxmill_audio::Request;
 use voxmill_base::{Context, Error, Result};
 use voxmill_corpus::ShardWriter;
 use voxmill_store::files::{self, Writer};
-use voxmill_store::{Bytes, Fetcher, Location, is_remote};
-use xxhash_rust::xxh3::Xxh3;
+use voxmill_store::{Bytes, Fetcher, Location};
 
 use super::PackJob;
 use super::member::Member;
 use super::plan::Shard;
+use crate::jobs::parts::stamp;
 
 /// Utterances are converted this many at a time, in parallel.
 const GROUP: usize = 16;
@@ -60,7 +60,7 @@ impl PackJob {
         let request =
             |&row: &u32| manifest.request(row as usize).map_err(|error| manifest.locate(row as usize, error));
         let requests: Vec<Request> = shard.rows.iter().map(request).collect::<Result<_>>()?;
-        let sources = stamp(&requests);
+        let sources = stamp(requests.iter().map(|request| request.location.clone()));
         if self.receipt(number)?.is_some_and(|(done, _)| done.sources == sources) {
             return context.advance(shard.rows.len() as u64);
         }
@@ -100,17 +100,4 @@ impl PackJob {
         file.write_all(&lines)?;
         file.commit()
     }
-}
-
-fn stamp(requests: &[Request]) -> String {
-    let mut hasher = Xxh3::new();
-    for request in requests {
-        if let Location::File(path) | Location::Range { path, .. } = &request.location
-            && !is_remote(path)
-        {
-            // A file that cannot be asked after is reported when it is read.
-            hasher.update(files::version(path).unwrap_or_default().as_bytes());
-        }
-    }
-    format!("{:016x}", hasher.digest())
 }

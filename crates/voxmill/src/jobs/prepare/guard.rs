@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use voxmill_base::inputs::keep_apart;
-use voxmill_base::{Error, ErrorKind, Result};
+use voxmill_base::{Error, Result};
 use voxmill_corpus::{Dataset, Description, hash_file};
 
 use super::PrepareOptions;
@@ -24,6 +24,7 @@ pub fn check(
     options: &PrepareOptions,
 ) -> Result<()> {
     let written = |name: &str| old.and_then(|old| old.files.get(name));
+    let is_packed = old.is_some_and(|old| old.options.get("pack").is_some());
     let dropped = TABLES.into_iter().filter(|name| written(name).is_some() && !new.files.contains_key(*name));
     for name in new.files.keys().map(String::as_str).chain(dropped) {
         let path = out.join(name);
@@ -34,11 +35,12 @@ pub fn check(
         if Some(&now) == new.files.get(name) {
             continue;
         }
-        keep_apart(&path, &options.tokenizer.iter().chain(&options.lexicon).collect::<Vec<_>>())?;
+        keep_apart(&path, options.tokenizer.iter().chain(&options.lexicon))?;
         let (cause, other_way) = match written(name) {
             _ if options.overwrite => continue,
             None => ("voxmill did not write this file", "prepare into another folder"),
             Some(hash) if *hash != now => ("this file has been edited", "prepare into another folder"),
+            Some(_) if is_packed => ("this file is of a packed dataset", "prepare into another folder"),
             Some(_) if !TABLES.contains(&name) => continue,
             Some(_) if name.starts_with(Dataset::LANG) => ("its ids would change", "give the same --lexicon"),
             Some(_) => (
@@ -46,8 +48,7 @@ pub fn check(
                 "keep it with --tokenizer",
             ),
         };
-        let error = Error::new(ErrorKind::Io(std::io::ErrorKind::AlreadyExists), cause);
-        return Err(error
+        return Err(Error::occupied(cause)
             .with_remedy(format!("pass --overwrite to replace it, or {other_way}"))
             .in_file(path));
     }

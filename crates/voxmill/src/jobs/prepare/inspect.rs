@@ -7,7 +7,7 @@ use voxmill_corpus::Manifest;
 use voxmill_text::Tokenizer;
 
 use super::PrepareSettings;
-use crate::jobs::check::{CheckOptions, CheckSettings, Checker, Findings};
+use crate::jobs::check::{Checker, Findings};
 use crate::jobs::labels::{Labels, summarise};
 use crate::jobs::report::Report;
 use crate::jobs::stats::Stats;
@@ -29,16 +29,13 @@ pub struct Verified {
 pub fn verify(
     manifest: Manifest,
     unread: Vec<voxmill_corpus::Fault>,
+    tokenizer: Option<Tokenizer>,
     settings: &PrepareSettings,
     context: &Context,
 ) -> Result<(Manifest, Option<Verified>)> {
-    let check = CheckSettings {
-        options: CheckOptions { tokenizer: settings.options.tokenizer.clone(), ..CheckOptions::default() },
-        rules: settings.rules.clone(),
-        normalization: settings.normalization.clone(),
-        ..CheckSettings::default()
-    };
-    let (findings, sound) = Checker::new(&manifest, &check, context)?.all(unread, context)?;
+    let labels = Labels { normalization: settings.normalization.clone(), tokenizer };
+    let (findings, sound) =
+        Checker::with(&manifest, &settings.rules, labels, None, context)?.all(unread, context)?;
     if !findings.faults.is_empty() {
         context.note(findings.to_string());
     }

@@ -1,9 +1,8 @@
 //! A dataset's tokenizer and lang directory.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
-use voxmill_base::{Context, Error, Result, ResultExt, atomic};
+use voxmill_base::{Context, Result, ResultExt, atomic};
 use voxmill_corpus::{Dataset, Manifest};
 use voxmill_text::{ModelType, Tokenizer, TrainOptions, Trainer};
 
@@ -34,7 +33,12 @@ pub fn write(
             return Ok(None);
         }
         None => {
-            let training = training_rows(manifest, options.train_split.as_deref())?;
+            let training = match &options.train_split {
+                Some(pattern) => manifest.select(manifest.rows_in_splits(&[pattern])?),
+                None => manifest.training_rows().map_err(|error| {
+                    error.with_remedy("say which the tokenizer learns from with --train-split")
+                })?,
+            };
             let texts = (0..training.len())
                 .filter_map(|row| training.text(row))
                 .map(|text| normalization.apply(text));
@@ -50,21 +54,4 @@ pub fn write(
     let lines = tokenizer.vocabulary().map(|(id, token)| format!("{token} {id}\n"));
     atomic::write(folder.join("tokens.txt"), lines.collect::<String>())?;
     Ok(Some(tokenizer))
-}
-
-/// The rows that a tokenizer may learn from.
-fn training_rows(manifest: &Manifest, pattern: Option<&str>) -> Result<Manifest> {
-    let codes: BTreeSet<u16> = manifest.split_codes().chunk_by(|a, b| a == b).map(|run| run[0]).collect();
-    let all = manifest.split_names();
-    let names: Vec<&str> = codes.iter().filter_map(|code| all.get(usize::from(*code)).copied()).collect();
-    let pattern = match pattern {
-        Some(pattern) => pattern,
-        None if codes.len() == 1 => return Ok(manifest.clone()),
-        None if names.iter().any(|name| name.starts_with("train")) => "train*",
-        None => {
-            let error = Error::usage(format!("none of the splits {} starts with train", names.join(", ")));
-            return Err(error.with_remedy("say which the tokenizer learns from with --train-split"));
-        }
-    };
-    Ok(manifest.select(manifest.rows_in_splits(&[pattern])?))
 }

@@ -194,11 +194,11 @@ fn shares<'a>(
 pub fn stats(source: &Path, settings: &StatsSettings, context: &Context) -> Result<Stats> {
     let StatsOptions { tokenizer, html } = &settings.options;
     let manifest = Manifest::read(source, &settings.read, context)?;
+    let labels = Labels::of(&manifest, tokenizer.as_deref(), None, &settings.normalization)?;
     if let Some(path) = html {
         manifest.refuse_input(path)?;
-        inputs::keep_apart(path, tokenizer.as_slice())?;
+        inputs::keep_apart(path, labels.tokenizer_path())?;
     }
-    let labels = Labels::of(&manifest, tokenizer.as_deref(), &settings.normalization)?;
     let stats = Stats::of(&manifest, &labels, usize::MAX, context)?;
     if let Some(path) = html {
         Report { manifest: &manifest, stats: &stats, checked: None }.write(path, context)?;
