@@ -51,3 +51,15 @@ def test_phones_from_a_lexicon(manifest, tmp_path):
     (batch,) = Loader(tmp_path / "data", lexicon=tmp_path / "data/lang")
     want = [int(table[letter]) for text in batch.texts for letter in text.upper().replace(" ", "")]
     assert batch.tokens[batch.token_mask].tolist() == want
+
+
+def test_a_state_is_refused_with_other_alignments(stored, tmp_path):
+    def loader(labels):
+        voxmill.kaldi.write(f"ark:{tmp_path}/pdf.ark", labels)
+        return Loader(tmp_path, features="stored", alignments=f"ark:{tmp_path}/pdf.ark")
+
+    _, labels = stored
+    state = loader(labels).state_dict()
+    loader(reversed(labels.items())).load_state_dict(state)
+    with pytest.raises(voxmill.Error, match="alignments was"):
+        loader(labels | {"u03": labels["u03"] + 1}).load_state_dict(state)

@@ -39,7 +39,7 @@ pub struct Batch {
 impl Speech {
     fn alignment(&self, id: &str, filled: Filled) -> Result<&[i32]> {
         let Some(alignments) = &self.alignments else { return Ok(&[]) };
-        let labels = alignments.get(id).ok_or_else(|| {
+        let labels = alignments.labels.get(id).ok_or_else(|| {
             Error::lookup("has no alignment")
                 .with_remedy("leave it out with `voxmill filter`, or pass --on-error skip")
         })?;

@@ -20,7 +20,7 @@ use voxmill_formats::cmvn::CmvnStats;
 use voxmill_formats::kaldi::read_alignments;
 use voxmill_lang::WordLookup;
 use voxmill_text::Tokenizer;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use self::augment::Augmenter;
 pub use self::batch::Batch;
@@ -49,8 +49,13 @@ pub struct Speech {
     spec_augment: Option<SpecAugment>,
     labeller: Option<Labeller>,
     bos_eos: Option<(i32, i32)>,
-    alignments: Option<HashMap<String, Vec<i32>>>,
+    alignments: Option<Alignments>,
     pool: Pool,
+}
+
+struct Alignments {
+    labels: HashMap<String, Vec<i32>>,
+    fingerprint: u64,
 }
 
 enum Normalizer {
@@ -117,11 +122,7 @@ impl Loader {
                 .spec_augment
                 .then(|| options.spec_augment_options.clone().unwrap_or_default()),
             bos_eos: bos_eos.transpose()?,
-            alignments: options
-                .alignments
-                .as_deref()
-                .map(|table| read_alignments(table, context))
-                .transpose()?,
+            alignments: options.alignments.as_deref().map(|table| alignments(table, context)).transpose()?,
             pool: Pool::default(),
             dim: if options.features == Features::Stored { dim.or(Some(1)) } else { dim },
             sources,
@@ -199,6 +200,14 @@ fn labeller(options: &LoaderOptions, hooks: &Hooks, sources: &[Source]) -> Resul
     Ok(other)
 }
 
+fn alignments(table: &str, context: &Context) -> Result<Alignments> {
+    let labels = read_alignments(table, context)?;
+    let hashes =
+        labels.iter().map(|(id, ids)| xxh3_64_with_seed(bytemuck::cast_slice(ids), xxh3_64(id.as_bytes())));
+    // A sum, so that the table's order does not count.
+    Ok(Alignments { fingerprint: hashes.fold(0, u64::wrapping_add), labels })
+}
+
 fn normalizer(cmvn: &Path, options: &LoaderOptions, dim: Option<usize>) -> Result<Normalizer> {
     if cmvn == Path::new("utterance") {
         return Ok(Normalizer::PerUtterance);
@@ -248,7 +257,7 @@ impl Speech {
             ("reverb", sounds(&self.augmenter.responses)),
             ("cmvn", cmvn),
             ("transform", self.augmenter.transform.as_ref().map(|_| "a function".into())),
-            ("alignments", self.alignments.as_ref().map(|alignments| alignments.len().into())),
+            ("alignments", self.alignments.as_ref().map(|alignments| hex(alignments.fingerprint))),
         ];
         // A run that a bad file stopped must be able to go on with on_error changed.
         let dropped = ["split", "lexicon", "fields", "bos_eos", "bos_id", "eos_id", "on_error", "max_skips"];
