@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fearless_simd::dispatch;
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, ErrorKind, Result};
 use voxmill_store::Blob;
 
 use crate::AudioInfo;
@@ -162,6 +162,9 @@ pub(crate) fn require_finite(samples: &[f32], first: u64, channels: usize) -> Re
     }
     let index = samples.iter().take_while(|sample| sample.is_finite()).count();
     let position = first + (index / channels) as u64;
-    Err(Error::malformed(format!("sample {position} is NaN or infinite ({})", samples[index]))
-        .with_remedy("mend the program that made the audio"))
+    Err(Error::new(
+        ErrorKind::NotFinite,
+        format!("sample {position} is NaN or infinite ({})", samples[index]),
+    )
+    .with_remedy("mend the program that made the audio"))
 }

@@ -13,6 +13,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum ErrorKind {
     /// The data breaks the rules of its format, or contradicts itself.
     Malformed,
+    /// Audio holds NaN or infinity.
+    NotFinite,
     /// The data is sound, but of a kind that voxmill does not handle.
     Unsupported,
     /// The data is past a documented limit.

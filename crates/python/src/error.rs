@@ -7,7 +7,7 @@ use voxmill::{Error, ErrorKind};
 
 pub fn to_exception(error: Error) -> PyErr {
     let class = match error.kind() {
-        ErrorKind::Malformed => "DataError",
+        ErrorKind::Malformed | ErrorKind::NotFinite => "DataError",
         ErrorKind::Unsupported => "UnsupportedError",
         ErrorKind::Limit => "LimitError",
         ErrorKind::Lookup => "UnknownKeyError",

@@ -1,6 +1,6 @@
 //! Joins the parts, and finds what only shows across rows.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 use voxmill_base::{Context, Error, Result, Samples};
@@ -120,23 +120,34 @@ impl Checker {
 
     /// Training segments that share a stretch of a recording with one for evaluation.
     fn find_overlaps(&self, sounds: &[Sound], faults: &mut Vec<Fault>) {
-        let mut held_out: HashMap<u64, Vec<&Sound>> = HashMap::new();
-        for sound in sounds.iter().filter(|sound| !self.trains_on(sound.row)) {
-            sound
-                .recording
-                .into_iter()
-                .for_each(|recording| held_out.entry(recording).or_default().push(sound));
-        }
+        let end = |sound: &Sound| sound.start + sound.len;
+        let shared = |a: &Sound, b: &Sound| {
+            Samples(end(a).min(end(b)).saturating_sub(a.start.max(b.start))).to_seconds(a.sample_rate).0
+        };
+        let mut held_out: Vec<&Sound> = sounds
+            .iter()
+            .filter(|sound| {
+                !self.trains_on(sound.row)
+                    && sound.recording.is_some()
+                    && shared(sound, sound) > MAX_SHARED_SECONDS
+            })
+            .collect();
+        held_out.sort_by_key(|sound| (sound.recording, sound.start));
+        // Without those that lie within another, they are in the order of their ends as well.
+        held_out.dedup_by(|later, kept| later.recording == kept.recording && end(later) <= end(kept));
         for sound in sounds.iter().filter(|sound| self.trains_on(sound.row)) {
-            let shared = |other: &Sound| {
-                let end = (sound.start + sound.len).min(other.start + other.len);
-                Samples(end.saturating_sub(sound.start.max(other.start))).to_seconds(sound.sample_rate).0
-            };
-            let mut others =
-                sound.recording.and_then(|recording| held_out.get(&recording)).into_iter().flatten();
-            if let Some(other) = others.find(|other| shared(other) > MAX_SHARED_SECONDS) {
-                let message =
-                    format!("shares {:.2} s of its recording with {}", shared(other), self.name(other));
+            let earliest_end = sound.start + (MAX_SHARED_SECONDS * f64::from(sound.sample_rate)) as u64;
+            let first = held_out
+                .partition_point(|other| (other.recording, end(other)) <= (sound.recording, earliest_end));
+            if let Some(other) = held_out.get(first)
+                && other.recording == sound.recording
+                && shared(sound, other) > MAX_SHARED_SECONDS
+            {
+                let message = format!(
+                    "shares {:.2} s of its recording with {}",
+                    shared(sound, other),
+                    self.name(other)
+                );
                 let error = Error::malformed(message).with_remedy("keep each recording within one split");
                 self.report(faults, sound.row as usize, Kind::SplitLeak, &error);
             }

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use voxmill_audio::Request;
-use voxmill_base::{Context, Error, Result, Samples};
+use voxmill_base::{Context, Error, ErrorKind, Result, Samples};
 use voxmill_corpus::{Manifest, Probe};
 use voxmill_dsp::{Levels, Resampler};
 use voxmill_formats::kaldi::Position;
@@ -112,8 +112,7 @@ impl Checker {
                     match levels {
                         Ok(levels) => self.listen(row, probed.request(index)?, &levels, &mut part),
                         Err(error) => {
-                            // The decoder has one kind of error for all malformed audio.
-                            let is_nan = error.message().contains("NaN");
+                            let is_nan = error.kind() == ErrorKind::NotFinite;
                             let kind = if is_nan { Kind::NanSamples } else { Kind::DamagedAudio };
                             self.report(&mut part.faults, row, kind, &error);
                         }
