@@ -24,11 +24,6 @@ impl<T> Ragged<T> {
         Ok(Self { offsets, values })
     }
 
-    /// The offsets and the values.
-    pub fn into_parts(self) -> (Vec<usize>, Vec<T>) {
-        (self.offsets, self.values)
-    }
-
     /// The number of rows.
     pub fn len(&self) -> usize {
         self.offsets.len() - 1
@@ -88,11 +83,22 @@ impl<T: Copy> Ragged<T> {
 
     /// A row-major matrix as wide as the longest row, and that width.
     pub fn pad<U: Copy + From<T>>(&self, padding: U) -> (Vec<U>, usize) {
-        let width = self.rows().map(<[T]>::len).max().unwrap_or(0);
+        self.pad_between(None, None, padding)
+    }
+
+    /// As [`Ragged::pad`], with `before` at the start of each row and `after` at its end.
+    pub fn pad_between<U: Copy + From<T>>(
+        &self,
+        before: Option<T>,
+        after: Option<T>,
+        padding: U,
+    ) -> (Vec<U>, usize) {
+        let added = before.iter().chain(&after).count();
+        let width = self.rows().map(|row| row.len() + added).max().unwrap_or(0);
         let mut matrix = Vec::with_capacity(self.len() * width);
         for row in self.rows() {
-            matrix.extend(row.iter().map(|&value| U::from(value)));
-            matrix.resize(matrix.len() + width - row.len(), padding);
+            matrix.extend(before.iter().chain(row).chain(&after).map(|&value| U::from(value)));
+            matrix.resize(matrix.len() + width - row.len() - added, padding);
         }
         (matrix, width)
     }
@@ -114,7 +120,7 @@ mod tests {
     fn concat_keeps_empty_rows() {
         let part: Ragged<u8> = [vec![], vec![1, 2]].into_iter().collect();
         let all = Ragged::concat(&[part.clone(), Ragged::default(), part]);
-        assert_eq!(all.into_parts(), (vec![0, 0, 2, 2, 4], vec![1, 2, 1, 2]));
+        assert_eq!((all.offsets, all.values), (vec![0, 0, 2, 2, 4], vec![1, 2, 1, 2]));
     }
 
     #[test]

@@ -43,7 +43,6 @@ impl<'a> Pronunciations<'a> {
 #[derive(Clone, Debug)]
 pub struct WordLookup {
     words: SymbolTable,
-    tokens: SymbolTable,
     rows: Ragged<i32>,
     unknown: Vec<i32>,
 }
@@ -64,22 +63,12 @@ impl WordLookup {
             let error = Error::malformed(format!("the unknown word {:?} stands for no tokens", oov.trim()));
             return Err(error.with_remedy("name another in oov.txt").in_file(lang));
         }
-        Ok(Self { words, tokens, rows, unknown })
+        Ok(Self { words, rows, unknown })
     }
 
     /// Appends the token ids of a transcript.
     pub fn encode(&self, text: &str, ids: &mut Vec<i32>) -> Result<()> {
         Pronunciations { words: &self.words, rows: &self.rows }.encode(text, &self.unknown, ids)
-    }
-
-    /// `words.txt`.
-    pub fn words(&self) -> &SymbolTable {
-        &self.words
-    }
-
-    /// `tokens.txt`.
-    pub fn tokens(&self) -> &SymbolTable {
-        &self.tokens
     }
 
     /// A hash of all that decides the ids.

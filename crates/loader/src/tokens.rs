@@ -34,12 +34,7 @@ impl Padded {
 
     fn between(before: Option<i32>, rows: &Ragged<i32>, after: Option<i32>) -> Self {
         let added = before.iter().chain(&after).count();
-        let width = rows.rows().map(|row| row.len() + added).max().unwrap_or(0);
-        let mut values = Vec::with_capacity(rows.len() * width);
-        for row in rows.rows() {
-            values.extend(before.iter().chain(row).chain(&after).map(|&id| i64::from(id)));
-            values.resize(values.len() + width - row.len() - added, 0);
-        }
+        let (values, width) = rows.pad_between(before, after, 0);
         Self { values, width, lengths: rows.rows().map(|row| (row.len() + added) as i64).collect() }
     }
 }

@@ -136,11 +136,6 @@ impl Featurizer {
         }
     }
 
-    /// How it cuts text.
-    pub fn splitter(&self) -> &Splitter {
-        &self.splitter
-    }
-
     /// The ids of `text`. A token that is not listed is `<unk>`.
     pub fn featurize(&self, text: &str) -> Result<Vec<i32>> {
         let mut ids = Vec::new();
@@ -188,19 +183,16 @@ impl Featurizer {
         for line in lines.iter().map(AsRef::as_ref) {
             let (key, text) = line.split_once(' ').unwrap_or((line, ""));
             keys.push(text_file::trim(key));
-            rows.push_with(|ids| self.push_ids(text, &mut encoder, ids).map(|()| ids.push(self.eos_id)))?;
+            rows.push_with(|ids| self.push_ids(text, &mut encoder, ids))?;
         }
-        let (targets, width) = rows.pad(i64::from(self.blank_id));
-        let mut inputs = targets.clone();
-        inputs
-            .chunks_mut(width.max(1))
-            .zip(rows.rows())
-            .for_each(|(padded, row)| padded[..row.len()].rotate_right(1));
+        let (eos, blank) = (Some(self.eos_id), i64::from(self.blank_id));
+        let ((inputs, width), (targets, _)) =
+            (rows.pad_between(eos, None, blank), rows.pad_between(None, eos, blank));
         Ok(Collated {
             keys,
             inputs,
             targets,
-            lengths: rows.rows().map(|row| row.len() as i64).collect(),
+            lengths: rows.rows().map(|row| row.len() as i64 + 1).collect(),
             width,
         })
     }

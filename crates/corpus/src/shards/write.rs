@@ -8,7 +8,7 @@ use voxmill_base::Result;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::CHECKSUM;
-use crate::write::object::Object;
+use crate::write::object::write_row;
 use crate::{Row, Value};
 
 pub(super) const BLOCK: u64 = 512;
@@ -53,13 +53,6 @@ pub(super) fn key_of(id: &str) -> String {
     key
 }
 
-fn write_json(row: &Row<'_>, out: &mut Vec<u8>) {
-    let mut object = Object::begin(out);
-    row.fields().for_each(|(name, value)| object.put(name, &value));
-    object.end();
-    out.push(b'\n');
-}
-
 impl<W: Write> ShardWriter<W> {
     /// Starts the shard that the manifest will call `name`.
     pub fn new(name: &str, out: W) -> Self {
@@ -72,13 +65,13 @@ impl<W: Write> ShardWriter<W> {
         (row.audio, row.byte_offset, row.byte_length, row.start) = (None, None, None, None);
         row.custom.retain(|(name, _)| name != CHECKSUM);
         let (key, mut json) = (key_of(row.id.as_deref().unwrap_or_default()), Vec::new());
-        write_json(&row, &mut json);
+        write_row(&row, &mut json);
         row.byte_offset = Some(self.append(&format!("{key}.{extension}"), audio)?);
         self.append(&format!("{key}.json"), &json)?;
         (row.audio, row.byte_length) = (Some(self.name.clone().into()), Some(audio.len() as u64));
         let checksum = format!("{:016x}", voxmill_store::checksum(audio));
         row.custom.push((CHECKSUM.into(), Value::Text(checksum.into())));
-        write_json(&row, &mut self.lines);
+        write_row(&row, &mut self.lines);
         Ok(())
     }
 

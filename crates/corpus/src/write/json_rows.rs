@@ -30,10 +30,7 @@ fn is_unchecked(row: &Row<'_>) -> bool {
 pub fn voxmill(mut writer: Writer<'_>, out: &mut (dyn Write + Send)) -> Result<()> {
     writer.measure(|row| row.offset.is_some() || is_unchecked(row), |_| false)?;
     writer.each_row(out, |_, row, out, _| {
-        let mut object = Object::begin(out);
-        row.fields().for_each(|(name, value)| object.put(name, &value));
-        object.end();
-        out.push(b'\n');
+        object::write_row(&row, out);
         Ok(())
     })
 }

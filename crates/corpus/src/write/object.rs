@@ -1,6 +1,6 @@
 //! Writes JSON a field at a time, since values are already text.
 
-use crate::Value;
+use crate::{Row, Value};
 
 /// Writes one JSON object, a field at a time.
 pub struct Object<'a> {
@@ -36,4 +36,12 @@ impl<'a> Object<'a> {
 
 pub fn write(out: &mut Vec<u8>, value: &(impl serde::Serialize + ?Sized)) {
     serde_json::to_writer(out, value).expect("plain values can be written to memory");
+}
+
+/// A line of voxmill's own manifest.
+pub fn write_row(row: &Row<'_>, out: &mut Vec<u8>) {
+    let mut object = Object::begin(out);
+    row.fields().for_each(|(name, value)| object.put(name, &value));
+    object.end();
+    out.push(b'\n');
 }

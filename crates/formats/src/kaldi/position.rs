@@ -59,11 +59,6 @@ impl Position {
         self.read_with(|raw| self.crop(raw.decode()?))
     }
 
-    /// Reads an integer vector.
-    pub fn read_ints(&self) -> Result<Vec<i32>> {
-        self.read_with(|raw| self.crop_vector(raw.ints()?))
-    }
-
     /// Reads a matrix of any form.
     pub fn read_matrix(&self) -> Result<Matrix> {
         self.read_with(|raw| self.crop_matrix(raw.matrix()?))
