@@ -6,17 +6,10 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from ._native import lexicon as _native
-from ._native.lexicon import (
-    Fsa,
-    SymbolTable,
-    convert_lexicon_to_ragged,
-    prepare_lang,
-    prepare_lang_bpe,
-    read_lexicon,
-    write_lexicon,
-)
+from ._native.lexicon import Fsa, SymbolTable, convert_lexicon_to_ragged, read_lexicon, write_lexicon
 from ._native.ragged import Ragged
 from .errors import Error
 
@@ -34,6 +27,20 @@ __all__ = [
 ]
 
 _DISAMBIGUATION = re.compile(r"^#\d+$")
+
+
+def prepare_lang(
+    lang_dir: str | os.PathLike[str], lexicon: str | os.PathLike[str] | None = None, **options: Any
+) -> dict[str, Any]:
+    """Fills a lang directory from a pronunciation dictionary, with the options of `voxmill lang phone`."""
+    return _native.build(lang_dir, lexicon, False, **options)
+
+
+def prepare_lang_bpe(
+    lang_dir: str | os.PathLike[str], tokenizer: str | os.PathLike[str] | None = None, **options: Any
+) -> dict[str, Any]:
+    """Fills a lang directory from a SentencePiece model, with the options of `voxmill lang bpe`."""
+    return _native.build(lang_dir, tokenizer, True, **options)
 
 
 class RepeatedWordError(Error, RuntimeError):

@@ -131,3 +131,27 @@ def test_bpe_makes_its_words_from_transcripts(tmp_path):
     assert (tmp_path / "words.txt").read_text().split()[::2] == words.split()
     tokenizer = voxmill.Tokenizer.load(GOLDEN / "lang_bpe" / "bpe.model")
     assert UniqLexicon(tmp_path).texts_to_token_ids(["THE MILL"]).tolist() == [tokenizer.encode("THE MILL")]
+
+
+def test_other_token_ids_need_overwrite(tmp_path):
+    (tmp_path / "lexicon.txt").write_text("a x y\n")
+    (tmp_path / "tokens.txt").write_text("<eps> 0\ny 1\nx 2\n")
+    with pytest.raises(voxmill.Error, match="tokens.txt.*--overwrite"):
+        prepare_lang(tmp_path)
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["lexicon.txt", "tokens.txt"]
+    (tmp_path / "tokens.txt").write_text("<eps> 0\nSIL 1\nSPN 2\nx 3\n#0 4\n")
+    assert prepare_lang(tmp_path)["tokens"] == 5
+
+
+def test_a_title_is_refused_where_it_can_be_told(tmp_path):
+    entries = "".join(f"w{number} x y\n" for number in range(200))
+    for title in ("The Mill Dictionary", "Word\tPronunciation"):
+        with pytest.raises(ValueError, match="dict:1: .*title"):
+            build(tmp_path, f"{title}\n{entries}")
+    assert len(build(tmp_path, f"noise NSN\n{entries}")) == 201
+
+
+def test_python_finds_the_transcripts_as_the_command_does(tmp_path):
+    (tmp_path / "lexicon.txt").write_text("a x\n")
+    (tmp_path / "transcript_words.txt").write_text("a a b\n")
+    assert prepare_lang(tmp_path) == json.loads(command("lang", "phone", tmp_path, "--json").stdout)

@@ -85,7 +85,7 @@ fn spell(
 /// Fills `folder` from the SentencePiece `model`, or else its own `bpe.model`, and its `words.txt`.
 /// Without that table one is made from `counts`, the transcripts' words.
 ///
-/// Only with `overwrite` is a different `lexicon.txt` replaced.
+/// Only with `overwrite` is a different `lexicon.txt` or `tokens.txt` replaced.
 pub fn build_bpe(
     folder: &Path,
     model: Option<&Path>,
@@ -136,5 +136,7 @@ pub fn build_bpe(
         silence: None,
     };
     let (marks, unique) = (lexicon.disambiguation_marks(), (0..lexicon.len()).collect());
-    context.install(|| Contents { numbered, tokens, marks, unique, texts }.write(folder, coverage, context))
+    context.install(|| {
+        Contents { numbered, tokens, marks, unique, texts }.write(folder, coverage, overwrite, context)
+    })
 }

@@ -10,6 +10,8 @@ use crate::lexicon::fields;
 
 /// After the probability, Kaldi and the Montreal Forced Aligner may give three about silence.
 const SILENCE_COLUMNS: usize = 3;
+/// In a dictionary of fewer entries, a word may well share no phone with the others.
+const FEWEST_UNDER_TITLE: usize = 100;
 
 /// `word` of `word(2)`.
 fn without_variant(word: &str) -> &str {
@@ -114,6 +116,11 @@ impl Lexicon {
         }
         let mut uses = vec![0_usize; self.token_names().len()];
         self.tokens().values().iter().for_each(|&token| uses[token as usize] += 1);
+        if self.starts_with_title(&uses) {
+            let error =
+                Error::malformed("this looks like a title, since no other line has any of its phones");
+            return Err(self.place(0, error.with_remedy("remove it or, if it is an entry, move it down")));
+        }
         let mut lone = self.token_names().enumerate().filter(|&(index, _)| uses[index] == 1);
         if let Some((index, token)) = lone.next() {
             let message = format!("{token:?} is one of {} phones that occur only once", 1 + lone.count());
@@ -122,6 +129,16 @@ impl Lexicon {
             context.note(self.place_token(index, doubt).to_string());
         }
         Ok(())
+    }
+
+    /// Whether the first entry has only phones of its own, in a dictionary where few others do.
+    /// `uses` counts each phone. An entry for a noise has one such phone too, so that is not enough.
+    fn starts_with_title(&self, uses: &[usize]) -> bool {
+        let (phones, lone) = (self.tokens().row(0), uses.iter().filter(|&&count| count == 1).count());
+        self.len() >= FEWEST_UNDER_TITLE
+            && phones.iter().all(|&phone| uses[phone as usize] == 1)
+            && 2 * phones.len() >= lone
+            && (phones.len() > 1 || self.word(0).eq_ignore_ascii_case("word"))
     }
 
     fn push_dictionary_line(

@@ -10,7 +10,7 @@ use voxmill_base::{Context, Error, ErrorKind, Result, text_file};
 
 use crate::graph::Numbered;
 use crate::symbols::write_line;
-use crate::{CLOSING_WORDS, Coverage, EPSILON};
+use crate::{CLOSING_WORDS, Coverage, EPSILON, SymbolTable};
 
 /// What went into a lang directory.
 #[derive(Clone, Debug, Serialize)]
@@ -57,10 +57,23 @@ pub(crate) fn refuse_to_replace(path: &Path, text: &str) -> Result<()> {
     match text_file::read(path, None) {
         Err(error) if error.kind() == ErrorKind::Io(std::io::ErrorKind::NotFound) => Ok(()),
         Ok(old) if old == text || text_file::words(&old).eq(text_file::words(text)) => Ok(()),
-        _ => Err(Error::occupied("it would be replaced by a different one")
-            .with_remedy("use another folder, or pass --overwrite")
-            .in_file(path)),
+        _ => Err(would_replace(path)),
     }
+}
+
+/// Fails if the table at `path` gives a token another id than `tokens` do. It may lack some, as the
+/// one that icefall's trainer leaves does.
+fn refuse_to_renumber(path: &Path, tokens: &[&str]) -> Result<()> {
+    let stays =
+        |&(id, token): &(i32, &str)| is_disambiguation(token) || tokens.get(id as usize) == Some(&token);
+    let is_kept = !path.exists() || SymbolTable::read(path).is_ok_and(|old| old.entries().iter().all(stays));
+    if is_kept { Ok(()) } else { Err(would_replace(path)) }
+}
+
+fn would_replace(path: &Path) -> Error {
+    Error::occupied("it would be replaced by a different one")
+        .with_remedy("use another folder, or pass --overwrite")
+        .in_file(path)
 }
 
 /// Everything that a lang directory is made from.
@@ -77,7 +90,16 @@ pub(crate) struct Contents<'a> {
 
 impl Contents<'_> {
     /// Writes all files side by side. Call it inside [`Context::install`].
-    pub fn write(&self, folder: &Path, coverage: Option<Coverage>, context: &Context) -> Result<Report> {
+    pub fn write(
+        &self,
+        folder: &Path,
+        coverage: Option<Coverage>,
+        overwrite: bool,
+        context: &Context,
+    ) -> Result<Report> {
+        if !overwrite {
+            refuse_to_renumber(&folder.join("tokens.txt"), &self.tokens)?;
+        }
         let (lexicon, max_disambig) = (self.numbered.lexicon, self.marks.iter().copied().max().unwrap_or(0));
         if lexicon.tokens().values().len() + 2 * lexicon.len() > (i32::MAX - 8) as usize {
             return Err(Error::limit("the lexicon needs more arcs than a graph can hold"));

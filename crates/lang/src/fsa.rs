@@ -120,7 +120,10 @@ impl Fsa {
 
     /// Writes a `torch.save` file.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        torch::save(path, &self.to_value())
+        let count = self.arcs.len();
+        let own =
+            [("arcs", &[count, 4][..], self.arcs.as_flattened()), ("aux_labels", &[count], &self.aux_labels)];
+        torch::save_dict(path, &own, &self.attributes)
     }
 
     /// Swaps labels and auxiliary labels.

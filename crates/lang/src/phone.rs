@@ -99,7 +99,7 @@ fn complete(lexicon: &mut Lexicon, options: &PhoneOptions, context: &Context) ->
 /// Fills `folder` from the dictionary at `source`, or else from its own `lexiconp.txt` or
 /// `lexicon.txt`, which are left as they are. `counts` are the transcripts' words, if known.
 ///
-/// Only with `overwrite` is a different `words.txt` or lexicon replaced.
+/// Only with `overwrite` is a different `words.txt`, `tokens.txt` or lexicon replaced.
 pub fn build_phone(
     folder: &Path,
     source: Option<&Path>,
@@ -154,7 +154,7 @@ pub fn build_phone(
             silence: Some(Silence { token: id_of(&options.sil_token), probability: options.sil_prob }),
         };
         tokens.insert(0, EPSILON);
-        Contents { numbered, tokens, marks, unique, texts }.write(folder, coverage, context)
+        Contents { numbered, tokens, marks, unique, texts }.write(folder, coverage, overwrite, context)
     })
 }
 

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyDict, PyList, PyString};
-use voxmill::Context;
 use voxmill::base::atomic;
-use voxmill::lang::{self, Lexicon, Pronunciations, WordCounts};
+use voxmill::jobs::{self, lang::Units};
+use voxmill::lang::{self, Lexicon, Pronunciations};
 
 use crate::error::OrRaise;
 use crate::fsa::Fsa;
@@ -85,58 +85,25 @@ fn pronounce(
     sized(py, texts.iter().map(|text| text.len()).sum(), encode).or_raise()
 }
 
-fn counts(transcripts: Option<PathBuf>, context: &Context) -> voxmill::Result<WordCounts> {
-    transcripts.map_or(Ok(WordCounts::default()), |path| lang::count_file_words(path, context))
-}
-
-/// Fills a lang directory from a pronunciation dictionary, as `voxmill lang phone` does.
+/// Fills a lang directory, of word pieces or of phones.
 #[pyfunction]
-#[pyo3(signature = (lang_dir, lexicon=None, *, transcripts=None, overwrite=false, threads=None, **options))]
-fn prepare_lang<'py>(
+#[pyo3(signature = (lang_dir, source, of_pieces, /, *, threads=None, **options))]
+fn build<'py>(
     py: Python<'py>,
     lang_dir: PathBuf,
-    lexicon: Option<PathBuf>,
-    transcripts: Option<PathBuf>,
-    overwrite: bool,
+    source: Option<PathBuf>,
+    of_pieces: bool,
     threads: Option<usize>,
     options: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let options = values::options(options)?;
+    let shared = values::take(options)?;
+    let units = if of_pieces {
+        Units::Bpe(values::options(options)?)
+    } else {
+        Units::Phone(values::options(options)?)
+    };
     let report = job::run(py, threads, |context| {
-        lang::build_phone(
-            &lang_dir,
-            lexicon.as_deref(),
-            &counts(transcripts, context)?,
-            &options,
-            overwrite,
-            context,
-        )
-    })?;
-    values::to_python(py, &report)
-}
-
-/// Fills a lang directory from a SentencePiece model, as `voxmill lang bpe` does.
-#[pyfunction]
-#[pyo3(signature = (lang_dir, tokenizer=None, *, transcripts=None, overwrite=false, threads=None, **options))]
-fn prepare_lang_bpe<'py>(
-    py: Python<'py>,
-    lang_dir: PathBuf,
-    tokenizer: Option<PathBuf>,
-    transcripts: Option<PathBuf>,
-    overwrite: bool,
-    threads: Option<usize>,
-    options: Option<&Bound<'py, PyDict>>,
-) -> PyResult<Bound<'py, PyAny>> {
-    let options = values::options(options)?;
-    let report = job::run(py, threads, |context| {
-        lang::build_bpe(
-            &lang_dir,
-            tokenizer.as_deref(),
-            &counts(transcripts, context)?,
-            &options,
-            overwrite,
-            context,
-        )
+        jobs::lang::build(&lang_dir, source.as_deref(), &units, &shared, context)
     })?;
     values::to_python(py, &report)
 }
@@ -149,6 +116,5 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(write_lexicon, module)?)?;
     module.add_function(wrap_pyfunction!(convert_lexicon_to_ragged, module)?)?;
     module.add_function(wrap_pyfunction!(pronounce, module)?)?;
-    module.add_function(wrap_pyfunction!(prepare_lang, module)?)?;
-    module.add_function(wrap_pyfunction!(prepare_lang_bpe, module)?)
+    module.add_function(wrap_pyfunction!(build, module)?)
 }

@@ -11,10 +11,9 @@ from .ragged import Ragged
 __all__ = [
     "Fsa",
     "SymbolTable",
+    "build",
     "convert_lexicon_to_ragged",
     "load_inverse",
-    "prepare_lang",
-    "prepare_lang_bpe",
     "pronounce",
     "read_lexicon",
     "write_lexicon",
@@ -79,21 +78,12 @@ def convert_lexicon_to_ragged(
 def pronounce(
     word_table: SymbolTable, ragged_lexicon: Ragged, texts: Iterable[str], oov: str | None
 ) -> Ragged: ...
-def prepare_lang(
+def build(
     lang_dir: StrPath,
-    lexicon: StrPath | None = None,
+    source: StrPath | None,
+    of_pieces: bool,
+    /,
     *,
-    transcripts: StrPath | None = None,
-    overwrite: bool = False,
-    threads: int | None = None,
-    **options: Any,
-) -> dict[str, Any]: ...
-def prepare_lang_bpe(
-    lang_dir: StrPath,
-    tokenizer: StrPath | None = None,
-    *,
-    transcripts: StrPath | None = None,
-    overwrite: bool = False,
     threads: int | None = None,
     **options: Any,
 ) -> dict[str, Any]: ...

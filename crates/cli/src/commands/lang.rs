@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
-use voxmill::lang::{self, BpeOptions, PhoneOptions, WordCounts};
+use voxmill::jobs::lang::{self, LangOptions, Units};
+use voxmill::lang::{BpeOptions, PhoneOptions};
 use voxmill::{Context, Result};
 
 use crate::flags::Flags;
@@ -18,12 +19,8 @@ pub struct Args {
 struct Shared {
     /// The lang directory
     dir: PathBuf,
-    /// Text without ids, whose unknown words are reported [default: DIR/transcript_words.txt, if present]
-    #[arg(long, value_name = "FILE")]
-    transcripts: Option<PathBuf>,
-    /// Replace a different words.txt or lexicon.txt
-    #[arg(long)]
-    overwrite: bool,
+    #[command(flatten)]
+    options: Flags<LangOptions>,
     #[command(flatten)]
     format: Format,
 }
@@ -57,29 +54,10 @@ enum Unit {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let (Unit::Phone { shared, .. } | Unit::Bpe { shared, .. }) = &self.unit;
-        let own = Some(shared.dir.join("transcript_words.txt")).filter(|path| path.exists());
-        let transcripts = shared.transcripts.clone().or(own);
-        let counts =
-            transcripts.map_or(Ok(WordCounts::default()), |path| lang::count_file_words(path, context))?;
-        let report = match &self.unit {
-            Unit::Phone { lexicon, options, .. } => lang::build_phone(
-                &shared.dir,
-                lexicon.as_deref(),
-                &counts,
-                &options.0,
-                shared.overwrite,
-                context,
-            ),
-            Unit::Bpe { tokenizer, options, .. } => lang::build_bpe(
-                &shared.dir,
-                tokenizer.as_deref(),
-                &counts,
-                &options.0,
-                shared.overwrite,
-                context,
-            ),
+        let (shared, source, units) = match self.unit {
+            Unit::Phone { shared, lexicon, options } => (shared, lexicon, Units::Phone(options.0)),
+            Unit::Bpe { shared, tokenizer, options } => (shared, tokenizer, Units::Bpe(options.0)),
         };
-        shared.format.print(&report?)
+        shared.format.print(&lang::build(&shared.dir, source.as_deref(), &units, &shared.options.0, context)?)
     }
 }

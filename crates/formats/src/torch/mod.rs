@@ -48,8 +48,22 @@ pub fn load(path: impl AsRef<Path>) -> Result<Value> {
 
 /// Replaces a file, whole or not at all, without waiting for the disk.
 pub fn save(path: impl AsRef<Path>, value: &Value) -> Result<()> {
-    let mut file = AtomicFile::create(&path)?;
-    write(value, &mut file).in_file(path)?;
+    save_pickled(path.as_ref(), pickle::write(value)?)
+}
+
+/// As [`save`] for a dict, but its first items, `tensors`, are not copied. Each is a name, a shape
+/// and the values; it panics unless those fill the shape.
+pub fn save_dict<T: Element>(
+    path: impl AsRef<Path>,
+    tensors: &[(&str, &[usize], &[T])],
+    rest: &[(String, Value)],
+) -> Result<()> {
+    save_pickled(path.as_ref(), pickle::write_dict(tensors, rest)?)
+}
+
+fn save_pickled(path: &Path, pickled: pickle::Pickled<'_>) -> Result<()> {
+    let mut file = AtomicFile::create(path)?;
+    write(pickled, &mut file).in_file(path)?;
     file.commit_unsynced()
 }
 
@@ -81,11 +95,10 @@ pub fn from_bytes(bytes: &[u8]) -> Result<Value> {
 /// A file's contents.
 pub fn to_bytes(value: &Value) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    write(value, &mut bytes).map(|()| bytes)
+    write(pickle::write(value)?, &mut bytes).map(|()| bytes)
 }
 
-fn write(value: &Value, out: &mut dyn Write) -> Result<()> {
-    let (pickle, storages) = pickle::write(value)?;
+fn write((pickle, storages): pickle::Pickled<'_>, out: &mut dyn Write) -> Result<()> {
     let mut zip = ZipWriter::new_stream(out);
     let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
     let mut add = |name: &str, contents: &[u8], alignment| {

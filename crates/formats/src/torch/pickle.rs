@@ -2,7 +2,7 @@
 
 use voxmill_base::{Error, Result};
 
-use super::{Tensor, Value};
+use super::{Dtype, Element, Value};
 
 #[derive(Default)]
 struct Pickler<'a> {
@@ -10,10 +10,27 @@ struct Pickler<'a> {
     storages: Vec<&'a [u8]>,
 }
 
-/// The pickle, and the storages that it names by their position.
-pub(super) fn write(value: &Value) -> Result<(Vec<u8>, Vec<&[u8]>)> {
+/// A pickle, and the storages that it names by their position.
+pub(super) type Pickled<'a> = (Vec<u8>, Vec<&'a [u8]>);
+
+pub(super) fn write(value: &Value) -> Result<Pickled<'_>> {
     let mut pickler = Pickler::default();
     pickler.raw(b"\x80\x02").value(value)?.raw(b".");
+    Ok((pickler.out, pickler.storages))
+}
+
+/// See [`save_dict`](super::save_dict).
+pub(super) fn write_dict<'a, T: Element>(
+    tensors: &[(&str, &[usize], &'a [T])],
+    rest: &'a [(String, Value)],
+) -> Result<Pickled<'a>> {
+    let mut pickler = Pickler::default();
+    pickler.raw(b"\x80\x02}(");
+    for &(name, shape, values) in tensors {
+        assert_eq!(shape.iter().product::<usize>(), values.len(), "the values must fill the shape");
+        pickler.str(name)?.tensor(T::DTYPE, shape, bytemuck::cast_slice(values))?;
+    }
+    rest.iter().try_fold(&mut pickler, |pickler, (name, value)| pickler.str(name)?.value(value))?.raw(b"u.");
     Ok((pickler.out, pickler.storages))
 }
 
@@ -39,15 +56,15 @@ impl<'a> Pickler<'a> {
         sizes.iter().fold(self.raw(b"("), |pickler, &size| pickler.int(size as i64)).raw(b"t")
     }
 
-    fn tensor(&mut self, tensor: &'a Tensor) -> Result<&mut Self> {
-        let (dtype, shape, key) = (tensor.dtype(), tensor.shape(), self.storages.len().to_string());
+    fn tensor(&mut self, dtype: Dtype, shape: &[usize], bytes: &'a [u8]) -> Result<&mut Self> {
+        let key = self.storages.len().to_string();
         let strides: Vec<usize> = (1..=shape.len())
             .map(|axis| shape[axis..].iter().fold(1, |stride, &len| len.max(1).saturating_mul(stride)))
             .collect();
-        self.storages.push(tensor.bytes());
+        self.storages.push(bytes);
         self.raw(b"ctorch._utils\n_rebuild_tensor_v2\n((").str("storage")?;
         self.raw(b"ctorch\n").raw(dtype.storage.as_bytes()).raw(b"\n").str(&key)?.str("cpu")?;
-        self.int((tensor.bytes().len() / dtype.size) as i64).raw(b"tQ");
+        self.int((bytes.len() / dtype.size) as i64).raw(b"tQ");
         Ok(self.int(0).sizes(shape).sizes(&strides).raw(b"\x89ccollections\nOrderedDict\n)RtR"))
     }
 
@@ -62,7 +79,7 @@ impl<'a> Pickler<'a> {
             Value::Int(number) => self.int(*number),
             Value::Float(number) => self.raw(b"G").raw(&number.to_be_bytes()),
             Value::Str(text) => self.str(text)?,
-            Value::Tensor(tensor) => self.tensor(tensor)?,
+            Value::Tensor(tensor) => self.tensor(tensor.dtype(), tensor.shape(), tensor.bytes())?,
             Value::Tuple(items) => self.items(items)?.raw(b"t"),
             Value::List(items) => self.raw(b"]").items(items)?.raw(b"e"),
             Value::Dict(pairs) => {

@@ -7,6 +7,7 @@ pub mod features;
 mod headers;
 pub mod kaldi;
 mod labels;
+pub mod lang;
 pub mod librispeech;
 mod pack;
 pub mod parts;
