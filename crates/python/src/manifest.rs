@@ -10,10 +10,10 @@ use voxmill::corpus::{self, Value};
 use voxmill::jobs::{self, PrepareSettings};
 
 use crate::error::OrRaise;
-use crate::{job, values};
+use crate::{job, ragged, values};
 
-/// A table of utterances. Indexing gives a row as a dict, with absolute paths; a slice or a list of
-/// indices gives another manifest. Arrow libraries, such as polars, read it directly.
+/// A table of utterances. Indexing gives a row as a dict, with absolute paths; a slice, a mask or a
+/// list of indices gives another manifest. Arrow libraries, such as polars, read it directly.
 #[pyclass(frozen, sequence, module = "voxmill")]
 pub struct Manifest(pub corpus::Manifest, Recipe);
 
@@ -175,7 +175,7 @@ impl Manifest {
         } else if index.is_instance_of::<PyList>()
             || index.getattr("ndim").is_ok_and(|axes| axes.eq(1).unwrap_or(false))
         {
-            index.try_iter()?.map(|index| index?.extract()).collect::<PyResult<_>>()?
+            ragged::picks(index, manifest.0.len())?
         } else {
             return Ok(manifest.row(py, manifest.position(index.extract()?)?)?.into_any());
         };

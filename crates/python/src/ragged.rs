@@ -35,6 +35,20 @@ pub fn integers(sequence: &Bound<'_, PyAny>) -> PyResult<Vec<i32>> {
     }
 }
 
+/// The rows that a list, array or tensor picks of `len`: its integers, or where its booleans are true.
+pub fn picks(index: &Bound<'_, PyAny>, len: usize) -> PyResult<Vec<isize>> {
+    let items = if index.hasattr("tolist")? { &index.call_method0("tolist")? } else { index };
+    let items = items.try_iter()?.collect::<PyResult<Vec<_>>>()?;
+    if items.first().is_none_or(|first| first.extract::<bool>().is_err()) {
+        return items.iter().map(|item| item.extract()).collect();
+    }
+    if items.len() != len {
+        return Err(PyIndexError::new_err(format!("the mask has {} items, for {len} rows", items.len())));
+    }
+    let mask = items.iter().map(|item| item.extract()).collect::<PyResult<Vec<bool>>>()?;
+    Ok((0..).zip(mask).filter_map(|(row, kept)| kept.then_some(row)).collect())
+}
+
 impl Ragged {
     fn row(&self, index: isize) -> PyResult<&[i32]> {
         let len = self.rows.len();
@@ -45,8 +59,8 @@ impl Ragged {
     }
 
     /// As k2 has it, -1 picks an empty row.
-    fn pick(&self, index: i32) -> PyResult<&[i32]> {
-        if index == -1 { Ok(&[]) } else { self.row(index as isize) }
+    fn pick(&self, index: isize) -> PyResult<&[i32]> {
+        if index == -1 { Ok(&[]) } else { self.row(index) }
     }
 }
 
@@ -117,14 +131,16 @@ impl Ragged {
         self.rows.len()
     }
 
-    /// An integer gives that row. A slice or a list picks rows. A `Ragged` joins, for each of its
+    /// An integer gives that row. A slice, a list or a mask picks rows. A `Ragged` joins, for each of its
     /// rows, the rows that it picks.
     fn __getitem__<'py>(&self, index: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let (py, len) = (index.py(), self.rows.len() as isize);
         let mut picked = voxmill::Ragged::default();
         if let Ok(groups) = index.cast::<Self>() {
             for group in groups.get().rows.rows() {
-                let append = |values: &mut Vec<i32>, &index| self.pick(index).map(|row| values.extend(row));
+                let append = |values: &mut Vec<i32>, &index: &i32| {
+                    self.pick(index as isize).map(|row| values.extend(row))
+                };
                 picked.push_with(|values| group.iter().try_for_each(|index| append(values, index)))?;
             }
         } else if let Ok(slice) = index.cast::<PySlice>() {
@@ -133,7 +149,7 @@ impl Ragged {
                 picked.push(self.row(range.start + step * range.step)?.iter().copied());
             }
         } else if index.len().is_ok() {
-            for index in integers(index)? {
+            for index in picks(index, self.rows.len())? {
                 picked.push(self.pick(index)?.iter().copied());
             }
         } else {

@@ -27,9 +27,10 @@ pub fn take<T: DeserializeOwned + Default + Serialize>(keywords: Option<&Bound<'
     let (own, defaults) =
         (PyDict::new(keywords.py()), serde_json::to_value(T::default()).unwrap_or_default());
     for name in defaults.as_object().into_iter().flat_map(Map::keys) {
-        if let Some(value) = keywords.get_item(name)? {
+        let spelt = if name == "from" && !keywords.contains(name)? { "from_" } else { name };
+        if let Some(value) = keywords.get_item(spelt)? {
             own.set_item(name, value)?;
-            keywords.del_item(name)?;
+            keywords.del_item(spelt)?;
         }
     }
     options(Some(&own))
