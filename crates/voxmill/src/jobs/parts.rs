@@ -5,6 +5,7 @@ use std::fmt;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use voxmill_audio::command_input;
 use voxmill_base::{Context, Error, Result};
 use voxmill_store::{Location, files, is_remote};
 use xxhash_rust::xxh3::Xxh3;
@@ -80,11 +81,14 @@ pub(super) fn parse_part(text: &str) -> Result<(usize, usize)> {
 pub(super) fn stamp(locations: impl Iterator<Item = Location>) -> String {
     let mut hasher = Xxh3::new();
     for location in locations {
-        if let Location::File(path) | Location::Range { path, .. } = &location
-            && !is_remote(path)
-        {
+        let file = match location {
+            Location::File(path) | Location::Range { path, .. } => Some(path),
+            Location::Command { line, folder, .. } => command_input(&line).map(|name| folder.join(name)),
+            Location::Memory { .. } => None,
+        };
+        if let Some(path) = file.filter(|path| !is_remote(path)) {
             // A file that cannot be asked after is reported when it is read.
-            hasher.update(files::version(path).unwrap_or_default().as_bytes());
+            hasher.update(files::version(&path).unwrap_or_default().as_bytes());
         }
     }
     format!("{:016x}", hasher.digest())
