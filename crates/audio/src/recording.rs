@@ -89,3 +89,17 @@ impl<'a> Recording<'a> {
         Ok(len)
     }
 }
+
+/// The samples of `range` at each vector level.
+#[cfg(test)]
+pub(crate) fn read_at_every_level(file: &[u8], range: Range<u64>) -> Vec<Result<Vec<f32>>> {
+    let location = Location::Memory { name: "test".into(), bytes: file.to_vec().into() };
+    let read = |(_, level)| {
+        let (mut recording, mut scratch) =
+            (Recording::open(&location)?, Scratch { level, ..Scratch::new()? });
+        let mut out = vec![0.0; recording.fetch(range.clone(), Channels::All, &mut scratch)?];
+        let info = recording.info();
+        recording.stream.fill(&info, range.start, Channels::All, &mut scratch, &mut out).map(|()| out)
+    };
+    voxmill_base::simd::available().into_iter().map(read).collect()
+}

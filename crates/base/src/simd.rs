@@ -79,3 +79,22 @@ fn interleave_halves<S: Simd, V: SimdBase<S> + Copy>(rows: &mut [V; MAX_LANES]) 
         (rows[2 * i % MAX_LANES], rows[(2 * i + 1) % MAX_LANES]) = before[i].interleave(before[(i + V::LEN / 2) % MAX_LANES]);
     });
 }
+
+/// Only the first `S::f32s::LEN` vectors are used.
+pub type Square<S> = [<S as Simd>::f32s; MAX_LANES];
+
+/// Lane `l` of vector `i` is `rows[l * stride + i]`.
+#[inline(always)]
+pub fn load_columns<S: Simd>(simd: S, rows: &[f32], stride: usize) -> Square<S> {
+    let mut square = [S::f32s::splat(simd, 0.0); MAX_LANES];
+    unrolled!(lane < S::f32s::LEN => square[lane] = S::f32s::from_slice(simd, &rows[lane * stride..][..S::f32s::LEN]));
+    transpose(&mut square);
+    square
+}
+
+/// The inverse of [`load_columns`].
+#[inline(always)]
+pub fn store_columns<S: Simd>(mut square: Square<S>, rows: &mut [f32], stride: usize) {
+    transpose(&mut square);
+    unrolled!(lane < S::f32s::LEN => square[lane].store_slice(&mut rows[lane * stride..][..S::f32s::LEN]));
+}

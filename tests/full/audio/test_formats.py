@@ -48,7 +48,7 @@ def check_lossy(path):
     decoder = ["-c:a", "mp2float"] if info.codec == "mp2" else decoder
     expected = np.frombuffer(ffmpeg(*decoder, "-i", path, "-f", "f32le", "-"), "<f4")
     assert info.num_samples * info.channels == audio.size == expected.size, path
-    assert error_db(audio.ravel(), expected) < -50, path
+    assert error_db(audio.ravel(), expected) < (-100 if info.codec == "mp3" else -50), path
     check_segments(path, audio, exact=info.codec not in ("opus", "aac"))
 
 
@@ -137,6 +137,14 @@ def test_fresh_encodings_match_ffmpeg_and_notice_truncation(data, tmp_path, name
     check_lossy(path)
     with pytest.raises(voxmill.Error, match=r"truncated|cut short"):
         voxmill.read_audio(path.read_bytes()[: path.stat().st_size * 2 // 3 | 1])
+
+
+@pytest.mark.parametrize("rate", [8000, 11025, 12000, 16000, 22050, 32000, 44100, 48000])
+def test_mp3_at_each_rate_matches_ffmpeg(data, tmp_path, rate):
+    wide = "-af aformat=channel_layouts=stereo,adelay=0|3"
+    for number, options in enumerate(["-b:a 32k", f"{wide} -q:a 0", f"{wide} -b:a 320k -joint_stereo 0"]):
+        ffmpeg("-i", speech(data), "-t", 4, "-ar", rate, *options.split(), tmp_path / f"{number}.mp3")
+        check_lossy(tmp_path / f"{number}.mp3")
 
 
 def test_a_vorbis_stream_of_one_page_has_its_true_length(data, tmp_path):

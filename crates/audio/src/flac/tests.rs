@@ -3,13 +3,11 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use voxmill_base::random::Rng;
-use voxmill_base::simd;
-use voxmill_store::Location;
 
 use super::decode::general_codec;
 use super::header::crc16;
 use super::*;
-use crate::{Channels, Recording};
+use crate::recording::read_at_every_level;
 
 /// Stretches of silence, quiet and loud tones, clicks and full-scale noise.
 fn signal(rng: &mut Rng, len: usize) -> Vec<i16> {
@@ -28,19 +26,6 @@ fn signal(rng: &mut Rng, len: usize) -> Vec<i16> {
 fn encoded(samples: &[i16], channels: usize) -> Vec<u8> {
     encode(samples, &AudioInfo::new("", 16_000, channels as u64, (samples.len() / channels) as u64).unwrap())
         .unwrap()
-}
-
-/// The samples of `range` at each vector level.
-fn read_at_every_level(file: &[u8], range: Range<u64>) -> Vec<Result<Vec<f32>>> {
-    let location = Location::Memory { name: "test".into(), bytes: file.to_vec().into() };
-    let read = |(_, level)| {
-        let (mut recording, mut scratch) =
-            (Recording::open(&location)?, Scratch { level, ..Scratch::new()? });
-        let mut out = vec![0.0; recording.fetch(range.clone(), Channels::All, &mut scratch)?];
-        let info = recording.info();
-        recording.stream.fill(&info, range.start, Channels::All, &mut scratch, &mut out).map(|()| out)
-    };
-    simd::available().into_iter().map(read).collect()
 }
 
 proptest! {

@@ -1,9 +1,13 @@
 //! Frame headers of MPEG audio layers II and III and of AAC in ADTS, and the MP3 length tag.
 
+use std::ops::Range;
+
 use crate::pcm::integer;
 
 /// The most bytes that [`Header::parse`] looks at.
-pub(super) const HEADER_BYTES: usize = 7;
+const HEADER_BYTES: usize = 7;
+/// The most that [`Header::overhead`] can be.
+pub(super) const MAX_OVERHEAD: usize = 38;
 /// The samples by which an MP3 decoder's filters lag.
 const DECODER_DELAY: u64 = 529;
 
@@ -31,6 +35,8 @@ pub(super) struct Header {
     pub size: usize,
     /// The bytes before the coded samples.
     pub overhead: usize,
+    /// The bytes of the header itself, with its CRC.
+    own_size: usize,
 }
 
 impl Header {
@@ -46,7 +52,7 @@ impl Header {
             let channels = u16::from((rates & 1) << 2 | mode >> 6);
             let (size, overhead) = (integer(&[mode & 3, a, b], true) as usize >> 5, HEADER_BYTES + crc_bytes);
             let shape = Shape { coding: Coding::Aac, sample_rate, channels, frame_len: 1024 };
-            return (size > overhead).then_some(Self { shape, size, overhead });
+            return (size > overhead).then_some(Self { shape, size, overhead, own_size: overhead });
         }
         let coding = [None, Some(Coding::Mp3), Some(Coding::Mp2), None][usize::from(kind >> 1 & 3)]?;
         // MPEG-2 halves MPEG-1's sample rates, and MPEG-2.5 halves them again.
@@ -65,7 +71,13 @@ impl Header {
             shape: Shape { coding, sample_rate, channels, frame_len: frame_len.into() },
             size: (frame_len * 125 * kilobits / sample_rate) as usize + usize::from(rates >> 1 & 1),
             overhead: 4 + crc_bytes + side_info_bytes,
+            own_size: 4 + crc_bytes,
         })
+    }
+
+    /// Where in an MP3 frame its side information is.
+    pub fn side_info(&self) -> Range<usize> {
+        self.own_size..self.overhead
     }
 }
 

@@ -1,6 +1,7 @@
 //! MP3, MP2 and AAC in ADTS: runs of frames with no container and no index.
 
 mod header;
+mod layer3;
 mod table;
 
 use std::ops::Range;
@@ -9,10 +10,11 @@ use std::sync::Arc;
 use symphonia::core::audio::{Channels, Position};
 use symphonia::core::codecs::audio::AudioCodecParameters;
 use symphonia::core::codecs::audio::well_known::{CODEC_ID_AAC, CODEC_ID_MP2, CODEC_ID_MP3};
-use voxmill_base::Result;
+use voxmill_base::{Error, Result};
 use voxmill_store::Blob;
 
-use self::header::{Coding, Header};
+use self::header::{Coding, Header, Shape};
+use self::layer3::RESERVOIR_BYTES;
 use self::table::{STRIDE, Table, find_frame};
 use crate::codec::Codec;
 use crate::info::{damaged, unsupported};
@@ -24,8 +26,9 @@ use crate::{AudioInfo, tags};
 const SEARCH_BYTES: usize = 1 << 14;
 /// The frames that the filters need before their output is exact.
 const SETTLING_FRAMES: u64 = 2;
-/// How far back an MP3 frame's coded samples may start.
-const RESERVOIR_BYTES: usize = 511;
+
+/// A frame's header, and all of its bytes.
+type Frame<'a> = (Header, &'a [u8]);
 
 struct Mpeg {
     blob: Arc<Blob>,
@@ -53,29 +56,34 @@ pub(crate) fn open(blob: &Arc<Blob>, start: u64) -> Result<Option<Opened>> {
     Ok(Some((info, Box::new(Mpeg { blob: Arc::clone(blob), table }))))
 }
 
-impl Mpeg {
-    fn codec(&self) -> Result<Codec> {
-        let shape = self.table.shape;
-        let mut parameters = AudioCodecParameters::new();
-        parameters.for_codec(match shape.coding {
-            Coding::Mp2 => CODEC_ID_MP2,
-            Coding::Mp3 => CODEC_ID_MP3,
-            Coding::Aac => CODEC_ID_AAC,
-        });
-        parameters.channels = Position::from_count(shape.channels.into()).map(Channels::Positioned);
-        Codec::new(parameters.with_sample_rate(shape.sample_rate))
-    }
+fn changed() -> Error {
+    damaged("the file changed while it was being read")
+}
 
+fn codec(shape: Shape) -> Result<Codec> {
+    let mut parameters = AudioCodecParameters::new();
+    parameters.for_codec(match shape.coding {
+        Coding::Mp2 => CODEC_ID_MP2,
+        Coding::Mp3 => CODEC_ID_MP3,
+        Coding::Aac => CODEC_ID_AAC,
+    });
+    parameters.channels = Position::from_count(shape.channels.into()).map(Channels::Positioned);
+    Codec::new(parameters.with_sample_rate(shape.sample_rate))
+}
+
+impl Mpeg {
     /// Loads the frames of some entries of the table, each with its header.
-    fn load<'a>(&self, entries: Range<u64>, scratch: &'a mut Scratch) -> Result<Vec<(Header, &'a [u8])>> {
-        let Table { offsets, shape, .. } = &*self.table;
+    fn load<'a>(&self, entries: Range<u64>, scratch: &'a mut Scratch) -> Result<Vec<Frame<'a>>> {
+        let Table { offsets, shape, is_plain, .. } = &*self.table;
         let range = offsets[entries.start as usize]..offsets[entries.end as usize];
         let (mut bytes, mut frames) = (scratch.fetched.load(&self.blob, range)?, Vec::new());
         while !bytes.is_empty() {
-            let header = Header::parse(bytes).filter(|header| header.shape == *shape);
+            let is_as_counted =
+                |header: &Header| header.shape == *shape && (!is_plain || layer3::is_plain(bytes, header));
+            let header = Header::parse(bytes).filter(is_as_counted);
             let size = header.map(|header| header.size).or_else(|| tags::size(bytes));
             let frame = size.and_then(|size| bytes.split_off(..size));
-            let frame = frame.ok_or_else(|| damaged("the file changed while it was being read"))?;
+            let frame = frame.ok_or_else(changed)?;
             frames.extend(header.map(|header| (header, frame)));
         }
         Ok(frames)
@@ -84,7 +92,8 @@ impl Mpeg {
 
 impl Stream for Mpeg {
     fn decode(&mut self, scratch: &mut Scratch, sink: &mut Sink<'_>) -> Result<()> {
-        let Table { shape, delay, .. } = *self.table;
+        let (Table { shape, delay, is_plain, .. }, level) = (&*self.table, scratch.level);
+        let place = |frame: u64| (frame * shape.frame_len) as i64 - *delay as i64;
         let start = sink.position() + delay;
         let wanted = start / shape.frame_len..(start + sink.remaining() as u64).div_ceil(shape.frame_len);
         let settling = wanted.start.saturating_sub(SETTLING_FRAMES);
@@ -102,11 +111,16 @@ impl Stream for Mpeg {
             }
         }
 
-        let mut codec = self.codec()?;
-        for (index, (header, frame)) in (first..wanted.end).zip(frames.iter().skip((first - base) as usize)) {
+        let frames = frames.get((first - base) as usize..(wanted.end - base) as usize).ok_or_else(changed)?;
+        if *is_plain {
+            let (reservoir, frames) = frames.split_at((settling - first) as usize);
+            return layer3::decode(level, reservoir, frames, place(settling), sink);
+        }
+        let mut codec = codec(*shape)?;
+        for (index, (header, frame)) in (first..).zip(frames) {
             let packet = if shape.coding == Coding::Aac { &frame[header.overhead..] } else { frame };
             match codec.decode(packet, shape.channels) {
-                Ok(planes) => sink.push_planar((index * shape.frame_len) as i64 - delay as i64, planes),
+                Ok(planes) => sink.push_planar(place(index), planes),
                 // These only fill the reservoir, and lack their own.
                 Err(_) if index < settling => {}
                 Err(error) => return Err(error),

@@ -6,7 +6,8 @@ use std::sync::{Arc, LazyLock, Mutex};
 use voxmill_base::Result;
 use voxmill_store::{Blob, Identity};
 
-use super::header::{Coding, HEADER_BYTES, Header, LengthTag, Shape};
+use super::header::{Coding, Header, LengthTag, MAX_OVERHEAD, Shape};
+use super::layer3;
 use crate::codec::aac_delay;
 use crate::info::{cut_short, damaged, unsupported};
 use crate::tags;
@@ -29,6 +30,8 @@ pub(super) struct Table {
     /// Decoded samples before the first that counts.
     pub delay: u64,
     pub num_samples: u64,
+    /// Whether it is MP3 whose every frame the lanes take.
+    pub is_plain: bool,
 }
 
 /// The first header that another like it follows, which is how a stream is told from other bytes.
@@ -75,11 +78,11 @@ impl Table {
         let mut offset = start + tag.map_or(0, |_| first.size as u64);
         let delay = if shape.coding == Coding::Aac { aac_delay(&frame) } else { 0 };
         let tag = tag.unwrap_or(LengthTag { delay, ..LengthTag::default() });
-        let (mut offsets, mut frames) = (Vec::new(), 0);
+        let (mut offsets, mut frames, mut is_plain) = (Vec::new(), 0, shape.coding == Coding::Mp3);
         let samples = |frames: u64| (frames * shape.frame_len).saturating_sub(tag.delay + tag.padding);
         let end = loop {
-            let (piece, mut at) = (blob.get(offset, PIECE_BYTES)?, 0);
-            while let Some(header) = piece.get(at..).and_then(Header::parse) {
+            let (piece, mut at) = (blob.get(offset, PIECE_BYTES + MAX_OVERHEAD)?, 0);
+            while let Some(header) = piece.get(at..).filter(|_| at < PIECE_BYTES).and_then(Header::parse) {
                 if header.shape != shape {
                     break;
                 }
@@ -89,10 +92,11 @@ impl Table {
                 if frames % STRIDE == 0 {
                     offsets.push(offset + at as u64);
                 }
+                is_plain = is_plain && layer3::is_plain(&piece[at..], &header);
                 (frames, at) = (frames + 1, at + header.size);
             }
             offset += at as u64;
-            if at + HEADER_BYTES > PIECE_BYTES {
+            if at >= PIECE_BYTES {
                 continue;
             }
             match next_frame(blob, offset)? {
@@ -118,7 +122,7 @@ impl Table {
         }
         let padding = if tag.frames == Some(frames) { tag.padding } else { 0 };
         let num_samples = (frames * shape.frame_len).saturating_sub(tag.delay + padding);
-        Ok(Self { shape, offsets, delay: tag.delay, num_samples })
+        Ok(Self { shape, offsets, delay: tag.delay, num_samples, is_plain })
     }
 }
 

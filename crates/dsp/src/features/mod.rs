@@ -11,14 +11,14 @@ use std::f32::consts::{LN_2, LOG10_E};
 
 use fearless_simd::{Level, dispatch, prelude::*};
 use voxmill_base::random::Rng;
-use voxmill_base::simd::{self, MAX_LANES};
+use voxmill_base::simd::{self, MAX_LANES, store_columns};
 use voxmill_base::unrolled;
 use voxmill_base::{Error, Result};
 
 use self::framing::Framing;
 pub use self::options::{FeatureKind, FeatureOptions, Preset, WindowType};
 use self::spectrum::MelSpectrum;
-use crate::lanes::{square_starts, store_columns};
+use crate::lanes::square_starts;
 
 /// The least filter energy of Whisper, and the energy that Lhotse pads batches with.
 const QUIET: f32 = 1e-10;

@@ -1,13 +1,12 @@
 //! From a frame in each lane to its mel filter energies.
 
 use fearless_simd::prelude::*;
-use voxmill_base::simd::{MAX_LANES, transpose};
+use voxmill_base::simd::{MAX_LANES, load_columns, transpose};
 use voxmill_base::unrolled;
 use voxmill_base::{Ragged, Result};
 
 use super::{FeatureOptions, Preset, tables};
 use crate::fft::{Complex, Fft, Root, root, rotate};
-use crate::lanes::load_columns;
 
 #[derive(Clone, Debug)]
 pub struct MelSpectrum {

@@ -12,14 +12,14 @@ use std::sync::Arc;
 use fearless_simd::{Level, dispatch, prelude::*};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use voxmill_base::simd::{self, MAX_LANES};
+use voxmill_base::simd::{self, MAX_LANES, load_columns, store_columns};
 use voxmill_base::unrolled;
 use voxmill_base::{Error, Result};
 
 use self::polyphase::Polyphase;
 use self::spectral::Spectral;
 use crate::fft::Complex;
-use crate::lanes::{load_columns, span, square_starts, store_columns};
+use crate::lanes::{span, square_starts};
 
 /// The most that one rate may be of the other.
 const MAX_FACTOR: usize = 1000;
