@@ -13,7 +13,7 @@ pub use self::write::ShardWriter;
 use crate::{Dataset, Fault, Manifest, ReadOptions};
 
 /// The field that holds, in hexadecimal, the checksum of a row's `byte_length` bytes.
-const CHECKSUM: &str = "xxh3";
+const CHECKSUM: &str = "crc64nvme";
 /// The folder of a dataset that holds the work of an unfinished `pack`.
 pub const PACK_SCRATCH: &str = ".voxmill/pack";
 /// The file in [`PACK_SCRATCH`] that is written before any shard.

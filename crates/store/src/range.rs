@@ -13,9 +13,11 @@ use crate::remote::{Object, is_remote};
 /// The most memory that is set aside for bytes that have only been promised.
 pub(crate) const MAX_RESERVED_BYTES: u64 = 16 << 20;
 
-/// The checksum of [`Location::Range`](crate::Location::Range): 64-bit XXH3.
+/// The checksum of [`Location::Range`](crate::Location::Range): CRC-64/NVME, as in S3.
+///
+/// It takes a third of the time of XXH3, whose library picks no vector level at run time.
 pub fn checksum(bytes: &[u8]) -> u64 {
-    xxhash_rust::xxh3::xxh3_64(bytes)
+    crc_fast::checksum(crc_fast::CrcAlgorithm::Crc64Nvme, bytes)
 }
 
 /// The bytes of `range`; fewer if the file ends sooner.
