@@ -145,3 +145,14 @@ def test_no_credential_is_shown_or_stored(web, tmp_path):
         assert "untold" not in f"{caught.value} {caught.value.path}"
     voxmill.prepare("s3://bucket/speech", tmp_path / "data", unit="char")
     assert not any(b"untold" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+
+
+def test_speed_factors_leave_most_runs_whole(web, packed):
+    def requests(**options):
+        web.requests.clear()
+        batches = epoch(f"{web.url}/speech", max_duration=40, features="waveform", **options)
+        return sum("tar" in path for _, path in web.requests), batches
+
+    (plain, _), (perturbed, batches) = requests(), requests(speed=(0.9, 1.0, 1.1))
+    assert sum(len(batch["ids"]) for batch in batches) == 300
+    assert perturbed < 1.25 * plain

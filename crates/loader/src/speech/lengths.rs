@@ -9,6 +9,8 @@ use crate::plan::{Budget, Draws, Item, Purpose, Size, Sizes};
 
 /// Speed factors are whole numbers of this many parts.
 pub const FULL_SPEED: u32 = 1000;
+/// Run boundaries move and these do not, so one run in this many is cut. Part of the plan's version.
+const RUNS_PER_SPEED: u64 = 4;
 /// Stored features are taken to have Kaldi's usual frame shift, 10 ms.
 const STORED_FRAMES_PER_SECOND: u32 = 100;
 
@@ -16,6 +18,8 @@ const STORED_FRAMES_PER_SECOND: u32 = 100;
 pub struct Timing {
     pub sample_rate: u32,
     speeds: Vec<u32>,
+    /// This many neighbouring rows draw one speed.
+    rows_per_speed: u64,
     pub crop: Option<u64>,
     /// Whisper pads every utterance to this length, and takes none longer. Otherwise 0.
     padded_to: u64,
@@ -30,11 +34,17 @@ impl Timing {
                 .iter()
                 .map(|factor| (factor * f64::from(FULL_SPEED)).round() as u32)
                 .collect(),
+            rows_per_speed: 1,
             crop: None,
             padded_to: extractor.map_or(0, Extractor::least_samples) as u64,
         };
         timing.crop = options.crop.map(|seconds| timing.samples(seconds));
         timing
+    }
+
+    /// Neighbours at different speeds go to different batches, so a few runs in a row share a speed.
+    pub fn keep_runs_together(&mut self, run: u64) {
+        self.rows_per_speed = if run > 1 { RUNS_PER_SPEED * run } else { 1 };
     }
 
     fn samples(&self, seconds: f64) -> u64 {
@@ -54,7 +64,10 @@ impl Timing {
     pub fn speed(&self, item: Item, draws: &Draws) -> u32 {
         match self.speeds.len() as u64 {
             0 => FULL_SPEED,
-            choices => self.speeds[draws.of(item, Purpose::Speed).below(choices) as usize],
+            choices => {
+                let neighbours = Item { row: item.row / self.rows_per_speed, ..item };
+                self.speeds[draws.of(neighbours, Purpose::Speed).below(choices) as usize]
+            }
         }
     }
 

@@ -113,7 +113,7 @@ impl Loader {
             .as_ref()
             .filter(|_| options.bos_eos)
             .map(|it| it.bos_eos(options.bos_id, options.eos_id));
-        let speech = Speech {
+        let mut speech = Speech {
             options: options.clone(),
             timing: Timing::new(options, extractor.as_ref()),
             augmenter: Augmenter::new(options, hooks.transform, context)?,
@@ -137,6 +137,7 @@ impl Loader {
         let lens = speech.sources.iter().map(|source| source.manifest.len() as u64).collect();
         let mix = Mix::new(lens, options.weights.as_deref())?;
         let run = speech.sources.iter().map(|source| run_length(&source.manifest)).min().unwrap_or(1);
+        speech.timing.keep_runs_together(run);
         let recipe =
             Recipe { mix, budget, seed: options.seed, shuffle: options.shuffle, run, window: WINDOW };
         let read_ahead = speech.read_ahead();
