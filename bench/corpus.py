@@ -52,7 +52,12 @@ class Utterance(NamedTuple):
 
 def read_utterances(data: Path) -> list[Utterance]:
     with (data / "utterances.jsonl").open() as file:
-        return [Utterance(**json.loads(line)) for line in file]
+        return [Utterance(*(row[name] for name in Utterance._fields)) for row in map(json.loads, file)]
+
+
+def write_corpus(data: Path, folder: Path, utterances: list[Utterance]) -> None:
+    (folder / "utterances.jsonl").write_text("".join(json.dumps(u._asdict()) + "\n" for u in utterances))
+    (folder / "models").symlink_to(data / "models")
 
 
 def read_transcripts(sources: Sequence[Path]) -> list[str]:

@@ -89,7 +89,7 @@ def lhotse_fbank() -> Transform:
     return partial(lhotse_extractor().extract, sampling_rate=SAMPLE_RATE)
 
 
-def tuned_fbank() -> Transform:
+def tuned_fbank(bins: int = MEL_BINS) -> Transform:
     """Kaldi's fbank in the fewest torch operations, on blocks small enough to stay in cache.
 
     The Povey window is zero at its first sample, so pre-emphasis can be applied once to
@@ -98,7 +98,7 @@ def tuned_fbank() -> Transform:
     import torch
     from torchaudio.compliance import kaldi
 
-    banks = kaldi.get_mel_banks(MEL_BINS, FFT, SAMPLE_RATE, 20, 0, 100, -500, 1)[0].T.contiguous()
+    banks = kaldi.get_mel_banks(bins, FFT, SAMPLE_RATE, 20, 0, 100, -500, 1)[0].T.contiguous()
     window = torch.hann_window(WINDOW, periodic=False) ** 0.85
     block = 256
 
@@ -107,7 +107,7 @@ def tuned_fbank() -> Transform:
         signal = torch.from_numpy(samples)
         offsets = signal.unfold(0, WINDOW, HOP).mean(1, keepdim=True).mul_(0.03)
         frames = signal.sub(signal.roll(1), alpha=0.97).unfold(0, WINDOW, HOP)
-        padded, features = torch.zeros(block, FFT), torch.empty(len(frames), MEL_BINS)
+        padded, features = torch.zeros(block, FFT), torch.empty(len(frames), bins)
         for part, offset, out in zip(
             frames.split(block), offsets.split(block), features.split(block), strict=False
         ):
@@ -120,10 +120,41 @@ def tuned_fbank() -> Transform:
     return compute
 
 
-def voxmill_fbank() -> Transform:
+def voxmill_fbank(**options: Any) -> Transform:
     import voxmill
 
-    return voxmill.Fbank()
+    return voxmill.Fbank(**options)
+
+
+def voxmill_mfcc() -> Transform:
+    import voxmill
+
+    return voxmill.Mfcc()
+
+
+def tuned_mfcc() -> Transform:
+    """The tuned fbank and a matrix product. It leaves out Kaldi's energy and liftering."""
+    import torchaudio
+
+    fbank, cosines = tuned_fbank(23), torchaudio.functional.create_dct(13, 23, "ortho").numpy()
+    return lambda samples: fbank(samples) @ cosines
+
+
+def torch_whisper() -> Transform:
+    """The steps of Whisper's own code, which pads to 30 s first."""
+    import torch
+    import torchaudio
+
+    window = torch.hann_window(WINDOW)
+    banks = torchaudio.functional.melscale_fbanks(201, 0, 8000, MEL_BINS, SAMPLE_RATE, "slaney", "slaney").T
+
+    def compute(samples: Samples) -> Samples:
+        padded = torch.nn.functional.pad(torch.from_numpy(samples), (0, 30 * SAMPLE_RATE - len(samples)))
+        spectrum = torch.stft(padded, WINDOW, HOP, window=window, return_complex=True)[:, :-1]
+        logs = (banks @ (spectrum.real.square() + spectrum.imag.square())).clamp_(min=1e-10).log10_()
+        return logs.clamp_(min=logs.max() - 8).add_(4).div_(4).numpy()
+
+    return compute
 
 
 def clips_in_memory(ctx: Context) -> list[Samples]:
@@ -133,9 +164,15 @@ def clips_in_memory(ctx: Context) -> list[Samples]:
 
 
 def fbank(make: Callable[[], Transform], ctx: Context) -> Timed:
-    compute, clips = make(), clips_in_memory(ctx)
-    error = np.abs(np.asarray(compute(clips[0])) - knf_fbank()(clips[0]))
+    clip = read_soundfile(read_utterances(ctx.data)[0].audio)
+    error = np.abs(np.asarray(make()(clip)) - knf_fbank()(clip))
     ctx.notes["max_error_vs_kaldi"] = float(f"{error.max():.2g}")
+    return features(make, ctx)
+
+
+def features(make: Callable[[], Transform], ctx: Context) -> Timed:
+    compute, clips = make(), clips_in_memory(ctx)
+    compute(clips[0])
 
     def run() -> Outcome:
         fan_out(lambda i: len(compute(clips[i])), range(len(clips)), ctx.cores)
@@ -189,3 +226,13 @@ register("fbank", "torchaudio", "audio_s", "torchaudio", partial(fbank, torchaud
 register("fbank", "lhotse-single", "audio_s", "lhotse", partial(fbank, lhotse_fbank))
 register("fbank", "lhotse-batch", "audio_s", "lhotse", fbank_lhotse_batch)
 register("fbank", "torch-tuned", "audio_s", "torch torchaudio", partial(fbank, tuned_fbank))
+for job, ours, peer, theirs in (
+    *(
+        (f"fbank_{n}", partial(voxmill_fbank, num_mel_bins=n), "torch-tuned", partial(tuned_fbank, n))
+        for n in (40, 128)
+    ),
+    ("mfcc", voxmill_mfcc, "torch-tuned", tuned_mfcc),
+    ("whisper", partial(voxmill_fbank, preset="whisper"), "torch-stft", torch_whisper),
+):
+    register(job, "voxmill", "audio_s", "voxmill", partial(features, ours))
+    register(job, peer, "audio_s", "torch torchaudio", partial(features, theirs))

@@ -40,6 +40,8 @@ class Batch(NamedTuple):
 
 
 Loader = Callable[[Context, str], Iterable[Batch]]
+# An utterance's mono samples, and their rate.
+Source = Callable[[Utterance], tuple[Samples, int]]
 # One batch to be made: each utterance with its speed.
 Plan = list[tuple[Utterance, float]]
 
@@ -151,15 +153,18 @@ def assemble(plan: Plan, items: Sequence[Samples], model: Any, mode: str) -> Bat
     return Batch(torch.from_numpy(inputs), np.array([len(item) for item in items]), *tokens)
 
 
-def lean_batch_maker(ctx: Context, mode: str, read: Callable[[str], Samples]) -> Callable[[Plan], Batch]:
+def whole_file(read: Callable[[str], Samples]) -> Source:
+    return lambda utterance: (read(utterance.audio), SAMPLE_RATE)
+
+
+def lean_batch_maker(ctx: Context, mode: str, read: Source) -> Callable[[Plan], Batch]:
     """The fastest part for each step: `read`, soxr, the tuned torch fbank, SentencePiece."""
     import soxr
 
     model, fbank = load_model(ctx.data / TOKENIZER), tuned_fbank()
-    rate = 48_000 if mode == "fbank_48k" else SAMPLE_RATE
 
     def load(utterance: Utterance, speed: float) -> Samples:
-        samples = read(utterance.audio)
+        samples, rate = read(utterance)
         if rate * speed != SAMPLE_RATE:
             samples = soxr.resample(samples, rate * speed, SAMPLE_RATE)
         return samples if mode == "wave" else fbank(samples)
@@ -167,10 +172,10 @@ def lean_batch_maker(ctx: Context, mode: str, read: Callable[[str], Samples]) ->
     return lambda plan: assemble(plan, [load(*item) for item in plan], model, mode)
 
 
-def lean_dataloader(ctx: Context, mode: str) -> Iterable[Batch]:
+def lean_dataloader(ctx: Context, mode: str, read: Source | None = None) -> Iterable[Batch]:
     from torch.utils.data import DataLoader
 
-    make = lean_batch_maker(ctx, mode, read_sphn)
+    make = lean_batch_maker(ctx, mode, read or whole_file(read_sphn))
     return DataLoader(plan_epoch(ctx, mode), batch_size=None, collate_fn=make, num_workers=ctx.workers)
 
 
@@ -178,7 +183,7 @@ def lean_threads(ctx: Context, mode: str) -> Iterator[Batch]:
     """The same parts on threads, so that no batch crosses a process."""
     threads = max(1, ctx.workers)
     # sphn decodes faster than soundfile, but it holds the GIL.
-    make = lean_batch_maker(ctx, mode, read_sphn if threads == 1 else read_soundfile)
+    make = lean_batch_maker(ctx, mode, whole_file(read_sphn if threads == 1 else read_soundfile))
     pending: deque[Future[Batch]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for plan in plan_epoch(ctx, mode):

@@ -1,38 +1,22 @@
-"""The loader away from the headline corpus: short clips, 48 kHz MP3, and ten million utterances."""
+"""The loader away from the headline corpus: short clips, and ten million utterances."""
 
 from __future__ import annotations
 
-import json
 import random
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import psutil
 
-from cases import SAMPLE_RATE, Context, Outcome, Timed, register
-from corpus import Utterance, read_utterances
+from cases import SAMPLE_RATE, Context, Outcome, Timed, built, register
+from corpus import Utterance, read_utterances, write_corpus
 from jobs_epoch import LEAN, Loader, epoch, lean_dataloader, repeated, voxmill_epochs
 
 HUGE = 10_000_000
-
-
-def built(folder: Path, build: Callable[[Path], None]) -> Path:
-    """`folder`, which `build` fills on first use."""
-    if not (folder / "built").exists():
-        folder.mkdir(exist_ok=True)
-        build(folder)
-        (folder / "built").touch()
-    return folder
-
-
-def write_corpus(data: Path, folder: Path, utterances: list[Utterance]) -> None:
-    (folder / "utterances.jsonl").write_text("".join(json.dumps(u._asdict()) + "\n" for u in utterances))
-    (folder / "models").symlink_to(data / "models")
 
 
 def cut_short_clips(data: Path, folder: Path) -> None:
@@ -49,23 +33,9 @@ def cut_short_clips(data: Path, folder: Path) -> None:
     write_corpus(data, folder, clips)
 
 
-def encode_mp3_48k(data: Path, folder: Path) -> None:
-    import soundfile
-    import soxr
-
-    clips = []
-    for whole in read_utterances(data)[::6]:
-        clips.append(whole._replace(audio=f"{folder}/{whole.id}.mp3"))
-        soundfile.write(
-            clips[-1].audio, soxr.resample(soundfile.read(whole.audio)[0], SAMPLE_RATE, 48_000), 48_000
-        )
-    write_corpus(data, folder, clips)
-
-
-def epoch_on(
-    name: str, build: Callable[[Path, Path], None], loader: Loader, mode: str, ctx: Context
-) -> Timed:
-    return epoch(loader, mode, replace(ctx, data=built(ctx.data / name, partial(build, ctx.data))))
+def short_epoch(loader: Loader, ctx: Context) -> Timed:
+    folder = built(ctx.data / "short", partial(cut_short_clips, ctx.data))
+    return epoch(loader, "fbank", replace(ctx, data=folder))
 
 
 def prepare_huge(data: Path, folder: Path) -> None:
@@ -109,11 +79,13 @@ def first_batch_of_huge(share_done: float, ctx: Context) -> Timed:
     return run
 
 
-for job, build, mode in (("short", cut_short_clips, "fbank"), ("mp3_48k", encode_mp3_48k, "fbank_48k")):
-    for peer, imports, loader in (
-        ("lean-dataloader", LEAN, partial(repeated, lean_dataloader)),
-        ("voxmill", "voxmill", voxmill_epochs),
-    ):
-        register(f"epoch_{job}", peer, "audio_s", imports, partial(epoch_on, job, build, loader, mode))
+register(
+    "epoch_short",
+    "lean-dataloader",
+    "audio_s",
+    LEAN,
+    partial(short_epoch, partial(repeated, lean_dataloader)),
+)
+register("epoch_short", "voxmill", "audio_s", "voxmill", partial(short_epoch, voxmill_epochs))
 for peer, share_done in (("voxmill-fresh", 0.0), ("voxmill-resumed", 0.9)):
     register("first_batch_10m", peer, "rows", "voxmill", partial(first_batch_of_huge, share_done))
