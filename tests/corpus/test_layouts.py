@@ -49,15 +49,38 @@ LAYOUTS = {
 }
 
 
-@pytest.mark.parametrize("name", LAYOUTS)
-def test_layouts_are_recognised(tmp_path, name):
+def lay_out(folder, name, change=str):
     texts, audio, expected = LAYOUTS[name]
     for path, text in texts.items():
-        put(tmp_path / path, text)
+        put(folder / path, change(text) if "\t" in text else text)
     for path in audio:
-        sound(tmp_path / path, 0.1)
+        sound(folder / path, 0.1)
+    return expected
+
+
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_layouts_are_recognised(tmp_path, name):
+    expected = lay_out(tmp_path, name)
     assert read(tmp_path, *FIELDS) == expected
     assert {row["num_samples"] for row in voxmill.Manifest.read(tmp_path).probe()} == {1600}
+
+
+@pytest.mark.parametrize("name", ["libritts", "mls"])
+def test_tables_may_have_every_cell_quoted(tmp_path, name):
+    expected = lay_out(tmp_path, name, lambda text: '"' + text.strip().replace("\t", '"\t"') + '"\r\n')
+    assert read(tmp_path, *FIELDS) == expected
+
+
+@pytest.mark.parametrize("name", ["libritts", "mls"])
+def test_an_added_column_is_not_taken_for_speech(tmp_path, name):
+    lay_out(tmp_path, name, lambda text: text.replace("\n", "\tchecked\n"))
+    with pytest.raises(voxmill.Error, match=r":1: \d fields between tabs"):
+        voxmill.Manifest.read(tmp_path)
+
+
+def test_common_voice_with_its_header_in_words(tmp_path):
+    expected = lay_out(tmp_path, "common-voice", lambda text: text.replace("client_id", "Client Id"))
+    assert read(tmp_path, *FIELDS) == expected
 
 
 def test_librispeech_from_above_or_within(tmp_path):

@@ -130,7 +130,7 @@ impl Header {
                 Error::malformed(format!("two columns are called {name:?}")).with_remedy("rename one")
             );
         }
-        let common_voice = named.iter().any(|name| name == "client_id");
+        let common_voice = named.iter().any(|name| name.replace([' ', '-'], "_") == "client_id");
         let quoting = match delimiter {
             b'\t' if common_voice && !line.starts_with('"') => Quoting::Literal,
             b'\t' | b'|' => Quoting::IfClosed,

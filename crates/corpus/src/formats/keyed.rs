@@ -1,10 +1,12 @@
 //! Files of `key value` lines: Kaldi's tables, and most corpora's transcripts.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use voxmill_base::Result;
 use voxmill_base::text_file::{self, is_whitespace, lines, trim};
+use voxmill_base::{Error, Result};
 
+use super::records::{Quoting, Syntax};
 use crate::builder::Builder;
 
 pub struct KeyedFile {
@@ -38,4 +40,26 @@ impl KeyedFile {
             Entry { line, key, value: trim(value) }
         })
     }
+}
+
+/// The cells of a corpus's table. Quotes are text, unless a spreadsheet has put them around the id too.
+pub fn cells(line: &str, delimiter: u8) -> Vec<Cow<'_, str>> {
+    let quoting = if line.starts_with('"') { Quoting::IfClosed } else { Quoting::Literal };
+    let mut cells = Vec::new();
+    Syntax { delimiter, quoting, width: 0 }.record(line, &mut cells).map_or(Vec::new(), |_| cells)
+}
+
+/// The cells of a line that has tabs between at most the columns `names`, or else only a space
+/// after its id.
+pub fn columns<'a, const N: usize>(line: &'a str, names: [&str; N]) -> Result<[Option<Cow<'a, str>>; N]> {
+    let cells = match line.split_once(is_whitespace) {
+        Some((id, text)) if !line.contains('\t') => vec![id.into(), trim(text).into()],
+        _ => cells(line, b'\t'),
+    };
+    if cells.iter().skip(N).any(|cell| !cell.is_empty()) {
+        let error = Error::malformed(format!("{} fields between tabs, not {N}", cells.len()));
+        return Err(error.with_remedy(format!("keep only {}", names.join(", "))));
+    }
+    let mut cells = cells.into_iter();
+    Ok(names.map(|_| cells.next()))
 }

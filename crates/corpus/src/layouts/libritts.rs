@@ -9,7 +9,7 @@ use super::folder::read_transcript;
 use super::listing::{AudioFiles, chapters};
 use super::{Layout, Listing};
 use crate::builder::Builder;
-use crate::formats::keyed::KeyedFile;
+use crate::formats::keyed::{KeyedFile, columns};
 use crate::paths::Roots;
 use crate::{Row, SourceKind, Value};
 
@@ -38,9 +38,14 @@ fn read(folder: &Path, _: &Roots, builder: &mut Builder<'_>) -> Result<()> {
             };
         if let Some(name) = chapter.ending_in(TABLE).next() {
             let file = KeyedFile::read(&path(name), builder)?;
-            for entry in file.entries() {
-                let (original, text) = entry.value.split_once('\t').unwrap_or((entry.value, entry.value));
-                push(builder, &file.path, entry.line, entry.key, text.trim(), Some(original.trim()))?;
+            for (line, text) in file.lines() {
+                match columns(text, ["the id", "the original text", "the normalised text"]) {
+                    Ok([id, original, text]) => {
+                        let (id, original) = (id.unwrap_or_default(), original.unwrap_or_default());
+                        push(builder, &file.path, line, &id, text.as_ref().unwrap_or(&original), Some(&original))?;
+                    }
+                    Err(error) => builder.push(&file.path, line, Err(error))?,
+                }
             }
         } else {
             for id in chapter.files.iter().filter_map(|name| name.strip_suffix(NORMALIZED)) {

@@ -10,8 +10,7 @@ use super::listing::AudioFiles;
 use super::{Layout, Listing, audio_stem};
 use crate::builder::Builder;
 use crate::fields::USUAL;
-use crate::formats::keyed::KeyedFile;
-use crate::formats::records::{Quoting, Syntax};
+use crate::formats::keyed::{KeyedFile, cells};
 use crate::paths::Roots;
 use crate::{ReadOptions, Row, SourceKind, Value};
 
@@ -22,16 +21,9 @@ fn is_at(folder: &Path) -> bool {
     let first_block = || TextReader::open(folder.join("metadata.csv"), Some("latin1")).ok()?.next()?.ok();
     folder.join("wavs").is_dir()
         && first_block().is_some_and(|block| {
-            let first = block.lines().take(30).map(|(_, line)| cells(line)).find(|cells| is_record(cells));
+            let first = block.lines().take(30).map(|(_, line)| cells(line, b'|')).find(|cells| is_record(cells));
             first.is_some_and(|cells| USUAL.require(&cells[..1], &ReadOptions::default()).is_err())
         })
-}
-
-/// Quotes are text, unless a spreadsheet has put them around the id too.
-fn cells(line: &str) -> Vec<Cow<'_, str>> {
-    let quoting = if line.starts_with('"') { Quoting::IfClosed } else { Quoting::Literal };
-    let mut cells = Vec::new();
-    Syntax { delimiter: b'|', quoting, width: 3 }.record(line, &mut cells).map_or(Vec::new(), |_| cells)
 }
 
 /// Whether this is more than a title.
@@ -45,7 +37,7 @@ fn read(folder: &Path, _: &Roots, builder: &mut Builder<'_>) -> Result<()> {
     let file = KeyedFile::read(&folder.join("metadata.csv"), builder)?;
     let records = || {
         file.lines()
-            .map(|(line, text)| (line, cells(text)))
+            .map(|(line, text)| (line, cells(text, b'|')))
             .filter(|(_, cells)| cells.iter().any(|cell| !cell.is_empty()))
     };
     // Corpora made in this one's image often have a speaker in third place.

@@ -8,7 +8,7 @@ use voxmill_base::Result;
 use super::listing::AudioFiles;
 use super::{Layout, Listing, is_wanted};
 use crate::builder::Builder;
-use crate::formats::keyed::KeyedFile;
+use crate::formats::keyed::{KeyedFile, columns};
 use crate::paths::Roots;
 use crate::{Row, SourceKind};
 
@@ -32,18 +32,20 @@ fn read(folder: &Path, roots: &Roots, builder: &mut Builder<'_>) -> Result<()> {
         let listings = Listing::walk(folder, &format!("{prefix}audio/"), builder.context)?;
         let mut audio = AudioFiles::new(&listings, builder);
         let file = KeyedFile::read(&folder.join(prefix).join("transcripts.txt"), builder)?;
-        for entry in file.entries() {
-            let row = Row {
-                speaker: entry.key.split_once('_').map(|(speaker, _)| speaker.into()),
-                language: language.map(|language| language.trim_end_matches("_opus").into()),
-                split: Some(split.into()),
-                ..Row::new(
-                    entry.key,
-                    audio.claim_or(entry.key, &listings[0].prefix, "flac"),
-                    Some(entry.value),
-                )
-            };
-            builder.push(&file.path, entry.line, Ok(row))?;
+        for (line, text) in file.lines() {
+            let row = columns(text, ["the id", "the text"]).map(|[id, text]| {
+                let id = id.unwrap_or_default();
+                Row {
+                    speaker: id.split_once('_').map(|(speaker, _)| speaker.to_owned().into()),
+                    language: language.map(|language| language.trim_end_matches("_opus").into()),
+                    split: Some(split.into()),
+                    audio: Some(audio.claim_or(&id, &listings[0].prefix, "flac").into()),
+                    text: Some(text.unwrap_or_default()),
+                    id: Some(id),
+                    ..Row::default()
+                }
+            });
+            builder.push(&file.path, line, row)?;
         }
         audio.report_unclaimed(builder);
     }
