@@ -5,7 +5,8 @@ from environments import full_env, run
 if __name__ == "__main__":
     python = full_env()
     run("cargo", "fmt", "--all", "--check")
-    run("cargo", "clippy", "--workspace", "--all-targets", "--quiet", "--", "--deny", "warnings")
+    everything = ("--workspace", "--all-targets", "--features", "voxmill-fuzz/targets")
+    run("cargo", "clippy", *everything, "--quiet", "--", "--deny", "warnings")
     run(python, "-m", "ruff", "format", "--check")
     run(python, "-m", "ruff", "check")
     run(python, "-m", "mypy")

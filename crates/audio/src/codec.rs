@@ -1,11 +1,9 @@
 //! Symphonia's decoders, a packet at a time.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use symphonia::core::codecs::audio::{AudioCodecParameters, AudioDecoder, AudioDecoderOptions};
 use symphonia::core::errors::Error as SymphoniaError;
 use symphonia::core::packet::PacketRef;
-use voxmill_base::Result;
+use voxmill_base::{Result, panics};
 
 use crate::info::{damaged, unsupported};
 
@@ -48,7 +46,7 @@ pub(crate) fn aac_delay(first_packet: &[u8]) -> u64 {
 
 /// Calls into Symphonia. Its errors become ours, and so does a panic on bad data.
 pub(crate) fn guarded<T>(call: impl FnOnce() -> Result<T, SymphoniaError>) -> Result<T> {
-    let result = catch_unwind(AssertUnwindSafe(call)).map_err(|_| damaged("the audio is damaged"))?;
+    let result = panics::contain(call).ok_or_else(|| damaged("the audio is damaged"))?;
     result.map_err(|error| match error {
         SymphoniaError::IoError(error) => error.into(),
         SymphoniaError::Unsupported(feature) => unsupported(format!("this audio ({feature})")),

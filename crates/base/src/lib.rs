@@ -14,6 +14,7 @@ mod context;
 mod error;
 pub mod inputs;
 pub mod options;
+pub mod panics;
 mod ragged;
 pub mod random;
 pub mod simd;

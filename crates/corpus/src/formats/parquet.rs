@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 
 use parquet::basic::ConvertedType;
@@ -10,7 +9,7 @@ use parquet::data_type::ByteArray;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use serde_json::json;
-use voxmill_base::{Error, Result, ResultExt};
+use voxmill_base::{Error, Result, ResultExt, panics};
 
 use crate::builder::Builder;
 use crate::dataset::cache::map_file;
@@ -25,8 +24,8 @@ struct Column {
 
 /// Runs a call into the Parquet library, which panics on some damage.
 fn guarded<T>(call: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
-    let outcome = catch_unwind(AssertUnwindSafe(call))
-        .map_err(|_| "damaged, or with a type that is not supported".to_owned());
+    let outcome =
+        panics::contain(call).ok_or_else(|| "damaged, or with a type that is not supported".to_owned());
     let outcome = outcome.and_then(|outcome| outcome.map_err(|error| error.to_string()));
     outcome.map_err(|cause| {
         Error::malformed(format!("unreadable Parquet: {cause}")).with_remedy("copy or write it again")

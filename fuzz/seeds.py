@@ -1,0 +1,283 @@
+"""Write each fuzz target's first inputs to a folder of its name, in the folder given."""
+
+import gzip
+import io
+import json
+import shlex
+import shutil
+import subprocess
+import sys
+import tarfile
+import tempfile
+import zipfile
+from datetime import datetime
+from decimal import Decimal
+from pathlib import Path
+
+import pyarrow
+import pyarrow.parquet
+import sentencepiece
+import torch
+
+import voxmill
+
+HERE = Path(__file__).resolve().parent
+GOLDEN = HERE.parent / "tests" / "golden"
+SPEECH = HERE.parent / "crates" / "voxmill" / "demo" / "0.flac"
+KALDI_FILES = ["wav.scp", "segments", "text", "feats.scp", "utt2spk", "utt2dur"]
+
+
+def bundle(files):
+    """Several files as one input; see src/scratch.rs."""
+    as_bytes = {name: data.encode() if isinstance(data, str) else data for name, data in files.items()}
+    return b"\x1c\x1c\x1c\x1c".join(name.encode() + b"\n" + data for name, data in as_bytes.items())
+
+
+def encoded(work, seconds, *recipes):
+    """A clip through FFmpeg, for each line of options that ends in a format."""
+    for recipe in recipes:
+        source = ["ffmpeg", "-v", "error", "-y", "-ss", "0.4", "-t", str(seconds), "-i", SPEECH]
+        *options, container = shlex.split(recipe)
+        subprocess.run([*source, *options, "-f", container, work / "clip"], check=True)
+        yield (work / "clip").read_bytes()
+
+
+def wav(work):
+    codecs = ["u8", "s16le", "s24le", "s32le", "f32le", "f64le", "alaw", "mulaw"]
+    yield from encoded(work, 0.002, *(f"-c pcm_{codec} wav" for codec in codecs), "-ac 6 -rf64 always wav")
+    yield from encoded(
+        work, 0.01, *(f"-ac 2 -c adpcm_{kind} -block_size 64 wav" for kind in ["ms", "ima_wav"])
+    )
+
+
+def sphere(work):
+    for options in (["-B"], ["-L", "-c", "2"], ["-e", "mu-law"]):
+        subprocess.run(["sox", "-V1", SPEECH, *options, work / "a.sph", "trim", "0.4", "0.002"], check=True)
+        yield (work / "a.sph").read_bytes()
+
+
+def flac(work):
+    small = "-metadata_header_padding 0 -frame_size"
+    yield from encoded(work, 0.02, f"{small} 32 flac", f"-ac 2 -sample_fmt s32 {small} 64 flac")
+    yield from encoded(work, 0.05, f"-ac 3 -ar 11025 -compression_level 12 {small} 192 flac")
+    yield from encoded(work, 2, f"-ar 22050 {small} 1024 flac")
+
+
+def mpeg(work):
+    yield from encoded(work, 0.2, "-b:a 8k mp3", "-ac 2 -ar 44100 -q:a 9 -write_id3v1 1 mp3", "-b:a 16k mp2")
+    yield from encoded(work, 0.3, "-b:a 8k adts", "-ac 2 -b:a 16k adts")
+
+
+def mp4(work):
+    fragments = "-movflags empty_moov -frag_duration 200000"
+    yield from encoded(
+        work, 0.5, "-b:a 6k mp4", "-ac 2 -b:a 8k -movflags faststart mp4", f"-b:a 6k {fragments} mp4"
+    )
+
+
+def ogg(work):
+    opus = "-c libopus -page_duration 100000"
+    yield from encoded(work, 1.1, f"{opus} -b:a 6k ogg")
+    yield from encoded(work, 0.1, f"{opus} -ac 2 -b:a 48k ogg", f"{opus} -ac 6 -b:a 48k ogg")
+    yield from encoded(work, 0.2, "-ar 8000 -c libvorbis -q:a 0 -page_duration 50000 ogg")
+    yield from encoded(work, 0.02, "-c flac -frame_size 64 ogg")
+
+
+def model(work):
+    (work / "rules").write_text("FF41\t61\n65 301\tE9\nFB01\t66 69\n9\t20\n")
+    rules = {"normalization_rule_tsv": work / "rules", "denormalization_rule_tsv": work / "rules"}
+    plain = {"normalization_rule_name": "identity"}
+    for kind, options in [
+        ("unigram", rules | {"user_defined_symbols": ["mill", "<x>"]}),
+        ("unigram", plain | {"treat_whitespace_as_suffix": True, "remove_extra_whitespaces": False}),
+        ("bpe", rules | {"control_symbols": ["<c>"], "user_defined_symbols": ["ds"]}),
+        ("bpe", plain | {"byte_fallback": True, "vocab_size": 290, "split_by_whitespace": False}),
+        ("word", plain),
+        ("char", plain | {"add_dummy_prefix": False}),
+    ]:
+        out, lines = io.BytesIO(), iter(["the mill grinds fine", "the miller sings 语音"] * 3)
+        options = {"vocab_size": 36, "hard_vocab_limit": False, "minloglevel": 2} | options
+        sentencepiece.SentencePieceTrainer.train(
+            sentence_iterator=lines, model_writer=out, model_type=kind, **options
+        )
+        yield out.getvalue()
+
+
+def lexicon(_):
+    for lang in ("lang_phone", "lang_bpe"):
+        yield bundle(
+            {name: (GOLDEN / lang / name).read_bytes() for name in ("lexicon.txt", "words.txt", "tokens.txt")}
+        )
+    yield bundle({"tokens.txt": (GOLDEN / "vocab" / "char.txt").read_bytes()})
+    yield bundle({"dictionary": ";;; notes\nTWO  T UW1\nTWO(2) T AH0 # rare\nTOO\t0.5\tT UW1\n"})
+
+
+def pt(work):
+    matrix = torch.arange(12, dtype=torch.int32).reshape(3, 4)
+    values = {"views": [matrix.T, matrix[1:, ::2], matrix[0].expand(5, 4)], 7: (None, True, 2.5, -(2**40))}
+    for protocol in (2, 4):
+        torch.save(
+            values | torch.nn.Linear(1, 1).state_dict(), work / f"{protocol}.pt", pickle_protocol=protocol
+        )
+    for path in [*work.glob("*.pt"), GOLDEN / "lang_bpe" / "L.pt"]:
+        yield path.read_bytes()
+        with zipfile.ZipFile(path) as archive:
+            yield bundle({name.split("/", 1)[1]: archive.read(name) for name in archive.namelist()})
+
+
+def ark(_):
+    for pattern in ("feats/*.ark", "feats/*.txt", "mono/ali.*"):
+        yield from (path.read_bytes() for path in (GOLDEN / "kaldi").glob(pattern))
+    yield from [b'{"mean_stat": [1.5], "var_stat": [4], "frame_num": 2}', b"a [\n 1 1\n 2 0 ]\n"]
+    yield b"a \0BDM \4\2\0\0\0\4\1\0\0\0" + bytes(16)
+
+
+def scp(work):
+    for archive in ark(work):
+        yield f"a.ark:{archive.find(b' ') + 1}[0:1,1:1]\n".encode() + archive
+    yield from [
+        b"flac -c -d -s 'a b' |",
+        b"sph2pipe -f wav -p -c 2 a | sox -t wav - -r 16k -b 16 -t wav - remix 2 rate -v 8000 |",
+        b'ffmpeg -v 8 -i "a" -ar 16000 -ac 1 -map_channel 0.0.1 -f wav pipe:1 2>/dev/null |',
+    ]
+
+
+def transitions(_):
+    yield from (path.read_bytes() for path in (GOLDEN / "kaldi").glob("*/final.mdl"))
+    yield b"""<TransitionModel> <Topology> <TopologyEntry> <ForPhones> 1 </ForPhones>
+<State> 0 <PdfClass> 0 <Transition> 0 0.5 <Transition> 1 0.5 </State> <State> 1 </State> </TopologyEntry>
+</Topology> <Triples> 1 1 0 0 </Triples> <LogProbs> [ 0 -1 -1 ] </LogProbs> </TransitionModel>"""
+
+
+def converted(work, to):
+    """A manifest of a whole file and a segment, in a format that voxmill writes."""
+    shutil.copy(SPEECH, work / "a.flac")
+    rows = [
+        {"id": "s-a", "text": 'a "b", {c}', "tags": [1]},
+        {"id": "s-b", "text": "é", "start": 5, "num_samples": 900},
+    ]
+    lines = [json.dumps(row | {"audio": "a.flac", "speaker": "s", "split": "dev"}) for row in rows]
+    (work / "source.jsonl").write_text("\n".join(lines[: 1 if to == "paddle" else 2]))
+    voxmill.Manifest.read(work / "source.jsonl").write(work / to, to=to)
+    return work / to
+
+
+def json_manifests(work):
+    texts = [converted(work, to).read_bytes() for to in ("speechbrain-json", "nemo", "paddle", "lhotse")]
+    own = (HERE / "manifest.jsonl").read_bytes()
+    paddle = (
+        '{"utt":"a","input":[{"name":"i","feat":"$root/a.wav","shape":[1.5,80]}],"output":[{"text":"x"}]}'
+    )
+    array = '[{"path": {"file": "{root}/a.wav", "start": 1, "stop": 9}, "end": 2}]'
+    yield from (bundle({"manifest": text}) for text in [*texts, own, gzip.compress(own), paddle, array])
+    cut = json.loads(texts[-1].splitlines()[0])
+    lhotse = {"recordings.jsonl": cut["recording"], "supervisions.jsonl": cut["supervisions"]}
+    yield bundle({name: json.dumps(value) for name, value in lhotse.items()})
+    yield bundle({"recordings.jsonl": json.dumps(cut["recording"])})
+
+
+def csv(work):
+    texts = [converted(work, to).read_bytes() for to in ("speechbrain-csv", "csv", "tsv")]
+    typed = 'Title\r\n\r\nFile name;Sentence;Start time;End time\r\na.wav;"x\r\ny";0,5;1,5\r\n'
+    old = "ID, duration, wav, wav_opts\na, 1.0, $root/a.wav, start:1 stop:9\n"
+    yield from (bundle({"manifest": text}) for text in [*texts, typed, typed.encode("utf-16"), old])
+
+
+def folder(work):
+    kaldi = converted(work, "kaldi")
+    files = {f"kaldi/{path.name}": path.read_bytes() for path in kaldi.iterdir() if path.name in KALDI_FILES}
+    yield bundle(files | {"kaldi/spk2gender": "s f\n"})
+    yield from map(
+        bundle,
+        [
+            {
+                "kaldi/feats.scp": "a a.ark:2[0:1]\n",
+                "kaldi/utt2num_frames": "a 2\n",
+                "kaldi/wav.scp": "a b:3",
+            },
+            {"ljspeech/metadata.csv": 'a|Dr. "X"|Doctor X\nb|two words\n', "ljspeech/wavs/a.wav": ""},
+            {"an4/etc/an4_test.transcription": "<s> YES </s> (a)\nNO (b-c-d)\n", "an4/wav/a.sph": ""},
+            {"voice/train.tsv": 'client_id\tpath\tsentence\nc\ta.mp3\t"Hi\n', "voice/clips/a.mp3": ""},
+            {"libritts/1/2/1_2.trans.tsv": "1_2_3\tDr. X\tDoctor X\n"},
+            {"librispeech/1/2/1-2.trans.txt": "1-2-3 THE MILL\n"},
+            {"plain/metadata.csv": "file_name,transcription\n./a.wav,x\n", "plain/a.wav": ""},
+            {"plain/a.txt": "the\nmill\n", "plain/a.wav": ""},
+        ],
+    )
+
+
+def parquet(work):
+    yield bundle({"manifest": converted(work, "parquet").read_bytes()})
+    rows = [
+        {"audio": {"bytes": b"RIFF", "path": path}, "text": "hi", "tags": [1, 2]} for path in ("a.wav", None)
+    ]
+    odd = [{"path": name, "at": datetime(2020, 1, 1), "cost": Decimal("1.5"), "ok": True} for name in "ab"]
+    delta = {
+        "use_dictionary": False,
+        "column_encoding": {"path": "DELTA_BYTE_ARRAY", "at": "DELTA_BINARY_PACKED"},
+    }
+    for table, options in [
+        (rows, {"compression": "none"}),
+        (rows, {"compression": "snappy", "row_group_size": 1}),
+        (rows, {"compression": "zstd", "data_page_version": "2.0"}),
+        (odd, {"compression": "gzip"}),
+        (odd, {"compression": "none"} | delta),
+    ]:
+        out = io.BytesIO()
+        pyarrow.parquet.write_table(
+            pyarrow.Table.from_pylist(table), out, store_schema=False, write_statistics=False, **options
+        )
+        yield bundle({"manifest": out.getvalue()})
+
+
+def tar(_):
+    members = {
+        "a.flac": b"fLaC",
+        "a.txt": b"hi\n",
+        "a.json": b'{"id":"a","speaker":7}',
+        "é" * 60 + ".wav": b"x",
+    }
+    for dialect in (tarfile.GNU_FORMAT, tarfile.PAX_FORMAT):
+        out = io.BytesIO()
+        with tarfile.open(fileobj=out, mode="w", format=dialect) as archive:
+            for name, contents in members.items():
+                member = tarfile.TarInfo(name)
+                member.size = len(contents)
+                archive.addfile(member, io.BytesIO(contents))
+        files = {"tars/a_0.tar": out.getvalue()[: 12 * 512]}
+        yield bundle(files)
+    nemo = '{"audio_filepath":"a-sub1.flac","offset":1,"duration":2,"shard_id":0}'
+    yield bundle(files | {"tars/tarred_audio_manifest.json": nemo})
+
+
+def dataset(work):
+    voxmill.pack(converted(work, "jsonl"), work / "packed")
+    shutil.copy(HERE / "manifest.jsonl", work / "packed")
+    voxmill.Manifest.read(work / "packed")
+    description, index = (work / "packed" / name for name in ("voxmill.json", ".voxmill/index-v1"))
+    yield bundle({"voxmill.json": description.read_bytes()})
+    yield bundle({"voxmill.json": '{"version":1}', ".voxmill/index-v1": index.read_bytes()[:-8]})
+
+
+def state(_):
+    yield b'\2{"version":1,"epoch":18446744073709551615,"batches":2,"items":1}'
+    yield b'\0{"version":1,"epoch":0,"batches":0,"items":0,"settings":{"seed":0,"weights":{"a":1.0}}}'
+
+
+MAKERS = {
+    make.__name__: make
+    for make in [wav, sphere, flac, mpeg, mp4, ogg, model, lexicon, pt, ark, scp, transitions]
+}
+MAKERS |= {make.__name__: make for make in [csv, folder, parquet, tar, dataset, state]} | {
+    "json": json_manifests
+}
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        for target, make in MAKERS.items():
+            work, seeds = Path(scratch, target), Path(scratch, "seeds", target)
+            work.mkdir()
+            seeds.mkdir(parents=True)
+            for number, seed in enumerate(make(work)):
+                (seeds / str(number)).write_bytes(seed)
+        shutil.copytree(Path(scratch, "seeds"), sys.argv[1], dirs_exist_ok=True)
