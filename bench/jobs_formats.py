@@ -26,19 +26,19 @@ THINNING, COPIES = 12, 6
 class Format(NamedTuple):
     extension: str
     ffmpeg: str
-    #: The peers that read it. The first is the fastest, and feeds the lean loader.
+    #: The peers that read it. The first feeds the lean loader, being the fastest way to 16 kHz.
     peers: str
 
 
 FORMATS = {
-    "mulaw_8k": Format("wav", "-ar 8000 -c:a pcm_mulaw", "soundfile sphn torchcodec"),
+    "mulaw_8k": Format("wav", "-ar 8000 -c:a pcm_mulaw", "sphn soundfile torchcodec"),
     "flac_48k_stereo": Format("flac", "-ar 48000 -af {wide}", "sphn soundfile torchcodec"),
     "flac_48k_24bit": Format("flac", "-ar 48000 -sample_fmt s32", "sphn soundfile torchcodec"),
     "mp3_48k": Format("mp3", "-ar 48000 -b:a 64k", "sphn soundfile torchcodec"),  # As Common Voice has it.
-    "mp3_44k_stereo": Format("mp3", "-ar 44100 -af {wide} -b:a 128k", "sphn soundfile torchcodec"),
+    "mp3_44k_stereo": Format("mp3", "-ar 44100 -af {wide} -b:a 128k", "soundfile sphn torchcodec"),
     "opus": Format("opus", "-c:a libopus -b:a 32k", "soundfile sphn torchcodec"),
     "vorbis": Format("ogg", "-c:a libvorbis", "sphn soundfile torchcodec"),
-    "aac_44k": Format("m4a", "-ar 44100 -b:a 64k -aac_coder fast", "sphn torchcodec"),
+    "aac_44k": Format("m4a", "-ar 44100 -b:a 64k -aac_coder fast", "torchcodec"),
 }
 #: Two channels that differ, as those of two microphones do.
 WIDE = "aformat=channel_layouts=stereo,adelay=0|3"

@@ -37,7 +37,8 @@ def requirements(*files: str) -> list[str]:
 def pip_install(python: Path, *packages: str) -> None:
     """Install with uv, which is many times faster than pip on the peers."""
     run(python, "-m", "pip", "install", "--quiet", "uv")
-    run(python, "-m", "uv", "pip", "install", "--quiet", "--python", python, *packages)
+    # Where Python may not save bytecode, each of the tests' processes would compile its imports anew.
+    run(python, "-m", "uv", "pip", "install", "--quiet", "--compile-bytecode", "--python", python, *packages)
 
 
 def python_env(name: str, packages: Sequence[str], without_dependencies: Sequence[str] = ()) -> Path:

@@ -1,5 +1,6 @@
 //! Symphonia's decoders, a packet at a time.
 
+use symphonia::core::codecs::audio::well_known::CODEC_ID_VORBIS;
 use symphonia::core::codecs::audio::{AudioCodecParameters, AudioDecoder, AudioDecoderOptions};
 use symphonia::core::errors::Error as SymphoniaError;
 use symphonia::core::packet::PacketRef;
@@ -18,6 +19,18 @@ impl Codec {
         let options = AudioDecoderOptions::default().gapless(false);
         let decoder = guarded(|| symphonia::default::get_codecs().make_audio_decoder(parameters, &options))?;
         Ok(Self { decoder, planes: Vec::new() })
+    }
+
+    /// This decoder as new, if it suits `parameters`. The Vorbis files of a corpus have the same
+    /// codebooks, which take as long to build as seconds of audio to decode. AAC's reset would leave
+    /// its noise generator where it was.
+    pub fn again(mut self, parameters: &AudioCodecParameters) -> Option<Self> {
+        let own = self.decoder.codec_params();
+        let suits = [own.codec, parameters.codec] == [CODEC_ID_VORBIS; 2] && own.extra_data == parameters.extra_data;
+        suits.then(|| {
+            self.decoder.reset();
+            self
+        })
     }
 
     /// One packet as `[channel][sample]`, which must have `channels` planes.

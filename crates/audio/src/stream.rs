@@ -6,6 +6,7 @@ use fearless_simd::Level;
 use voxmill_base::{Result, simd};
 use voxmill_store::Blob;
 
+use crate::codec::Codec;
 use crate::info::cut_short;
 use crate::sink::Sink;
 use crate::{AudioInfo, Channels, flac};
@@ -56,11 +57,13 @@ pub(crate) struct Scratch {
     pub level: Level,
     pub fetched: Arena,
     pub samples: Vec<f32>,
+    /// The last decoder that a container used.
+    pub codec: Option<Codec>,
 }
 
 impl Scratch {
     pub fn new() -> Result<Self> {
-        Ok(Self { level: simd::level()?, fetched: Arena::default(), samples: Vec::new() })
+        Ok(Self { level: simd::level()?, fetched: Arena::default(), samples: Vec::new(), codec: None })
     }
 
     /// Forgets the last call, and gives back what only an unusually long one needed.

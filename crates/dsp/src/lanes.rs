@@ -27,3 +27,10 @@ pub fn span<'a>(
     scratch.extend((start + scratch.len() as isize..end).map(&outside));
     scratch
 }
+
+/// Touches each cache line of `samples` in order. The processor fetches one stream from memory far
+/// faster than it does a stream for each lane.
+#[inline(always)]
+pub fn bring_into_cache(samples: &[f32]) {
+    std::hint::black_box(samples.as_chunks::<16>().0.iter().fold(0, |bits, line| bits | line[0].to_bits()));
+}

@@ -48,7 +48,7 @@ def check_lossy(path):
     decoder = ["-c:a", "mp2float"] if info.codec == "mp2" else decoder
     expected = np.frombuffer(ffmpeg(*decoder, "-i", path, "-f", "f32le", "-"), "<f4")
     assert info.num_samples * info.channels == audio.size == expected.size, path
-    assert error_db(audio.ravel(), expected) < (-100 if info.codec == "mp3" else -50), path
+    assert error_db(audio.ravel(), expected) < (-100 if info.codec in ("mp3", "opus") else -50), path
     check_segments(path, audio, exact=info.codec not in ("opus", "aac"))
 
 
@@ -125,15 +125,18 @@ def test_other_audio_is_refused_by_name(data):
         ("silk.opus", "-b:a 12k -application voip"),
         ("celt.opus", "-b:a 96k -ac 2"),
         ("short.opus", "-t 0.3"),
-        ("surround.opus", "-ac 6"),
+        ("surround.opus", "-ac 6 -af {apart}"),
+        ("array.opus", "-ac 6 -af {apart} -mapping_family 255 -frame_duration 60 -vbr off"),
+        ("hybrid.opus", "-ar 48000 -b:a 24k -application voip -frame_duration 40"),
+        ("brief.opus", "-frame_duration 2.5"),
         ("a.m4a", "-aac_pns 0"),
         ("fragments.m4a", "-aac_pns 0 -movflags empty_moov -frag_duration 1000000"),
         ("a.aac", "-aac_pns 0"),
     ],
 )
 def test_fresh_encodings_match_ffmpeg_and_notice_truncation(data, tmp_path, name, options):
-    path = tmp_path / name
-    ffmpeg("-i", speech(data), *options.split(), path)
+    path, apart = tmp_path / name, "pan=5.1|c0=c0|c1=c0|c2=c0|c3=c0|c4=c0|c5=c0,adelay=0|3|5|7|11|13"
+    ffmpeg("-i", speech(data), *options.format(apart=apart).split(), path)
     check_lossy(path)
     with pytest.raises(voxmill.Error, match=r"truncated|cut short"):
         voxmill.read_audio(path.read_bytes()[: path.stat().st_size * 2 // 3 | 1])
@@ -145,6 +148,15 @@ def test_mp3_at_each_rate_matches_ffmpeg(data, tmp_path, rate):
     for number, options in enumerate(["-b:a 32k", f"{wide} -q:a 0", f"{wide} -b:a 320k -joint_stereo 0"]):
         ffmpeg("-i", speech(data), "-t", 4, "-ar", rate, *options.split(), tmp_path / f"{number}.mp3")
         check_lossy(tmp_path / f"{number}.mp3")
+
+
+def test_a_vorbis_file_decodes_alike_after_any_other(data, tmp_path):
+    paths = [tmp_path / f"{number}.ogg" for number in range(3)]
+    for path, options in zip(paths, ["-t 2", "-ss 3 -t 2", "-t 2 -q:a 9"], strict=True):
+        ffmpeg("-i", speech(data), *options.split(), path)
+    first = [voxmill.read_audio(path)[0] for path in paths]
+    for number in (1, 1, 0, 2, 0):
+        assert np.array_equal(voxmill.read_audio(paths[number])[0], first[number])
 
 
 def test_a_vorbis_stream_of_one_page_has_its_true_length(data, tmp_path):

@@ -41,6 +41,8 @@ struct Container {
     kind: Kind,
     /// The reader, while it still stands at the first packet.
     unread: Option<Box<dyn FormatReader>>,
+    /// The decoder, if opening had to make one and it has seen no packet.
+    unused: Option<Codec>,
     track_id: u32,
     parameters: AudioCodecParameters,
     info: AudioInfo,
@@ -91,7 +93,7 @@ pub(crate) fn open(blob: &Arc<Blob>, kind: Kind) -> Result<Opened> {
     };
     let channels = parameters.channels.as_ref().map_or(0, |channels| channels.count());
     let mut info = AudioInfo::new(codec, parameters.sample_rate.unwrap_or(0).into(), channels as u64, 0)?;
-    let mut pre_roll = Some(pre_roll);
+    let (mut pre_roll, mut unused) = (Some(pre_roll), None);
     let (origin, end, unread) = if kind == Kind::Ogg {
         let end = track
             .num_frames
@@ -102,7 +104,8 @@ pub(crate) fn open(blob: &Arc<Blob>, kind: Kind) -> Result<Opened> {
         };
         (track.start_ts.get().saturating_add(delay.into()).max(0) as u64, end, Some(reader))
     } else {
-        Codec::new(&parameters).map_err(|_| unsupported("HE-AAC, or AAC with more than two channels,"))?;
+        let refusal = |_| unsupported("HE-AAC, or AAC with more than two channels,");
+        unused = Some(Codec::new(&parameters).map_err(refusal)?);
         let ticks = track.time_base.map_or(info.sample_rate, |base| base.denom.get());
         let origin = match mp4::start_time(blob, track.id)? {
             0 => next_packet(&mut *self::reader(blob, kind)?, track.id)?
@@ -130,7 +133,7 @@ pub(crate) fn open(blob: &Arc<Blob>, kind: Kind) -> Result<Opened> {
     info.num_samples.0 = end.saturating_sub(origin);
     let (blob, origin, packets) = (Arc::clone(blob), origin as i64, Vec::new());
     let stream =
-        Container { blob, kind, unread, track_id: track.id, parameters, info, origin, pre_roll, packets };
+        Container { blob, kind, unread, unused, track_id: track.id, parameters, info, origin, pre_roll, packets };
     Ok((info, Box::new(stream)))
 }
 
@@ -202,22 +205,20 @@ impl Stream for Container {
         Ok(())
     }
 
-    fn decode(&mut self, _: &mut Scratch, sink: &mut Sink<'_>) -> Result<()> {
+    fn decode(&mut self, scratch: &mut Scratch, sink: &mut Sink<'_>) -> Result<()> {
         let (packets, channels) = (std::mem::take(&mut self.packets), self.info.channels);
         // Blocks are placed by their ends, since a codec's first one may come out short.
+        let mut push = |end: i64, planes: &[Vec<f32>]| sink.push_planar(end - planes[0].len() as i64, planes);
         if self.parameters.codec == CODEC_ID_OPUS {
             let mut opus = Opus::new(self.parameters.extra_data.as_deref().unwrap_or_default())?;
-            for (end, packet) in packets {
-                let samples = opus.decode(&packet.data)?;
-                sink.push_interleaved(end - (samples.len() / usize::from(channels)) as i64, samples);
-            }
-        } else {
-            let mut codec = Codec::new(&self.parameters)?;
-            for (end, packet) in packets {
-                let planes = codec.decode(&packet.data, channels)?;
-                sink.push_planar(end - planes[0].len() as i64, planes);
-            }
+            return packets.iter().try_for_each(|(end, packet)| Ok(push(*end, opus.decode(&packet.data)?)));
         }
+        let ready = self.unused.take().or_else(|| scratch.codec.take()?.again(&self.parameters));
+        let mut codec = ready.map_or_else(|| Codec::new(&self.parameters), Ok)?;
+        for (end, packet) in packets {
+            push(end, codec.decode(&packet.data, channels)?);
+        }
+        scratch.codec = Some(codec);
         Ok(())
     }
 }

@@ -1,46 +1,51 @@
 //! Opus packets, set up from an `OpusHead` (RFC 7845, section 5.1).
 
-#![expect(unsafe_code, reason = "libopus, translated to Rust, keeps its C interface")]
+use opus_pure::OpusDecoder;
+use voxmill_base::{Result, panics};
 
-use std::ptr::NonNull;
-
-use unsafe_libopus::{
-    OpusMSDecoder, opus_multistream_decode_float, opus_multistream_decoder_create,
-    opus_multistream_decoder_destroy,
-};
-use voxmill_base::Result;
-
-use crate::codec::guarded;
 use crate::info::damaged;
 
 /// Opus is always decoded at this rate, whatever went into the encoder.
 const SAMPLE_RATE: i32 = 48_000;
 /// 120 ms.
 const MAX_PACKET_LEN: usize = 5760;
+/// In a mapping, a channel that no stream feeds.
+const SILENT: u8 = 255;
 
 /// The decoded samples before the first that counts.
 pub(super) fn pre_skip(head: &[u8]) -> u16 {
     head.get(10..12).map_or(0, |field| u16::from_le_bytes([field[0], field[1]]))
 }
 
+/// A packet has a part for each stream. The library's own decoder of several streams takes only
+/// the usual speaker layouts, which leaves out microphone arrays.
 pub(super) struct Opus {
-    decoder: NonNull<OpusMSDecoder>,
-    channels: usize,
-    samples: Vec<f32>,
+    /// Each with its one or two channels.
+    streams: Vec<(OpusDecoder, usize)>,
+    /// For each output channel, its number among the streams' channels.
+    mapping: Vec<u8>,
     gain: f32,
+    decoded: Vec<f32>,
+    planes: Vec<Vec<f32>>,
 }
 
 impl Opus {
     pub fn new(head: &[u8]) -> Result<Self> {
-        let bad = || damaged("the Opus header is damaged");
-        let (fixed, table) = head.split_first_chunk::<19>().ok_or_else(bad)?;
+        Self::from_head(head).ok_or_else(|| damaged("the Opus header is damaged"))
+    }
+
+    fn from_head(head: &[u8]) -> Option<Self> {
+        let (fixed, table) = head.split_first_chunk::<19>()?;
         let channels = usize::from(fixed[9]);
         let (streams, coupled, mapping) = match (fixed[18], table) {
-            (0, _) => (1, i32::from(channels == 2), &[0, 1][..]),
-            (_, [streams, coupled, mapping @ ..]) => (i32::from(*streams), i32::from(*coupled), mapping),
-            _ => return Err(bad()),
+            (0, _) => (1, u8::from(channels == 2), &[0, 1][..]),
+            (_, [streams, coupled, mapping @ ..]) => (*streams, *coupled, mapping),
+            _ => return None,
         };
-        let mapping = mapping.get(..channels).ok_or_else(bad)?;
+        let (mapping, fed) = (mapping.get(..channels)?, streams.checked_add(coupled)?);
+        if streams == 0 || coupled > streams || mapping.iter().any(|&from| from >= fed && from != SILENT) {
+            return None;
+        }
         // Family 1 has Vorbis's order of speakers; every other format here has WAV's.
         let order: &[usize] = match (fixed[18], channels) {
             (1, 3) => &[0, 2, 1],
@@ -50,45 +55,100 @@ impl Opus {
             (1, 8) => &[0, 2, 1, 7, 5, 6, 3, 4],
             _ => &[],
         };
-        let mapping: Vec<_> =
-            (0..channels).map(|channel| mapping[*order.get(channel).unwrap_or(&channel)]).collect();
-        let decibels = f32::from(i16::from_le_bytes([fixed[16], fixed[17]])) / 256.0;
-        // SAFETY: `mapping` has `channels` entries. The library checks the numbers, and returns null.
-        let decoder = unsafe {
-            opus_multistream_decoder_create(
-                SAMPLE_RATE,
-                channels as i32,
-                streams,
-                coupled,
-                mapping.as_ptr(),
-                &mut 0,
-            )
+        let stream = |index| {
+            let width = 1 + usize::from(index < coupled);
+            Some((OpusDecoder::new(SAMPLE_RATE, width).ok()?, width))
         };
-        let (decoder, samples) =
-            (NonNull::new(decoder).ok_or_else(bad)?, vec![0.0; MAX_PACKET_LEN * channels]);
-        Ok(Self { decoder, channels, samples, gain: 10f32.powf(decibels / 20.0) })
+        let decibels = f32::from(i16::from_le_bytes([fixed[16], fixed[17]])) / 256.0;
+        Some(Self {
+            streams: (0..streams).map(stream).collect::<Option<_>>()?,
+            mapping: (0..channels).map(|channel| mapping[*order.get(channel).unwrap_or(&channel)]).collect(),
+            gain: 10f32.powf(decibels / 20.0),
+            decoded: vec![0.0; 2 * MAX_PACKET_LEN],
+            planes: vec![Vec::new(); channels],
+        })
     }
 
-    /// One packet, as `[sample][channel]`.
-    pub fn decode(&mut self, packet: &[u8]) -> Result<&[f32]> {
-        let bad = || damaged("the Opus audio is damaged");
-        // An empty packet would ask for audio to be made up.
-        let size = i32::try_from(packet.len()).ok().filter(|&size| size > 0).ok_or_else(bad)?;
-        let (decoder, out) = (self.decoder.as_ptr(), self.samples.as_mut_ptr());
-        // SAFETY: the decoder is live, `packet` has `size` bytes, and `out` has room for every channel.
-        let decode = || unsafe {
-            opus_multistream_decode_float(decoder, packet.as_ptr(), size, out, MAX_PACKET_LEN as i32, 0)
-        };
-        let len = usize::try_from(guarded(|| Ok(decode()))?).map_err(|_| bad())?;
-        let samples = &mut self.samples[..len * self.channels];
-        samples.iter_mut().for_each(|sample| *sample *= self.gain);
-        Ok(samples)
+    /// One packet, as `[channel][sample]`.
+    pub fn decode(&mut self, packet: &[u8]) -> Result<&[Vec<f32>]> {
+        let decoded = panics::contain(|| self.decode_streams(packet)).flatten();
+        decoded.map(|()| &self.planes[..]).ok_or_else(|| damaged("the Opus audio is damaged"))
+    }
+
+    fn decode_streams(&mut self, mut packet: &[u8]) -> Option<()> {
+        let (last, mut first_channel) = (self.streams.len() - 1, 0);
+        for (index, (decoder, width)) in self.streams.iter_mut().enumerate() {
+            let part = if index < last { &take_delimited(&mut packet)? } else { packet };
+            // An empty packet would ask for audio to be made up.
+            let len = decoder.decode(part.first().and(Some(part))?, MAX_PACKET_LEN, &mut self.decoded).ok()?;
+            for (plane, &from) in self.planes.iter_mut().zip(&self.mapping) {
+                if index == 0 {
+                    plane.resize(len, 0.0);
+                } else if plane.len() != len {
+                    return None;
+                }
+                if let Some(channel) = usize::from(from).checked_sub(first_channel).filter(|at| at < width) {
+                    let rows = self.decoded.chunks_exact(*width);
+                    plane.iter_mut().zip(rows).for_each(|(sample, row)| *sample = row[channel] * self.gain);
+                }
+            }
+            first_channel += *width;
+        }
+        Some(())
     }
 }
 
-impl Drop for Opus {
-    fn drop(&mut self) {
-        // SAFETY: the decoder came from `opus_multistream_decoder_create`, and is not used again.
-        unsafe { opus_multistream_decoder_destroy(self.decoder.as_ptr()) }
+/// Takes a self-delimited packet (RFC 6716, appendix B) off `bytes`, as an ordinary one. They differ
+/// in one length at the end of the header.
+fn take_delimited(bytes: &mut &[u8]) -> Option<Vec<u8>> {
+    let whole = *bytes;
+    let byte = |bytes: &mut &[u8]| bytes.split_off_first().map(|&byte| usize::from(byte));
+    let length = |bytes: &mut &[u8]| match byte(bytes)? {
+        low @ 252.. => Some(low + 4 * byte(bytes)?),
+        short => Some(short),
+    };
+    let mut body = 0;
+    let (frames, is_variable) = match byte(bytes)? & 3 {
+        0 => (1, false),
+        code @ (1 | 2) => (2, code == 2),
+        _ => {
+            let flags = byte(bytes)?;
+            let mut is_padded = flags & 0x40 != 0;
+            while is_padded {
+                let padding = byte(bytes)?;
+                (body, is_padded) = (body + padding.min(254), padding == 255);
+            }
+            (flags & 0x3f, flags & 0x80 != 0)
+        }
+    };
+    for _ in 1..if is_variable { frames } else { 0 } {
+        body += length(bytes)?;
+    }
+    let header = &whole[..whole.len() - bytes.len()];
+    body += length(bytes)? * if is_variable { 1 } else { frames };
+    Some([header, bytes.split_off(..body)?].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::take_delimited;
+
+    #[test]
+    fn each_framing_loses_its_extra_length() {
+        let long = [7; 256];
+        let cases: [(&[u8], &[u8], &[u8]); 6] = [
+            (&[8], &[2], &[1, 2]),
+            (&[8], &[252, 1], &long),
+            (&[9], &[2], &[1, 2, 3, 4]),
+            (&[10, 1], &[2], &[1, 2, 3]),
+            (&[11, 0x43, 255, 0], &[0], &long[..254]),
+            (&[11, 0xc3, 1, 1, 2], &[1], &[1, 2, 3, 4, 0]),
+        ];
+        for (header, extra, body) in cases {
+            let packet = [header, extra, body, b"next"].concat();
+            let mut rest = &packet[..];
+            assert_eq!((take_delimited(&mut rest), rest), (Some([header, body].concat()), &b"next"[..]));
+            assert_eq!(take_delimited(&mut &packet[..packet.len() - 5]), None);
+        }
     }
 }

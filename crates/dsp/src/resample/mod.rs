@@ -19,7 +19,7 @@ use voxmill_base::{Error, Result};
 use self::polyphase::Polyphase;
 use self::spectral::Spectral;
 use crate::fft::Complex;
-use crate::lanes::{span, square_starts};
+use crate::lanes::{bring_into_cache, span, square_starts};
 
 /// The most that one rate may be of the other.
 const MAX_FACTOR: usize = 1000;
@@ -167,6 +167,7 @@ fn run<S: Simd>(simd: S, method: &Method, blocks: &Blocks, input: &[f32], output
     let (mut read_at, mut write_at) = (blocks.first_input, blocks.first_output);
     while write_at < output.len() as isize {
         let samples = span(input, read_at, (2 * lanes - 1) * blocks.hop + len_in, &mut edge, |_| 0.0);
+        bring_into_cache(samples);
         for at in square_starts(len_in, lanes) {
             let slots = &blocks.input_slots[at..][..lanes];
             for part in 0..2 {
