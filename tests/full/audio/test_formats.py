@@ -167,6 +167,15 @@ def test_a_vorbis_stream_of_one_page_has_its_true_length(data, tmp_path):
     assert error_db(audio, expected) < -100
 
 
+def test_an_mp4_fragment_cannot_claim_billions_of_packets(data, tmp_path):
+    ffmpeg("-i", speech(data), "-t", 1, "-movflags", "empty_moov", tmp_path / "a.m4a")
+    file = bytearray((tmp_path / "a.m4a").read_bytes())
+    at = file.index(b"trun") + 4
+    file[at : at + 8] = bytes(4) + b"\xff" * 4
+    with pytest.raises(voxmill.Error, match="more packets than it can hold"):
+        voxmill.audio_info(file)
+
+
 def test_a_false_mp3_length_tag_is_ignored(data, tmp_path):
     ffmpeg("-i", speech(data), "-q:a", 6, tmp_path / "a.mp3")
     file = bytearray((tmp_path / "a.mp3").read_bytes())

@@ -2,6 +2,7 @@
 
 mod mp4;
 mod opus;
+mod packets;
 mod source;
 
 use std::ops::Range;
@@ -9,16 +10,14 @@ use std::sync::Arc;
 
 use symphonia::core::codecs::audio::AudioCodecParameters;
 use symphonia::core::codecs::audio::well_known::*;
-use symphonia::core::formats::{FormatReader, SeekMode, SeekTo, TrackType};
 use symphonia::core::packet::Packet;
-use symphonia::core::units::Timestamp;
-use symphonia::default::formats::{IsoMp4Reader, OggReader};
 use voxmill_base::Result;
 use voxmill_store::Blob;
 
 use self::opus::Opus;
+use self::packets::Packets;
 use crate::AudioInfo;
-use crate::codec::{Codec, aac_delay, guarded};
+use crate::codec::{Codec, aac_delay};
 use crate::info::{cut_short, damaged, unsupported};
 use crate::sink::Sink;
 use crate::stream::{Opened, Scratch, Stream};
@@ -40,10 +39,9 @@ struct Container {
     blob: Arc<Blob>,
     kind: Kind,
     /// The reader, while it still stands at the first packet.
-    unread: Option<Box<dyn FormatReader>>,
+    unread: Option<Packets>,
     /// The decoder, if opening had to make one and it has seen no packet.
     unused: Option<Codec>,
-    track_id: u32,
     parameters: AudioCodecParameters,
     info: AudioInfo,
     /// The time, in samples, of the first sample that counts.
@@ -54,32 +52,13 @@ struct Container {
     packets: Vec<(i64, Packet)>,
 }
 
-fn reader(blob: &Arc<Blob>, kind: Kind) -> Result<Box<dyn FormatReader>> {
-    let source = source::from_blob(blob)?;
-    guarded(|| -> Result<Box<dyn FormatReader>, _> {
-        Ok(match kind {
-            Kind::Ogg => Box::new(OggReader::try_new(source, Default::default())?),
-            Kind::Mp4 => Box::new(IsoMp4Reader::try_new(source, Default::default())?),
-        })
-    })
-}
-
-fn next_packet(reader: &mut dyn FormatReader, track_id: u32) -> Result<Option<Packet>> {
-    loop {
-        match guarded(|| reader.next_packet())? {
-            Some(packet) if packet.track_id != track_id => {}
-            packet => return Ok(packet),
-        }
-    }
-}
-
 pub(crate) fn open(blob: &Arc<Blob>, kind: Kind) -> Result<Opened> {
     if kind == Kind::Mp4 {
         mp4::require_whole(blob)?;
     }
-    let mut reader = reader(blob, kind)?;
+    let mut reader = Packets::open(blob, kind)?;
     let container = if kind == Kind::Ogg { "Ogg" } else { "MP4" };
-    let track = reader.default_track(TrackType::Audio).cloned();
+    let track = reader.track.clone();
     let found = track.and_then(|track| Some((track.codec_params.as_ref()?.audio()?.clone(), track)));
     let (parameters, track) =
         found.ok_or_else(|| unsupported(format!("{container} with no known audio track")))?;
@@ -108,8 +87,7 @@ pub(crate) fn open(blob: &Arc<Blob>, kind: Kind) -> Result<Opened> {
         unused = Some(Codec::new(&parameters).map_err(refusal)?);
         let ticks = track.time_base.map_or(info.sample_rate, |base| base.denom.get());
         let origin = match mp4::start_time(blob, track.id)? {
-            0 => next_packet(&mut *self::reader(blob, kind)?, track.id)?
-                .map_or(0, |first| aac_delay(&first.data)),
+            0 => Packets::open(blob, kind)?.next_packet()?.map_or(0, |first| aac_delay(&first.data)),
             time => time.saturating_mul(info.sample_rate.into()) / u64::from(ticks),
         };
         pre_roll = pre_roll.filter(|_| ticks == info.sample_rate);
@@ -117,7 +95,7 @@ pub(crate) fn open(blob: &Arc<Blob>, kind: Kind) -> Result<Opened> {
             // As in FFmpeg, the last packet is kept whole.
             Some(end) => (origin, end.min(MAX_LEN).next_multiple_of(AAC_PACKET_LEN as u64), Some(reader)),
             None => {
-                let packets = std::iter::from_fn(|| next_packet(&mut *reader, track.id).transpose());
+                let packets = std::iter::from_fn(|| reader.next_packet().transpose());
                 pre_roll = None;
                 (
                     origin,
@@ -132,8 +110,7 @@ pub(crate) fn open(blob: &Arc<Blob>, kind: Kind) -> Result<Opened> {
     }
     info.num_samples.0 = end.saturating_sub(origin);
     let (blob, origin, packets) = (Arc::clone(blob), origin as i64, Vec::new());
-    let stream =
-        Container { blob, kind, unread, unused, track_id: track.id, parameters, info, origin, pre_roll, packets };
+    let stream = Container { blob, kind, unread, unused, parameters, info, origin, pre_roll, packets };
     Ok((info, Box::new(stream)))
 }
 
@@ -156,15 +133,12 @@ impl Container {
     /// Collects the packets of `range`, seeking to time `target` if there is one. Returns false if
     /// the times found there are too irregular to place a segment by.
     fn collect(&mut self, range: &Range<i64>, target: Option<i64>) -> Result<bool> {
-        let mut reader = self.unread.take().map_or_else(|| reader(&self.blob, self.kind), Ok)?;
-        if let Some(target) = target {
-            let to = SeekTo::Timestamp { ts: Timestamp::new(target), track_id: self.track_id };
-            guarded(|| reader.seek(SeekMode::Accurate, to))?;
-        }
+        let mut reader = self.unread.take().map_or_else(|| Packets::open(&self.blob, self.kind), Ok)?;
+        target.map(|time| reader.seek(time)).transpose()?;
         self.packets.clear();
         let needed_from = range.start - self.pre_roll.unwrap_or(2 * AAC_PACKET_LEN);
         let (mut time, mut extra) = (None, if self.kind == Kind::Ogg { PAGE_PACKETS } else { 0 });
-        while let Some(packet) = next_packet(&mut *reader, self.track_id)? {
+        while let Some(packet) = reader.next_packet()? {
             let (start, len) = match self.kind {
                 Kind::Ogg => (packet.pts.get(), packet.block_dur().get() as i64),
                 Kind::Mp4 if target.is_none() => (time.unwrap_or(0), AAC_PACKET_LEN),
@@ -211,7 +185,9 @@ impl Stream for Container {
         let mut push = |end: i64, planes: &[Vec<f32>]| sink.push_planar(end - planes[0].len() as i64, planes);
         if self.parameters.codec == CODEC_ID_OPUS {
             let mut opus = Opus::new(self.parameters.extra_data.as_deref().unwrap_or_default())?;
-            return packets.iter().try_for_each(|(end, packet)| Ok(push(*end, opus.decode(&packet.data)?)));
+            return packets
+                .iter()
+                .try_for_each(|(end, packet)| opus.decode(&packet.data).map(|planes| push(*end, planes)));
         }
         let ready = self.unused.take().or_else(|| scratch.codec.take()?.again(&self.parameters));
         let mut codec = ready.map_or_else(|| Codec::new(&self.parameters), Ok)?;

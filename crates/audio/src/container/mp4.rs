@@ -5,6 +5,7 @@ use std::ops::Range;
 use voxmill_base::Result;
 use voxmill_store::Blob;
 
+use super::packets::too_many_packets;
 use crate::info::{damaged, unsupported};
 use crate::pcm::integer;
 
@@ -25,15 +26,24 @@ fn first_box(blob: &Blob, range: &Range<u64>) -> Result<Option<([u8; 4], Range<u
     Ok(Some((name, range.start + header_size..range.start.saturating_add(size))))
 }
 
-/// Fails if the file ends within its audio or its tables.
+/// Fails if the file ends within its audio or its tables, or if its fragments list more packets than
+/// it has bytes. Symphonia would step through them all.
 pub(super) fn require_whole(blob: &Blob) -> Result<()> {
-    let mut rest = 0..blob.size()?;
+    let (mut rest, mut packets) = (0..blob.size()?, 0);
     while let Some((name, body)) = first_box(blob, &rest)? {
         if body.end > rest.end && matches!(&name, b"mdat" | b"moov" | b"moof") {
             return Err(damaged(format!(
                 "the MP4 file is truncated: expected {} bytes, found {}",
                 body.end, rest.end
             )));
+        }
+        if name == *b"moof" {
+            let fragment = blob.get(body.start, body.end.saturating_sub(body.start) as usize)?;
+            let count = |at: usize| fragment.get(at + 8..at + 12).map_or(0, |count| integer(count, true));
+            packets += memchr::memmem::find_iter(&fragment, b"trun").map(count).sum::<u64>();
+            if packets > rest.end {
+                return Err(too_many_packets());
+            }
         }
         rest.start = body.end;
     }

@@ -80,7 +80,8 @@ impl Opus {
         for (index, (decoder, width)) in self.streams.iter_mut().enumerate() {
             let part = if index < last { &take_delimited(&mut packet)? } else { packet };
             // An empty packet would ask for audio to be made up.
-            let len = decoder.decode(part.first().and(Some(part))?, MAX_PACKET_LEN, &mut self.decoded).ok()?;
+            let len =
+                decoder.decode(part.first().and(Some(part))?, MAX_PACKET_LEN, &mut self.decoded).ok()?;
             for (plane, &from) in self.planes.iter_mut().zip(&self.mapping) {
                 if index == 0 {
                     plane.resize(len, 0.0);
