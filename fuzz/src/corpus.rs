@@ -84,8 +84,13 @@ fn loader() -> Result<TextLoader> {
     let hooks =
         Hooks { tokenizer: Some(Tokenizer::from_table("<unk> 0\ne 1\n".into(), None)?), ..Hooks::default() };
     let (weights, max_utterances) = (Some(vec![1.0, 2.0, 4.0]), Some(3));
-    let options =
-        TextLoaderOptions { weights, max_utterances, eos_id: Some(1), ..TextLoaderOptions::default() };
+    let options = TextLoaderOptions {
+        split: vec!["*".into()],
+        weights,
+        max_utterances,
+        eos_id: Some(1),
+        ..TextLoaderOptions::default()
+    };
     TextLoader::new(vec![TextSource::Transcripts(manifest); 3], &options, hooks, &context())
 }
 

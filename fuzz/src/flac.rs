@@ -223,7 +223,11 @@ pub fn lanes(input: &[u8]) -> Result<()> {
         };
         // Symphonia wraps a sum of mid and side that is out of range, as no encoder leaves it.
         let in_range = whole.iter().all(|sample| (-1.0..1.0).contains(sample));
-        assert!(!in_range || by_symphonia(info, &frames) == Some(whole), "Symphonia differs");
+        if in_range {
+            let theirs = by_symphonia(info, &frames).expect("Symphonia refuses it");
+            let differs = (0..).zip(whole.iter().zip(&theirs)).find(|(_, (ours, theirs))| ours != theirs);
+            assert_eq!((differs, whole.len()), (None, theirs.len()), "{bits} bits, {channels} channels");
+        }
         return Ok(());
     }
     assert!(whole.unwrap() == samples, "the samples are not those that went in");
