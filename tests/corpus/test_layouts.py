@@ -104,3 +104,17 @@ def test_several_corpora_are_not_mixed_up(tmp_path):
         put(tmp_path / name / "wav.scp", "x x.wav\n")
     with pytest.raises(voxmill.Error, match="several corpora"):
         voxmill.Manifest.read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("written", "text"),
+    [
+        ("0 24000 She had your suit.\n", "She had your suit."),
+        ("0 3000000 sil\n3000000 5000000 a\n", "sil a"),
+        ("1914 1918 the war", "1914 1918 the war"),
+        ("0 1 2 go", "0 1 2 go"),
+    ],
+)
+def test_times_in_a_transcript_are_not_words(tmp_path, written, text):
+    put(sound(tmp_path / "SA1.wav").with_suffix(".TXT"), written)
+    assert read(tmp_path, "text") == [(text,)]

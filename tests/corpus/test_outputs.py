@@ -112,3 +112,15 @@ def test_merging_keeps_urls_whole(tmp_path):
         ("store://bucket0/x/a.wav",),
         ("store://bucket1/x/b.wav",),
     ]
+
+
+def test_merge_does_not_take_its_last_source_for_the_output(source, tmp_path):
+    other, last = (jsonl(tmp_path / f"{key}.jsonl", [{"id": key, "audio": "a.wav"}]) for key in "xy")
+    assert "--overwrite" in refused(last, "merge", source, other, last, status=1)
+    command("merge", source, other, last, "--overwrite")
+    assert len(read(last)) == 3
+
+
+def test_a_transcript_beside_its_audio_is_an_input(tmp_path):
+    transcript = put(sound(tmp_path / "a.wav").with_suffix(".txt"), "say a")
+    assert "is an input" in refused(transcript, "convert", tmp_path, transcript)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import voxmill
+from corpora import sound
 from support import command
 from voxmill import kaldi
 
@@ -108,3 +109,12 @@ def test_a_description_that_is_not_ours_needs_overwrite(source, tmp_path):
     (tmp_path / "features.json").write_text('{"mine": 1}')
     assert "--overwrite" in command("features", source, tmp_path, status=1).stderr
     assert (tmp_path / "features.json").read_text() == '{"mine": 1}'
+
+
+def test_the_loader_refuses_the_statistics_of_other_features(tmp_path):
+    corpus, stats = sound(tmp_path / "corpus/a.wav").parent, tmp_path / "out/global_cmvn.stats"
+    voxmill.kaldi.store_features(corpus, stats.parent)
+    (batch,) = voxmill.Loader(corpus, cmvn=stats)
+    assert abs(batch.inputs.mean()) < 1e-3
+    with pytest.raises(voxmill.Error, match='preset is "kaldi", not "lhotse"'):
+        voxmill.Loader(corpus, cmvn=stats, features=voxmill.Fbank("lhotse"))

@@ -51,7 +51,20 @@ def test_prepare_takes_it_with_the_tokenizer(data, tmp_path):
     assert json.loads((tmp_path / "voxmill.json").read_text())["normalization"]["case"] == "lower"
 
 
-def test_another_tokenizer_takes_the_text_as_written(data, tmp_path):
-    voxmill.Tokenizer.load(data / "tokenizer.model").save(tmp_path / "copy.model")
-    (batch,) = Loader(data.parent / "corpus", tokenizer=tmp_path / "copy.model")
-    assert batch.texts[0] == TEXT.upper()
+def test_prepare_takes_it_with_the_transcripts(data, tmp_path):
+    voxmill.prepare(data, tmp_path, unit="char")
+    assert {text for text, _ in labels(Loader(tmp_path))} == {TEXT}
+
+
+def test_a_copy_of_the_tokenizer_does_not_make_every_word_unknown(data, tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    copy, corpus = tmp_path / "copy.model", data.parent / "corpus"
+    voxmill.Tokenizer.load(data / "tokenizer.model").save(copy)
+    for kind, source in [
+        (Loader, corpus),
+        (TextLoader, corpus),
+        (TextLoader, put(tmp_path / "text", "MILL")),
+    ]:
+        with pytest.raises(voxmill.Error, match="knows this text only in lower case"):
+            kind(source, tokenizer=copy)
+    assert labels(Loader(data, tokenizer=copy)) == labels(Loader(data))

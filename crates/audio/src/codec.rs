@@ -26,7 +26,8 @@ impl Codec {
     /// its noise generator where it was.
     pub fn again(mut self, parameters: &AudioCodecParameters) -> Option<Self> {
         let own = self.decoder.codec_params();
-        let suits = [own.codec, parameters.codec] == [CODEC_ID_VORBIS; 2] && own.extra_data == parameters.extra_data;
+        let suits =
+            [own.codec, parameters.codec] == [CODEC_ID_VORBIS; 2] && own.extra_data == parameters.extra_data;
         suits.then(|| {
             self.decoder.reset();
             self

@@ -7,7 +7,7 @@ use voxmill_store::Location;
 
 use crate::sink::Sink;
 use crate::stream::Scratch;
-use crate::{Channels, Recording, flac};
+use crate::{AudioInfo, Channels, OVERRUN_TOLERANCE, Recording, flac};
 
 /// One channel of a segment of a recording.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +18,8 @@ pub struct Request {
     pub start: Samples,
     /// How many samples; `None` for all the rest.
     pub len: Option<Samples>,
+    /// Whether `len` is said to be all of the recording, so that a longer one is the wrong one.
+    pub whole: bool,
     /// The channel, counted from 0; `None` for the mean of all.
     pub channel: Option<u16>,
     /// The rate that the recording must have.
@@ -27,12 +29,29 @@ pub struct Request {
 impl Request {
     /// The whole of a recording, mixed to mono.
     pub fn new(location: Location) -> Self {
-        Self { location, start: Samples(0), len: None, channel: None, sample_rate: None }
+        Self { location, start: Samples(0), len: None, whole: false, channel: None, sample_rate: None }
+    }
+
+    /// How many samples of a recording like `info` this asks for; an error if it cannot be that one.
+    pub fn len_in(&self, info: &AudioInfo) -> Result<Samples> {
+        if let Some(expected) = self.sample_rate.filter(|&rate| rate != info.sample_rate) {
+            return Err(stale(format!("expected audio at {expected} Hz, found {} Hz", info.sample_rate)));
+        }
+        let len = info.clamp(self.start, self.len)?;
+        let unused = Samples(info.num_samples.0 - len.0).to_seconds(info.sample_rate);
+        if self.whole && unused > OVERRUN_TOLERANCE {
+            return Err(stale(format!("expected {} samples, found {}", len.0, info.num_samples.0)));
+        }
+        Ok(len)
     }
 
     fn channels(&self) -> Channels {
         self.channel.map_or(Channels::Mean, Channels::One)
     }
+}
+
+fn stale(message: String) -> Error {
+    Error::malformed(message).with_remedy("restore the audio, or correct the manifest")
 }
 
 /// Scratch space for decoding. Keep one per thread.
@@ -91,11 +110,7 @@ impl Decoder {
         batch: &mut flac::Batch<'a>,
     ) -> Result<usize> {
         let (info, start) = (recording.info(), request.start);
-        let stale = |message: String| Error::malformed(message).with_remedy("correct the manifest");
-        if let Some(expected) = request.sample_rate.filter(|&rate| rate != info.sample_rate) {
-            return Err(stale(format!("expected audio at {expected} Hz, found {} Hz", info.sample_rate)));
-        }
-        let len = info.clamp(start, request.len)?;
+        let len = request.len_in(&info)?;
         if len != info.clamp(start, Some(Samples(out.len() as u64)))? {
             return Err(stale(format!("expected {} samples, found {}", out.len(), len.0)));
         }

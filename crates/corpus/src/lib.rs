@@ -52,4 +52,5 @@ pub use probe::Probe;
 pub use row::{Extent, Row, STANDARD_FIELDS, Value};
 pub use shards::{PACK_CLAIM, PACK_SCRATCH, ShardWriter};
 pub use split::SplitOptions;
+pub use training::is_training_split;
 pub use write::{Format, KaldiTables, WriteOptions};

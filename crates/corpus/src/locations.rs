@@ -9,8 +9,9 @@ use voxmill_base::inputs::keep_apart;
 use voxmill_base::{Error, Result, Samples, atomic};
 use voxmill_store::Location;
 
+use crate::layouts::{self, sidecar::transcript_stem};
 use crate::paths::{self, Roots};
-use crate::{Manifest, Row};
+use crate::{Extent, Manifest, Row};
 
 impl Manifest {
     /// Where the row's recording is. Errors here and below do not yet say which row:
@@ -45,6 +46,7 @@ impl Manifest {
             location: self.location(row)?,
             start: Samples(table.start.at(at).unwrap_or(0)),
             len: table.num_samples.at(at).map(Samples),
+            whole: table.extent(at) == Extent::Whole,
             channel: table.channel.at(at),
             sample_rate: table.sample_rate.at(at),
         })
@@ -108,7 +110,12 @@ impl Manifest {
         let namesakes: HashSet<&str> =
             named.flatten().filter(|path| path.as_bytes().ends_with(name)).collect();
         keep_apart(dest, namesakes.into_iter().filter_map(|path| self.origin.roots.resolve(path).ok()))?;
-        keep_apart(dest, &self.origin.inputs)
+        // Transcripts in files of their own are too many to list.
+        let (real, is_corpus) = (paths::real(dest)?, layouts::is_corpus(self.kind()));
+        let is_sidecar = is_corpus
+            && real.starts_with(paths::real(self.source())?)
+            && real.to_str().and_then(transcript_stem).is_some();
+        keep_apart(dest, self.origin.inputs.iter().chain(is_sidecar.then_some(&real)))
     }
 }
 

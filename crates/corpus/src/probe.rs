@@ -87,6 +87,11 @@ impl Manifest {
             .get_or_init(|| !(0..self.len()).any(|row| self.needs_header(row, Probe::Missing)))
     }
 
+    /// Whether any row has a length and no start, and so may or may not be all of its file.
+    pub fn has_prefixes(&self) -> bool {
+        (0..self.len()).any(|row| self.table.extent(self.at(row)) == Extent::Prefix)
+    }
+
     fn needs_header(&self, row: usize, which: Probe) -> bool {
         let (table, at) = (&*self.table, self.at(row));
         let uncounted = table.num_samples.at(at).is_none();

@@ -75,7 +75,8 @@ pub fn read_as(
     let (table, rows, faults) = builder.finish()?;
     inputs.extend(table.files.iter().map(|(_, file)| file.clone()));
     let origin = Origin { kind, inputs, roots, allow_commands: options.allow_commands, dataset: None };
-    Ok((Manifest::new(table, rows, Arc::new(origin)), faults))
+    let manifest = Manifest::new(table, rows, Arc::new(origin));
+    manifest.require_read_bounds(context).map(|()| (manifest, faults))
 }
 
 /// The text reader cannot know which option names an encoding.

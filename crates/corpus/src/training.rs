@@ -8,20 +8,25 @@ use voxmill_base::{Context, Error, Result};
 
 use crate::{Dataset, Manifest, paths};
 
+/// Whether `name` starts with `train`, in any case.
+pub fn is_training_split(name: &str) -> bool {
+    name.get(.."train".len()).is_some_and(|start| start.eq_ignore_ascii_case("train"))
+}
+
 impl Manifest {
-    /// Whether the name of the row's split starts with `train`; `None` if it has no split.
+    /// Whether the row's split [is for training](is_training_split); `None` if it has no split.
     pub fn in_training_split(&self, row: usize) -> Option<bool> {
-        self.split(row).map(|name| name.starts_with("train"))
+        self.split(row).map(is_training_split)
     }
 
     /// The rows that a tokenizer learns from: all, unless there are several splits; then those
-    /// [for training](Manifest::in_training_split), of which there must be some.
+    /// [for training](Manifest::in_training_split) or in no split, of which there must be some.
     pub fn training_rows(&self) -> Result<Self> {
         let codes: BTreeSet<u16> = self.split_codes().chunk_by(|a, b| a == b).map(|run| run[0]).collect();
         if codes.len() <= 1 {
             return Ok(self.clone());
         }
-        let trains = |row: &u32| self.in_training_split(*row as usize) == Some(true);
+        let trains = |row: &u32| self.in_training_split(*row as usize) != Some(false);
         let rows: Vec<u32> = (0..self.len() as u32).filter(trains).collect();
         if rows.is_empty() {
             let all = self.split_names();

@@ -29,7 +29,7 @@ mod waveforms;
 pub use buffer::Buffer;
 pub use plan::Padding;
 pub use run::{Batcher, Epochs, Placement, Skip, Stages, State, Stats, Turn};
-pub use speech::{Batch, Features, Hooks, Loader, LoaderOptions, OnError, Transform};
+pub use speech::{Batch, FEATURES_DESCRIPTION, Features, Hooks, Loader, LoaderOptions, OnError, Transform};
 pub use text::{TextBatch, TextLoader, TextLoaderOptions, TextSource};
 pub use tokens::{Encode, Padded};
 pub use waveforms::{Clip, Waveforms};

@@ -1,35 +1,104 @@
 //! What a loader takes from its sources: splits, and a prepared dataset's way with text.
 
-use voxmill_base::{Error, Result};
-use voxmill_corpus::{Manifest, NO_SPLIT};
-use voxmill_text::{Normalization, Tokenizer};
+use voxmill_base::{Context, Error, Result};
+use voxmill_corpus::{Manifest, NO_SPLIT, is_training_split};
+use voxmill_text::{Case, Normalization, Tokenizer};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-/// The rows of `manifest` in `splits`. With none named there must be only one to choose, so that
-/// nobody trains on test data by accident.
-///
-/// Among `several` sources, one that has no splits is taken whole.
-pub fn select_splits(manifest: Manifest, splits: &[String], several: bool) -> Result<Manifest> {
-    let names = manifest.split_names();
-    let selected = if splits.is_empty() || (several && names.is_empty()) {
-        let codes = if names.is_empty() { &[] } else { manifest.split_codes() };
-        if codes.iter().any(|&code| code != codes[0]) {
-            let used =
-                (0..names.len()).filter(|&code| codes.contains(&(code as u16))).map(|code| names[code]);
-            let listed: Vec<_> =
-                used.chain(codes.contains(&NO_SPLIT).then_some("rows with no split")).collect();
-            return Err(Error::usage(format!("has several splits: {}", listed.join(", ")))
-                .with_remedy("choose with --split, which takes patterns such as \"train*\"")
-                .in_file(manifest.source()));
-        }
-        manifest
-    } else {
-        manifest.select(manifest.rows_in_splits(splits)?)
-    };
-    if selected.is_empty() {
-        return Err(Error::malformed("holds no utterances").in_file(selected.source()));
+use crate::tokens::Labeller;
+
+/// Takes the splits that a loader was asked for from each of its sources in turn.
+pub struct SplitChoice<'a> {
+    patterns: &'a [String],
+    several: bool,
+    /// A split that was taken without being named.
+    first: Option<String>,
+}
+
+impl<'a> SplitChoice<'a> {
+    /// Among several `sources`, one that has no splits is taken whole.
+    pub fn new(patterns: &'a [String], sources: usize) -> Self {
+        Self { patterns, several: sources > 1, first: None }
     }
-    Ok(selected)
+
+    /// The rows of `manifest` in the splits. With none named there must be only one to choose, and
+    /// all sources' must be for training or none, so that nobody trains on test data by accident.
+    pub fn select(&mut self, manifest: Manifest, context: &Context) -> Result<Manifest> {
+        let names = manifest.split_names();
+        let codes = if names.is_empty() { &[] } else { manifest.split_codes() };
+        let selected = if self.patterns.is_empty() || (self.several && names.is_empty()) {
+            if codes.iter().any(|&code| code != codes[0]) {
+                let used =
+                    (0..names.len()).filter(|&code| codes.contains(&(code as u16))).map(|code| names[code]);
+                let listed: Vec<_> =
+                    used.chain(codes.contains(&NO_SPLIT).then_some("rows with no split")).collect();
+                return Err(Error::usage(format!("has several splits: {}", listed.join(", ")))
+                    .with_remedy("choose with --split, which takes patterns such as \"train*\"")
+                    .in_file(manifest.source()));
+            }
+            if let Some(&name) = codes.first().and_then(|&code| names.get(usize::from(code))) {
+                let first = self.first.get_or_insert_with(|| name.to_owned());
+                if is_training_split(first) != is_training_split(name) {
+                    return Err(Error::usage(format!(
+                        "has the split {name}, and another source has {first}"
+                    ))
+                    .with_remedy("leave one out, or take both with --split \"*\"")
+                    .in_file(manifest.source()));
+                }
+            }
+            manifest
+        } else {
+            let (rows, source) = (manifest.rows_in_splits(self.patterns)?, manifest.source().display());
+            if let count @ 1.. = codes.iter().filter(|&&code| code == NO_SPLIT).count() {
+                context.note(format!("{source}: utterances left out for being in no split: {count}"));
+            }
+            manifest.select(rows)
+        };
+        if selected.is_empty() {
+            return Err(Error::malformed("holds no utterances").in_file(selected.source()));
+        }
+        Ok(selected)
+    }
+}
+
+/// How many transcripts [`require_known_case`] looks at.
+const SAMPLED_TEXTS: usize = 64;
+
+/// Transcripts from all over `manifest`.
+pub fn sample_texts(manifest: &Manifest) -> impl Iterator<Item = &str> {
+    (0..manifest.len()).step_by(manifest.len() / SAMPLED_TEXTS + 1).filter_map(|row| manifest.text(row))
+}
+
+/// Fails if most of the first `texts` would be unknown only for their case: a tokenizer that is
+/// copied out of its dataset leaves its normalisation behind.
+pub fn require_known_case<'a>(
+    labeller: &Labeller,
+    normalization: &Normalization,
+    texts: impl Iterator<Item = &'a str>,
+) -> Result<()> {
+    let Labeller::Pieces(tokenizer, _) = labeller else { return Ok(()) };
+    let (texts, mut encoder) = (Vec::from_iter(texts.take(SAMPLED_TEXTS)), tokenizer.encoder());
+    let mut unknown_share = |case| {
+        let (mut unknown, mut all) = (0, 0);
+        for text in texts.iter().map(|text| Normalization { case, ..*normalization }.apply(text)) {
+            all += text.chars().filter(|c| !c.is_whitespace()).count();
+            encoder.each_unknown(&text, |unit| unknown += unit.chars().count());
+        }
+        unknown as f64 / all.max(1) as f64
+    };
+    if unknown_share(normalization.case) <= 0.5 {
+        return Ok(());
+    }
+    match [(Case::Lower, "lower"), (Case::Upper, "upper")]
+        .into_iter()
+        .find(|(case, _)| unknown_share(*case) < 0.25)
+    {
+        Some((_, name)) => Err(Error::usage(format!("the tokenizer knows this text only in {name} case"))
+            .with_remedy(format!(
+                "name the tokenizer in its dataset's folder, or prepare the text with it and --case {name}"
+            ))),
+        None => Ok(()),
+    }
 }
 
 /// The tokenizer of the prepared datasets among `manifests`, which must all have the same.

@@ -34,7 +34,7 @@ impl Clip {
         let len = Resampler::converted_len(len as u64, rate, self.rate);
         if let Some(spare @ 1..) = (self.len as u64).checked_sub(len) {
             self.request.start.0 += draw(spare + 1);
-            (self.request.len, self.len) = (Some(Samples(len)), len as usize);
+            (self.request.len, self.request.whole, self.len) = (Some(Samples(len)), false, len as usize);
         }
         self
     }

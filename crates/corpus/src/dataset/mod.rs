@@ -21,7 +21,7 @@ use xxhash_rust::xxh3::Xxh3;
 pub use self::staging::Staging;
 use crate::manifest::Origin;
 use crate::paths::{self, Roots};
-use crate::{Fault, Manifest, Probe, ReadOptions, SourceKind, source};
+use crate::{Extent, Fault, Manifest, Probe, ReadOptions, SourceKind, source};
 
 /// What `voxmill.json` holds.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,6 +33,8 @@ pub struct Description {
     pub location: PathBuf,
     /// What is done to transcripts before they are encoded.
     pub normalization: Value,
+    /// Whether each row with no start was known to be all of its file. An edit of the manifest voids this.
+    pub whole_files: bool,
     /// The resolved options of the job.
     pub options: Value,
     /// A hash of everything that the files were made from.
@@ -170,7 +172,17 @@ pub(crate) fn read(
     let build = |out: &mut dyn Write| {
         let (stamp, hash) = (index::stamp(&path)?, hash_file(&path)?);
         // Rows added by hand get their lengths once. Faults are left for whoever needs the lengths.
-        let manifest = parse(false)?.0.probe_where_possible(Probe::Missing, context)?.0;
+        let mut manifest = parse(false)?.0.probe_where_possible(Probe::Missing, context)?.0;
+        let Description { whole_files, files, .. } = &dataset.description;
+        if *whole_files && files.get(Dataset::MANIFEST) == Some(&hash) {
+            let table = Arc::make_mut(&mut manifest.table);
+            for at in 0..table.len {
+                if table.extent(at) == Extent::Prefix {
+                    table.set_extent(at, Extent::Whole);
+                }
+            }
+            table.freeze();
+        }
         remove_caches(&folders, manifest.fingerprint());
         index::write(&manifest, stamp, hash, out)
     };

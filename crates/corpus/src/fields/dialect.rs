@@ -106,25 +106,32 @@ pub(crate) static USUAL: Dialect = Dialect {
         (Role::SampleRate, &["sample_rate", "sampling_rate", "samplerate"]),
         (Role::Stop, &["stop"]),
         (Role::Duration, &["duration", "duration_s", "duration_sec", "duration_seconds"]),
-        (Role::Offset, &["offset", "start_time"]),
-        (Role::End, &["end", "end_time"]),
+        (Role::Offset, &["offset", "start_time", "begin_time", "start_s", "start_sec", "start_seconds"]),
+        (Role::End, &["end", "end_time", "stop_time", "end_s", "end_sec", "end_seconds"]),
     ],
     typed: true,
     extent: Extent::Whole,
 };
 
+/// The words of a name, in lower case, joined by underscores.
+pub(super) fn words(name: &str) -> String {
+    let lower = name.to_lowercase();
+    lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+}
+
 impl Dialect {
     fn key<'a>(&self, name: &'a str) -> Cow<'a, str> {
-        if !self.typed {
-            return name.into();
-        }
-        let lower = name.to_lowercase();
-        lower
-            .split(|c: char| !c.is_alphanumeric())
-            .filter(|word| !word.is_empty())
-            .collect::<Vec<_>>()
-            .join("_")
-            .into()
+        if self.typed { words(name).into() } else { name.into() }
+    }
+
+    /// As [`Dialect::roles`], for rows that are about to be read.
+    pub fn roles_to_read(
+        &self,
+        names: &[impl AsRef<str>],
+        options: &ReadOptions,
+    ) -> Result<Vec<Option<Role>>> {
+        let roles = self.roles(names, options)?;
+        super::bounds::require_both(names, &roles).map(|()| roles)
     }
 
     /// The role of each of `names`; `None` for a custom field.

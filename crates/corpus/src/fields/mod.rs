@@ -1,5 +1,6 @@
 //! Turns named fields into a row, whichever way their values are spelt.
 
+mod bounds;
 mod dialect;
 
 use std::borrow::Cow;
@@ -92,6 +93,10 @@ impl<'a> Draft<'a> {
             }
             Role::NumSamples => row.num_samples = Some(samples()?),
             Role::Start => row.start = Some(samples()?),
+            // `3.0` is a count only as spreadsheets spell one, and no segment stops this soon.
+            Role::Stop if spelt.contains(['.', ',']) && (1..FEWEST_SAMPLES).contains(&samples()?) => {
+                return Err(wrong("a likely number of samples").with_remedy(SAMPLES_REMEDY));
+            }
             Role::Stop => self.stop = Some(samples()?),
             Role::Duration => row.duration = Some(seconds()?),
             Role::Offset => row.offset = Some(seconds()?),
@@ -163,6 +168,7 @@ impl<'a> Draft<'a> {
     }
 }
 
+const FEWEST_SAMPLES: u64 = 160;
 const SAMPLES_REMEDY: &str = "it counts samples; times in seconds go in offset and duration (see --column)";
 
 /// The seconds from `start` to `end`, without the noise of the subtraction.

@@ -136,7 +136,7 @@ impl Header {
             b'\t' | b'|' => Quoting::IfClosed,
             _ => Quoting::Strict,
         };
-        let roles = maker.dialect.roles(&names, maker.options)?;
+        let roles = maker.dialect.roles_to_read(&names, maker.options)?;
         let audio = roles.iter().position(|role| *role == Some(Role::Audio));
         let audio_options =
             audio.and_then(|audio| names.iter().position(|name| *name == format!("{}_opts", names[audio])));

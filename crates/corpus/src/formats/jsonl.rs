@@ -79,7 +79,7 @@ impl<'a, 'text> Records<'a, 'text> {
         if let Some(name) = super::repeated(&names[first_own..]) {
             return Err(Error::malformed(format!("the key {name:?} appears twice")).with_remedy("keep one"));
         }
-        self.roles = self.maker.dialect.roles(&names, self.maker.options)?;
+        self.roles = self.maker.dialect.roles_to_read(&names, self.maker.options)?;
         self.names = names;
         Ok(())
     }

@@ -39,10 +39,11 @@ pub fn read(path: &Path, maker: RowMaker<'_>, split: Option<&str>, builder: &mut
     let fields = reader.metadata().file_metadata().schema().get_fields();
     let names: Vec<&str> = fields.iter().map(|field| field.name()).collect();
     maker.dialect.require(&names, maker.options).in_file(path)?;
-    let columns = fields.iter().zip(maker.dialect.roles(&names, maker.options)?).map(|(field, role)| {
-        let holds_json = field.get_basic_info().converted_type() == ConvertedType::JSON;
-        Column { name: field.name().to_owned(), role, holds_json }
-    });
+    let columns =
+        fields.iter().zip(maker.dialect.roles_to_read(&names, maker.options)?).map(|(field, role)| {
+            let holds_json = field.get_basic_info().converted_type() == ConvertedType::JSON;
+            Column { name: field.name().to_owned(), role, holds_json }
+        });
     let columns: Vec<Column> = columns.collect();
     let mut rows_before = 0u64;
     let groups = reader.metadata().row_groups().iter().enumerate().map(|(group, about)| {

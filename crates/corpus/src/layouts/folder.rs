@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use foldhash::{HashMap, HashSet};
-use voxmill_base::text_file::{self, lines, trim};
 use voxmill_base::{Error, Result};
 
+use super::sidecar::{read_transcript, transcript_stem};
 use super::{Layout, Listing, audio_stem};
 use crate::builder::Builder;
 use crate::fields::{RowMaker, USUAL};
@@ -79,11 +79,6 @@ pub fn split_of(path: &str) -> Option<&str> {
     known.contains(&&*word).then_some(first)
 }
 
-fn transcript_stem(name: &str) -> Option<&str> {
-    let (stem, extension) = name.rsplit_once('.')?;
-    ["txt", "lab"].iter().any(|known| known.eq_ignore_ascii_case(extension)).then_some(stem)
-}
-
 fn read_pairs(folder: &Path, listings: &[Listing], builder: &mut Builder<'_>) -> Result<()> {
     let mut pairs = Vec::new();
     for listing in listings {
@@ -135,10 +130,4 @@ fn read_pairs(folder: &Path, listings: &[Listing], builder: &mut Builder<'_>) ->
         }
         Ok(())
     })
-}
-
-/// The lines of a file that holds one transcript, joined by spaces.
-pub fn read_transcript(path: &Path, builder: &Builder<'_>) -> Result<String> {
-    let text = text_file::read(path, builder.options.encoding.as_deref())?;
-    Ok(lines(&text).map(trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" "))
 }

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use voxmill_base::Result;
 
-use super::folder::read_transcript;
 use super::listing::{AudioFiles, chapters};
+use super::sidecar::read_transcript;
 use super::{Layout, Listing};
 use crate::builder::Builder;
 use crate::formats::keyed::{KeyedFile, columns};
@@ -42,7 +42,14 @@ fn read(folder: &Path, _: &Roots, builder: &mut Builder<'_>) -> Result<()> {
                 match columns(text, ["the id", "the original text", "the normalised text"]) {
                     Ok([id, original, text]) => {
                         let (id, original) = (id.unwrap_or_default(), original.unwrap_or_default());
-                        push(builder, &file.path, line, &id, text.as_ref().unwrap_or(&original), Some(&original))?;
+                        push(
+                            builder,
+                            &file.path,
+                            line,
+                            &id,
+                            text.as_ref().unwrap_or(&original),
+                            Some(&original),
+                        )?;
                     }
                     Err(error) => builder.push(&file.path, line, Err(error))?,
                 }

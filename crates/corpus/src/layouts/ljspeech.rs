@@ -21,7 +21,8 @@ fn is_at(folder: &Path) -> bool {
     let first_block = || TextReader::open(folder.join("metadata.csv"), Some("latin1")).ok()?.next()?.ok();
     folder.join("wavs").is_dir()
         && first_block().is_some_and(|block| {
-            let first = block.lines().take(30).map(|(_, line)| cells(line, b'|')).find(|cells| is_record(cells));
+            let first =
+                block.lines().take(30).map(|(_, line)| cells(line, b'|')).find(|cells| is_record(cells));
             first.is_some_and(|cells| USUAL.require(&cells[..1], &ReadOptions::default()).is_err())
         })
 }

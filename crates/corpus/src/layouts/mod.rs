@@ -10,6 +10,7 @@ mod libritts;
 mod listing;
 mod ljspeech;
 mod mls;
+pub mod sidecar;
 
 use std::path::{Path, PathBuf};
 

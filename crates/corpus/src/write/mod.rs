@@ -112,7 +112,8 @@ impl Manifest {
 }
 
 impl Writer<'_> {
-    fn write(self, format: Format, out: &mut (dyn Write + Send)) -> Result<()> {
+    fn write(mut self, format: Format, out: &mut (dyn Write + Send)) -> Result<()> {
+        self.has_prefixes = matches!(format, Format::Jsonl | Format::Nemo);
         match format {
             Format::Jsonl => json_rows::voxmill(self, out),
             Format::Nemo => json_rows::nemo(self, out),

@@ -20,6 +20,8 @@ pub struct Writer<'a> {
     pub folder: Option<PathBuf>,
     /// Where embedded audio goes, as files.
     pub audio_folder: Option<PathBuf>,
+    /// Whether, in the format, a length with no start cuts a longer file short.
+    pub has_prefixes: bool,
 }
 
 /// A column to write, and the field that fills it.
@@ -30,7 +32,7 @@ pub struct Column {
 
 impl<'a> Writer<'a> {
     pub fn new(manifest: Manifest, context: &'a Context) -> Self {
-        Self { manifest, context, folder: None, audio_folder: None }
+        Self { manifest, context, folder: None, audio_folder: None, has_prefixes: false }
     }
 
     /// Reads the headers of the rows that `wants` picks. Where that fails it is an error for rows
@@ -46,7 +48,11 @@ impl<'a> Writer<'a> {
             (0..manifest.len() as u32).filter(|row| wants(&times(*row)) || needs(&times(*row))).collect();
         let (picked, mut tally) = (manifest.select(rows), Tally::default());
         let probed = picked.probe_rows(Probe::All, self.context, |row, fault| {
-            if needs(&picked.table.times(picked.at(row))) {
+            let times = picked.table.times(picked.at(row));
+            // A whole file's wrong length would be read back as that of its first part.
+            if needs(&times)
+                || (fault.kind, times.extent) == (FaultKind::WrongLength, Extent::Whole) && self.has_prefixes
+            {
                 return Err(fault.error);
             }
             let reason = match fault.kind {

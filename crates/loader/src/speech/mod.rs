@@ -4,6 +4,7 @@ mod augment;
 mod batch;
 mod inputs;
 mod lengths;
+mod normalizer;
 mod options;
 mod source;
 
@@ -12,11 +13,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Result, ResultExt};
 use voxmill_corpus::{Manifest, ReadOptions};
+use voxmill_dsp::Extractor;
 use voxmill_dsp::augment::SpecAugment;
-use voxmill_dsp::{Cmvn, Extractor};
-use voxmill_formats::cmvn::CmvnStats;
 use voxmill_formats::kaldi::read_alignments;
 use voxmill_lang::WordLookup;
 use voxmill_text::Tokenizer;
@@ -25,12 +25,14 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 use self::augment::Augmenter;
 pub use self::batch::Batch;
 use self::lengths::Timing;
+pub use self::normalizer::FEATURES_DESCRIPTION;
+use self::normalizer::Normalizer;
 pub use self::options::{Features, Hooks, LoaderOptions, OnError, Transform};
 use self::source::Source;
 use crate::Epochs;
 use crate::buffer::Pool;
 use crate::plan::{Mix, Recipe, WINDOW};
-use crate::selection::{hash_normalization, select_splits, shared_tokenizer};
+use crate::selection::{SplitChoice, hash_normalization, require_known_case, sample_texts, shared_tokenizer};
 use crate::tokens::{Labeller, hex};
 
 /// Shuffled, bucketed and padded batches of speech.
@@ -58,12 +60,6 @@ struct Alignments {
     fingerprint: u64,
 }
 
-enum Normalizer {
-    PerUtterance,
-    /// With a fingerprint of the statistics.
-    Global(Cmvn, u64),
-}
-
 impl Loader {
     /// A loader for one source, read with the default options.
     pub fn open(source: impl AsRef<Path>, options: &LoaderOptions, context: &Context) -> Result<Self> {
@@ -88,10 +84,11 @@ impl Loader {
         }
         let computed = matches!(options.features, Features::Fbank | Features::Mfcc);
         let extractor = computed.then(|| Extractor::new(&options.extraction())).transpose()?;
-        let (mut dim, several) = (extractor.as_ref().map(Extractor::dim), manifests.len() > 1);
+        let mut dim = extractor.as_ref().map(Extractor::dim);
+        let mut splits = SplitChoice::new(&options.split, manifests.len());
         let (mut sources, mut skipped, skips) = (Vec::new(), Vec::new(), options.on_error == OnError::Skip);
         for manifest in manifests {
-            let manifest = select_splits(manifest, &options.split, several)?;
+            let manifest = splits.select(manifest, context)?;
             if let Some(name) = options.fields.iter().find(|name| !manifest.has_field(name)) {
                 let error = Error::lookup(format!("has no field {name:?}")).in_file(manifest.source());
                 return Err(error.with_remedy(format!(
@@ -108,6 +105,10 @@ impl Loader {
         let units = labeller.as_ref().and_then(Labeller::path).or(options.lexicon.as_deref());
         for source in &mut sources {
             source.normalization = source.manifest.normalization(units)?;
+            if let Some(labeller) = &labeller {
+                require_known_case(labeller, &source.normalization, sample_texts(&source.manifest))
+                    .in_file(source.manifest.source())?;
+            }
         }
         let bos_eos = labeller
             .as_ref()
@@ -117,7 +118,11 @@ impl Loader {
             options: options.clone(),
             timing: Timing::new(options, extractor.as_ref()),
             augmenter: Augmenter::new(options, hooks.transform, context)?,
-            normalizer: options.cmvn.as_deref().map(|cmvn| normalizer(cmvn, options, dim)).transpose()?,
+            normalizer: options
+                .cmvn
+                .as_deref()
+                .map(|cmvn| Normalizer::new(cmvn, options, extractor.as_ref(), dim))
+                .transpose()?,
             spec_augment: options
                 .spec_augment
                 .then(|| options.spec_augment_options.clone().unwrap_or_default()),
@@ -207,27 +212,6 @@ fn alignments(table: &str, context: &Context) -> Result<Alignments> {
         labels.iter().map(|(id, ids)| xxh3_64_with_seed(bytemuck::cast_slice(ids), xxh3_64(id.as_bytes())));
     // A sum, so that the table's order does not count.
     Ok(Alignments { fingerprint: hashes.fold(0, u64::wrapping_add), labels })
-}
-
-fn normalizer(cmvn: &Path, options: &LoaderOptions, dim: Option<usize>) -> Result<Normalizer> {
-    if cmvn == Path::new("utterance") {
-        return Ok(Normalizer::PerUtterance);
-    }
-    let stats = CmvnStats::read(cmvn)?;
-    let (sums, squares, frames) = stats.sums();
-    if Some(sums.len()) != dim || frames <= 0.0 {
-        let message = format!(
-            "has {frames} frames of {} values, but the features have {}",
-            sums.len(),
-            dim.unwrap_or(0)
-        );
-        return Err(Error::malformed(message)
-            .with_remedy("compute the statistics of these features")
-            .in_file(cmvn));
-    }
-    let full = Cmvn::from_sums(sums, squares, frames);
-    let fingerprint = xxh3_64(bytemuck::cast_slice(&[sums, squares].concat()));
-    Ok(Normalizer::Global(if options.cmvn_variance { full } else { full.means_only() }, fingerprint))
 }
 
 impl Speech {

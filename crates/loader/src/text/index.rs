@@ -14,7 +14,7 @@ use voxmill_corpus::{Buffer, Dataset, Manifest, cache_for_file};
 use voxmill_text::Normalization;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use crate::selection::hash_normalization;
+use crate::selection::{hash_normalization, require_known_case, sample_texts};
 use crate::tokens::{LabelEncoder, Labeller};
 
 /// The version of the layout, in the files' names.
@@ -102,6 +102,13 @@ impl TokenIndex {
     ) -> Result<Self> {
         let normalization: Normalization = Dataset::normalization_for(labeller.path())?;
         let metadata = path.metadata().in_file(path)?;
+        // A pipe can be read only once.
+        if metadata.is_file()
+            && let Some(first) = TextReader::open(path, encoding)?.next().transpose()?
+        {
+            require_known_case(labeller, &normalization, first.lines().map(|(_, line)| line))
+                .in_file(path)?;
+        }
         let stamp = xxh3_64(format!("{} {:?} {encoding:?}", metadata.len(), metadata.modified()?).as_bytes());
         let encode = |block: Block, writer: &mut LineWriter| {
             block.lines().try_fold(0, |count, (number, line)| {
@@ -123,6 +130,7 @@ impl TokenIndex {
     /// The transcripts of a source. A prepared dataset keeps the caches.
     pub fn of_manifest(manifest: &Manifest, labeller: &Labeller, context: &Context) -> Result<Self> {
         let normalization: Normalization = manifest.normalization(labeller.path())?;
+        require_known_case(labeller, &normalization, sample_texts(manifest)).in_file(manifest.source())?;
         let encode = |first: usize, writer: &mut LineWriter| {
             let rows = first..manifest.len().min(first + ROWS_PER_PART);
             rows.into_iter().try_fold(0, |count, row| {

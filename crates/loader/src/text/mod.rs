@@ -12,7 +12,7 @@ use voxmill_corpus::{Manifest, ReadOptions};
 use self::index::TokenIndex;
 use crate::plan::{Budget, Draws, Item, Mix, Recipe, Size, Sizes, WINDOW};
 use crate::run::{settings, timed};
-use crate::selection::{select_splits, shared_tokenizer};
+use crate::selection::{SplitChoice, shared_tokenizer};
 use crate::tokens::{Labeller, hex};
 use crate::{Batcher, Epochs, Hooks, Padded, Stats};
 
@@ -136,6 +136,7 @@ impl TextLoader {
             items: options.max_utterances.unwrap_or(u64::MAX),
             quadratic_len: options.quadratic_tokens,
         };
+        let mut splits = SplitChoice::new(&options.split, sources.len());
         let index = |source| {
             let (index, source) = match source {
                 TextSource::File(path) if !options.split.is_empty() && !several => {
@@ -145,7 +146,7 @@ impl TextLoader {
                     (TokenIndex::of_file(path, options.encoding.as_deref(), &labeller, context)?, source)
                 }
                 TextSource::Transcripts(manifest) => {
-                    let manifest = select_splits(manifest, &options.split, several)?;
+                    let manifest = splits.select(manifest, context)?;
                     (
                         TokenIndex::of_manifest(&manifest, &labeller, context)?,
                         TextSource::Transcripts(manifest),

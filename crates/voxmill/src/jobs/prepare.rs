@@ -84,14 +84,6 @@ pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &
         return Err(Error::usage("--unit and --vocab-size are for training, which --tokenizer replaces"));
     }
     let given = options.tokenizer.as_ref().map(Tokenizer::load).transpose()?;
-    let mut settings = settings.clone();
-    if settings.normalization.is_identity() {
-        settings.normalization = Dataset::normalization_for(options.tokenizer.as_deref())?;
-        if !settings.normalization.is_identity() {
-            context.note("transcripts are normalised as in the dataset that the tokenizer is from");
-        }
-    }
-    let settings = &settings;
     let lexicon = options.lexicon.as_deref().map(hash_file).transpose()?;
     let verifies = options.verify || options.skip_bad;
     let (manifest, unread) = if verifies {
@@ -99,6 +91,14 @@ pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &
     } else {
         (Manifest::read(source, &settings.read, context)?, Vec::new())
     };
+    let mut settings = settings.clone();
+    if settings.normalization.is_identity() {
+        settings.normalization = manifest.normalization(options.tokenizer.as_deref())?;
+        if !settings.normalization.is_identity() {
+            context.note("transcripts are normalised as in the dataset that they or the tokenizer are from");
+        }
+    }
+    let settings = &settings;
     manifest.refuse_input(out)?;
     manifest.refuse_input(&out.join(Dataset::MANIFEST))?;
     let (manifest, verified) = if verifies {
@@ -147,6 +147,7 @@ pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &
         };
         let description = staging.describe(Description {
             normalization: json!(settings.normalization),
+            whole_files: !manifest.has_prefixes(),
             options: json!({"prepare": resolved, "read": settings.read, "phones": settings.phones}),
             inputs,
             ..Description::default()

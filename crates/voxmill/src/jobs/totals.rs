@@ -56,6 +56,10 @@ impl fmt::Display for Amount {
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.all)?;
-        self.splits.iter().try_for_each(|(name, amount)| write!(f, "\n  {name}: {amount}"))
+        self.splits.iter().try_for_each(|(name, amount)| write!(f, "\n  {name}: {amount}"))?;
+        match self.all.utterances - self.splits.values().map(|amount| amount.utterances).sum::<u64>() {
+            rest if rest > 0 && !self.splits.is_empty() => write!(f, "\n  in no split: {rest}"),
+            _ => Ok(()),
+        }
     }
 }

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 use voxmill_base::inputs::keep_apart;
 use voxmill_base::{Error, Result, ResultExt, atomic};
 use voxmill_dsp::{FeatureOptions, Quality};
+use voxmill_loader::FEATURES_DESCRIPTION as DESCRIPTION;
 use voxmill_store::files;
 
 use super::finish::FILES;
 use super::{FeatureJob, SUMMARIES};
 
 const FORMAT_VERSION: u32 = 1;
-const DESCRIPTION: &str = "features.json";
 
 /// `features.json`: all that decides the stored values.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]

@@ -72,7 +72,7 @@ impl FeatureJob {
                 Ok(frames) => {
                     let mut stats = CmvnStats::new(dim);
                     stats.add(&values)?;
-                    if !self.train_only || manifest.in_training_split(row) == Some(true) {
+                    if !self.train_only || manifest.in_training_split(row) != Some(false) {
                         summary.global.merge(&stats)?;
                     }
                     if self.has_speakers {

@@ -23,11 +23,7 @@ impl Member {
     fn unnamed(request: &Request, options: &PackOptions) -> Result<Self> {
         let mut recording = Recording::open(&request.location)?;
         let (info, start) = (recording.info(), request.start.0);
-        if let Some(stated) = request.sample_rate.filter(|&rate| rate != info.sample_rate) {
-            let message = format!("the rate is {} Hz, but the manifest says {stated} Hz", info.sample_rate);
-            return Err(Error::malformed(message).with_remedy("correct the manifest"));
-        }
-        let len = info.clamp(request.start, request.len)?.0;
+        let len = request.len_in(&info)?.0;
         let sample_rate = options.sample_rate.unwrap_or(info.sample_rate);
         let is_whole =
             len == info.num_samples.0 && request.channel.is_none_or(|only| (only, info.channels) == (0, 1));

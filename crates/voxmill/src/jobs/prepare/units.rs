@@ -29,7 +29,10 @@ pub fn write(
     let tokenizer = match given {
         Some(tokenizer) => tokenizer,
         None if !asked && !manifest.has_field("text") => {
-            context.note("the source has no transcripts, so the dataset has no tokenizer");
+            let fields = manifest.field_names().collect::<Vec<_>>().join(", ");
+            context.note(format!(
+                "the source has no transcripts, so the dataset has no tokenizer; if one of {fields} holds them, pass --column text=NAME"
+            ));
             return Ok(None);
         }
         None => {

@@ -73,7 +73,7 @@ fn card(pick: &Pick<'_>, context: &Context) -> Result<Markup> {
     let mut request = one.request(0)?;
     let (rate, whole) = (one.sample_rates()[0], one.num_samples()[0]);
     let len = whole.min(MAX_SECONDS * u64::from(rate.min(voxmill_audio::MAX_SAMPLE_RATE)));
-    request.len = Some(Samples(len));
+    (request.len, request.whole) = (Some(Samples(len)), false);
     let mut samples = vec![0.0; len as usize];
     Decoder::new()?.decode(&[request], &mut [&mut samples]).remove(0)?;
     if rate != SAMPLE_RATE {

@@ -1,0 +1,77 @@
+//! Fields that look like the start or end of a segment, and were not read as one.
+
+use foldhash::HashMap;
+use voxmill_base::{Context, Error, Result};
+
+use super::Role;
+use super::dialect::words;
+use crate::{Extent, Manifest};
+
+const STARTS: &[&str] = &["start", "begin", "onset"];
+const ENDS: &[&str] = &["end", "stop"];
+
+/// The first of `names` like `start_ms`, `EndTime` or `segment_end`.
+fn find<'a>(mut names: impl Iterator<Item = &'a str>, bounds: &[&str]) -> Option<&'a str> {
+    names.find(|name| words(name).split('_').any(|word| bounds.contains(&word.trim_end_matches("time"))))
+}
+
+fn remedy(start: &str, end: &str) -> String {
+    format!(
+        "for seconds pass --column 'offset={start}' --column 'end={end}'; for samples, start= and stop= likewise"
+    )
+}
+
+/// Fails if one bound has a role and the other does not, so that other audio would be read.
+pub fn require_both(names: &[impl AsRef<str>], roles: &[Option<Role>]) -> Result<()> {
+    let named = |wanted: &[Role]| {
+        roles
+            .iter()
+            .position(|role| role.is_some_and(|role| wanted.contains(&role)))
+            .map(|at| names[at].as_ref())
+    };
+    let spare = || names.iter().zip(roles).filter(|(_, role)| role.is_none()).map(|(name, _)| name.as_ref());
+    let pair = match (named(&[Role::Start, Role::Offset]), named(&[Role::Stop, Role::End])) {
+        (None, Some(end)) => find(spare(), STARTS).map(|start| (start, end)),
+        (Some(start), None) if named(&[Role::Duration, Role::NumSamples]).is_none() => {
+            find(spare(), ENDS).map(|end| (start, end))
+        }
+        _ => None,
+    };
+    pair.map_or(Ok(()), |(start, end)| {
+        let error = Error::malformed(format!("{start:?} and {end:?} could be in samples or in seconds"));
+        Err(error.with_remedy(remedy(start, end)))
+    })
+}
+
+impl Manifest {
+    /// Where neither bound has a role, they may only say where a clip was cut from. If two rows
+    /// differ in them and are all of the same file, they do not.
+    pub(crate) fn require_read_bounds(&self, context: &Context) -> Result<()> {
+        let custom = || self.table.custom.keys().map(String::as_str);
+        let Some((start, end)) = find(custom(), STARTS).zip(find(custom(), ENDS)) else { return Ok(()) };
+        let (table, mut seen) = (&*self.table, HashMap::default());
+        for at in (0..table.len).filter(|&at| table.extent(at) != Extent::Segment) {
+            let begins = table.custom[start].raw(at);
+            let clip = (table.audio.text(at), table.byte_offset.at(at), table.channel.at(at));
+            if clip.0.is_some()
+                && table.embedded(at).is_none()
+                && *seen.entry(clip).or_insert(begins) != begins
+            {
+                let message =
+                    format!("rows share a file, but {start:?} and {end:?} are not read as their times");
+                return Err(crate::builder::locate(
+                    table,
+                    at,
+                    Error::malformed(message).with_remedy(remedy(start, end)),
+                ));
+            }
+        }
+        if !seen.is_empty() {
+            context.note(format!(
+                "{start:?} and {end:?} are only kept as fields; to cut by them, {}",
+                remedy(start, end)
+            ));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,73 @@
+"""A row's audio is the span that was meant, or there is an error."""
+
+import pytest
+
+import voxmill
+from corpora import RATE, jsonl, put, read, sound
+from support import command
+
+
+def table(folder, header, *rows):
+    sound(folder / "long.wav", 4)
+    return put(folder / "m.csv", "\n".join([f"id,audio,{header}", *rows]))
+
+
+def spans(source, **options):
+    return [
+        (row.get("start"), row["num_samples"]) for row in voxmill.Manifest.read(source, **options).probe()
+    ]
+
+
+@pytest.mark.parametrize("header", ["begin_time,end_time", "start_time,stop_time", "Start (s),End (s)"])
+def test_names_for_seconds(tmp_path, header):
+    assert spans(table(tmp_path, header, "a,long.wav,2,3")) == [(2 * RATE, RATE)]
+
+
+@pytest.mark.parametrize("header", ["begin,end", "start,EndTime", "start_ms,end_ms", "seg start,seg end"])
+def test_other_names_must_be_given_their_roles(tmp_path, header):
+    source = table(tmp_path, header, "a,long.wav,2,3", "b,long.wav,3,4")
+    start, end = header.split(",")
+    with pytest.raises(voxmill.Error, match=f"--column 'offset={start}' --column 'end={end}'"):
+        read(source)
+    assert spans(source, columns={"offset": start, "end": end}) == [(2 * RATE, RATE), (3 * RATE, RATE)]
+
+
+@pytest.mark.parametrize("end", ["end", "stop"])
+def test_an_end_in_json_lines_is_not_passed_over(tmp_path, end):
+    source = jsonl(tmp_path / "m.jsonl", [{"audio": sound(tmp_path / "a.wav").name, "start": 2, end: 300}])
+    with pytest.raises(voxmill.Error, match=r"m.jsonl:1: .*in samples or in seconds"):
+        read(source)
+    assert spans(source, columns={"stop": end}) == [(2, 298)]
+
+
+def test_seconds_under_the_names_for_samples_are_refused(tmp_path):
+    with pytest.raises(voxmill.Error, match="not a likely number of samples"):
+        read(table(tmp_path, "start,stop", "a,long.wav,2.0,3.0"))
+
+
+def test_where_clips_were_cut_from_is_only_kept(tmp_path):
+    rows = [{"audio": sound(tmp_path / f"{n}.wav").name, "start_time": n, "end_time": n + 1} for n in (7, 9)]
+    assert spans(jsonl(tmp_path / "m.jsonl", rows)) == [(None, RATE)] * 2
+
+
+@pytest.mark.parametrize("to", ["jsonl", "nemo"])
+def test_a_wrong_duration_does_not_become_a_cut(tmp_path, to):
+    done = command("convert", table(tmp_path, "duration", "a,long.wav,1"), "-", "--to", to, status=1)
+    assert "lasts 4.000 s, but the manifest says 1.000 s" in done.stderr
+
+
+def test_a_prepared_file_that_has_grown_is_not_cut_short(tmp_path):
+    clip, data = sound(tmp_path / "corpus/a.wav"), tmp_path / "data"
+    voxmill.prepare(clip.parent, data)
+    sound(clip, 2)
+    assert [fault["kind"] for fault in voxmill.check(data)["faults"]] == ["wrong_length"]
+    for job in (lambda: list(voxmill.Loader(data)), lambda: voxmill.pack(data, tmp_path / "shards")):
+        with pytest.raises(voxmill.Error, match="expected 16000 samples, found 32000"):
+            job()
+
+
+def test_a_stated_first_part_stays_one_when_prepared(tmp_path):
+    row = {"audio": sound(tmp_path / "a.wav", 2).name, "sample_rate": RATE, "num_samples": 900}
+    voxmill.prepare(jsonl(tmp_path / "m.jsonl", [row]), tmp_path / "data")
+    (batch,) = voxmill.Loader(tmp_path / "data", features="waveform")
+    assert batch.inputs.shape == (1, 900)
