@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import voxmill
-from support import command
+from support import command, python
 from voxmill import errors
 
 RATE = 16000
@@ -182,3 +182,23 @@ def test_the_commands_describe_and_convert(tmp_path):
     assert "absent" in done.stderr
     assert "--overwrite" in command("audio", "convert", *files, status=2).stderr
     assert "input" in command("audio", "convert", files[0], files[0], "--overwrite", status=2).stderr
+
+
+def ogg_page(number, flags, granule, packet):
+    page = bytearray(
+        struct.pack("<4sBBQIIIBB", b"OggS", 0, flags, granule, 0, number, 0, 1, len(packet)) + packet
+    )
+    crc = 0
+    for byte in page:
+        crc ^= byte << 24
+        for _ in range(8):
+            crc = crc << 1 ^ (0x104C11DB7 if crc >> 31 else 0)
+    page[22:26] = crc.to_bytes(4, "little")
+    return page
+
+
+def test_an_ogg_page_cannot_claim_hours_for_one_packet(tmp_path):
+    pages = [(2, 0, b"OpusHead\1\1" + bytes(9)), (0, 0, b"OpusTags" + bytes(8)), (4, 2**31, b"\xf8\xff\xfe")]
+    (tmp_path / "a.opus").write_bytes(b"".join(ogg_page(number, *page) for number, page in enumerate(pages)))
+    source = "import resource, voxmill; resource.setrlimit(resource.RLIMIT_AS, (6 << 30,) * 2); voxmill.read_audio('a.opus')"
+    assert "expected 2147483648 samples" in python("-c", source, cwd=tmp_path, status=1).stderr

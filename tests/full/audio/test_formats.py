@@ -126,7 +126,7 @@ def test_other_audio_is_refused_by_name(data):
         ("celt.opus", "-b:a 96k -ac 2"),
         ("short.opus", "-t 0.3"),
         ("surround.opus", "-ac 6 -af {apart}"),
-        ("array.opus", "-ac 6 -af {apart} -mapping_family 255 -frame_duration 60 -vbr off"),
+        ("padded.opus", "-ac 6 -af {apart} -mapping_family 1 -frame_duration 60 -vbr off"),
         ("hybrid.opus", "-ar 48000 -b:a 24k -application voip -frame_duration 40"),
         ("brief.opus", "-frame_duration 2.5"),
         ("a.m4a", "-aac_pns 0"),
@@ -165,6 +165,12 @@ def test_a_vorbis_stream_of_one_page_has_its_true_length(data, tmp_path):
     audio, expected = voxmill.read_audio(tmp_path / "a.ogg")[0], soundfile.read(tmp_path / "a.ogg")[0]
     assert len(audio) == len(expected) == 6615
     assert error_db(audio, expected) < -100
+
+
+def test_opus_of_unnamed_channels_is_refused_by_name(data, tmp_path):
+    ffmpeg("-i", speech(data), "-t", 1, "-ac", 4, "-mapping_family", 255, tmp_path / "a.opus")
+    with pytest.raises(voxmill.errors.UnsupportedError, match="mapping family 255"):
+        voxmill.audio_info(tmp_path / "a.opus")
 
 
 def test_an_mp4_fragment_cannot_claim_billions_of_packets(data, tmp_path):

@@ -53,8 +53,9 @@ struct Container {
 }
 
 pub(crate) fn open(blob: &Arc<Blob>, kind: Kind) -> Result<Opened> {
-    if kind == Kind::Mp4 {
-        mp4::require_whole(blob)?;
+    match kind {
+        Kind::Ogg => opus::require_speakers(blob.head())?,
+        Kind::Mp4 => mp4::require_whole(blob)?,
     }
     let mut reader = Packets::open(blob, kind)?;
     let container = if kind == Kind::Ogg { "Ogg" } else { "MP4" };
@@ -138,6 +139,7 @@ impl Container {
         self.packets.clear();
         let needed_from = range.start - self.pre_roll.unwrap_or(2 * AAC_PACKET_LEN);
         let (mut time, mut extra) = (None, if self.kind == Kind::Ogg { PAGE_PACKETS } else { 0 });
+        let mut held = 0;
         while let Some(packet) = reader.next_packet()? {
             let (start, len) = match self.kind {
                 Kind::Ogg => (packet.pts.get(), packet.block_dur().get() as i64),
@@ -160,12 +162,12 @@ impl Container {
                 extra = left;
             } else if end > needed_from {
                 self.packets.push((end, packet));
+                held += len;
             }
         }
-        match self.packets.last().map_or(0, |(end, _)| *end) {
-            end if end < range.end => Err(cut_short(self.info.num_samples.0, end.max(0) as u64)),
-            _ => Ok(true),
-        }
+        // The times say where the packets lie, and may leave a gap before the first.
+        let end = self.packets.last().map_or(0, |(end, _)| *end).min(range.start + held);
+        if end < range.end { Err(cut_short(self.info.num_samples.0, end.max(0) as u64)) } else { Ok(true) }
     }
 }
 

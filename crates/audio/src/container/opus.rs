@@ -3,7 +3,7 @@
 use opus_pure::OpusDecoder;
 use voxmill_base::{Result, panics};
 
-use crate::info::damaged;
+use crate::info::{damaged, unsupported};
 
 /// Opus is always decoded at this rate, whatever went into the encoder.
 const SAMPLE_RATE: i32 = 48_000;
@@ -17,8 +17,17 @@ pub(super) fn pre_skip(head: &[u8]) -> u16 {
     head.get(10..12).map_or(0, |field| u16::from_le_bytes([field[0], field[1]]))
 }
 
-/// A packet has a part for each stream. The library's own decoder of several streams takes only
-/// the usual speaker layouts, which leaves out microphone arrays.
+/// Fails if the Ogg file that starts with `head` has channels that Symphonia does not take.
+pub(super) fn require_speakers(head: &[u8]) -> Result<()> {
+    // The header is alone in the first page.
+    match head.get(28..).and_then(|packet| packet.strip_prefix(b"OpusHead")?.get(10)) {
+        Some(family @ 2..) => Err(unsupported(format!("Opus with channel mapping family {family}"))),
+        _ => Ok(()),
+    }
+}
+
+/// A packet has a part for each stream. The library's own decoder of several streams assumes the
+/// usual mapping, and does not read the header's.
 pub(super) struct Opus {
     /// Each with its one or two channels.
     streams: Vec<(OpusDecoder, usize)>,
