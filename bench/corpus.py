@@ -227,14 +227,3 @@ def ensure(data: Path, clips: Path, text: Sequence[Path], sizes: Sizes) -> None:
     for model_type, size in itertools.product(MODEL_TYPES, VOCAB_SIZES):
         train_sentencepiece(sample, data / "models" / f"{model_type}{size}", model_type, size, 2)
     stamp.write_text(wanted)
-
-
-def warm_page_cache(data: Path) -> None:
-    for entry in data.iterdir():
-        if entry.name == "scan":  # Links to files that are read anyway.
-            continue
-        for path in entry.rglob("*") if entry.is_dir() else [entry]:
-            if path.is_file():
-                with path.open("rb") as file:
-                    while file.read(1 << 22):
-                        pass

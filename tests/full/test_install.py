@@ -88,7 +88,11 @@ def test_cargo_from_a_path(tmp_path):
 
 
 def test_cargo_from_git(repository, tmp_path):
-    cargo_install("--git", repository, "voxmill-cli", work=tmp_path)
+    try:
+        cargo_install("--git", repository, "voxmill-cli", work=tmp_path)
+    finally:
+        # Cargo has moved the command out of the target folder, where other tests run it.
+        run("cargo", "build", "--workspace", "--quiet", cwd=ROOT)
 
 
 def test_the_stubs_match_the_native_module():

@@ -15,7 +15,7 @@ pub(crate) const MAX_RESERVED_BYTES: u64 = 16 << 20;
 
 /// The checksum of [`Location::Range`](crate::Location::Range): CRC-64/NVME, as in S3.
 ///
-/// It takes a third of the time of XXH3, whose library picks no vector level at run time.
+/// Its library picks a vector level at run time, which that of XXH3 does not.
 pub fn checksum(bytes: &[u8]) -> u64 {
     crc_fast::checksum(crc_fast::CrcAlgorithm::Crc64Nvme, bytes)
 }
