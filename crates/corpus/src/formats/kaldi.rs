@@ -148,9 +148,10 @@ impl<'a> Directory<'a> {
                 "utt2dur" | "reco2dur" => {
                     row.duration = Some(time(value).map_err(|error| table.blame(found, error))?)
                 }
-                "utt2num_frames" if let Ok(frames) = value.parse::<u64>() => {
-                    row.keep("num_frames", Value::number(frames))
-                }
+                "utt2num_frames" => row.keep(
+                    "num_frames",
+                    value.parse::<u64>().map_or(Value::Text(value.into()), Value::number),
+                ),
                 name => row.keep(&name["utt2".len()..], Value::Text(value.into())),
             }
         }

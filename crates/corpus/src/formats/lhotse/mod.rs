@@ -123,12 +123,12 @@ fn read_recordings(
     let encoding = maker.options.encoding.as_deref();
     let text = text_file::read(path, encoding)?;
     builder.inputs.push(path.to_owned());
-    let (mut recordings, mut by_id) = (Vec::<(u64, Recording<'_>)>::new(), HashMap::default());
+    let (mut recordings, mut by_id) = (Vec::<(u64, Recording<'_>)>::new(), HashMap::<_, usize>::default());
     for Record { line, json, .. } in records(&text).in_file(path)? {
         match parse::<Recording<'_>>(json) {
             Err(error) => builder.push(path, line, Err(error))?,
-            Ok(recording) if let Some(&first) = by_id.get(&recording.id) => {
-                let (first, _): &(u64, _) = &recordings[first];
+            Ok(recording) if by_id.contains_key(&recording.id) => {
+                let (first, _) = recordings[by_id[&recording.id]];
                 let error = Error::malformed(format!(
                     "duplicate recording id {:?}, first used at line {first}",
                     recording.id
