@@ -167,6 +167,11 @@ def test_a_vorbis_stream_of_one_page_has_its_true_length(data, tmp_path):
     assert error_db(audio, expected) < -100
 
 
+def test_segments_of_an_ogg_with_two_streams(data, tmp_path):
+    ffmpeg("-i", speech(data), "-map", 0, "-map", 0, tmp_path / "a.ogg")
+    check_segments(tmp_path / "a.ogg", voxmill.read_audio(tmp_path / "a.ogg")[0])
+
+
 def test_opus_of_unnamed_channels_is_refused_by_name(data, tmp_path):
     ffmpeg("-i", speech(data), "-t", 1, "-ac", 4, "-mapping_family", 255, tmp_path / "a.opus")
     with pytest.raises(voxmill.errors.UnsupportedError, match="mapping family 255"):

@@ -1,6 +1,7 @@
 //! Vorbis, Opus and FLAC in Ogg, and AAC in MP4, through Symphonia's readers.
 
 mod mp4;
+mod ogg;
 mod opus;
 mod packets;
 mod source;
@@ -135,7 +136,11 @@ impl Container {
     /// the times found there are too irregular to place a segment by.
     fn collect(&mut self, range: &Range<i64>, target: Option<i64>) -> Result<bool> {
         let mut reader = self.unread.take().map_or_else(|| Packets::open(&self.blob, self.kind), Ok)?;
-        target.map(|time| reader.seek(time)).transpose()?;
+        if let Some(time) = target
+            && (self.kind == Kind::Mp4 || ogg::has_one_stream(&self.blob)?)
+        {
+            reader.seek(time)?;
+        }
         self.packets.clear();
         let needed_from = range.start - self.pre_roll.unwrap_or(2 * AAC_PACKET_LEN);
         let (mut time, mut extra) = (None, if self.kind == Kind::Ogg { PAGE_PACKETS } else { 0 });
