@@ -1,7 +1,6 @@
 """Hands NumPy arrays to a framework without a copy."""
 
 import importlib
-import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -26,5 +25,7 @@ def converter(framework: str) -> Callable[[Any], Any]:
 def can_pin() -> bool:
     available = bool(importlib.import_module("torch").cuda.is_available())
     if not available:
+        import logging
+
         logging.getLogger("voxmill").warning("pin_memory does nothing without a CUDA device")
     return available

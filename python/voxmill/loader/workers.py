@@ -3,11 +3,12 @@
 A worker's copy may be new each epoch or may persist, and in neither case can it tell the original
 that an epoch is done. So the original posts its position in shared memory, and each worker signs
 for it: a second signature for the same post would repeat an epoch.
+
+`multiprocessing` is imported on use, since it takes longer to import than all of voxmill.
 """
 
 from __future__ import annotations
 
-import multiprocessing
 import os
 import sys
 from typing import Any
@@ -34,16 +35,20 @@ class Board:
         self._by_process: dict[int, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
+        from multiprocessing.context import get_spawning_popen
+
         # Shared memory can be pickled only for a process that is being started.
-        starting = multiprocessing.context.get_spawning_popen() is not None
+        starting = get_spawning_popen() is not None
         return Board, (), {"_by_process": self._by_process if starting else {}}
 
     def is_up(self) -> bool:
         return os.getpid() in self._by_process
 
     def post(self, state: dict[str, Any]) -> None:
+        from multiprocessing import RawArray
+
         if not self.is_up():
-            self._by_process[os.getpid()] = multiprocessing.RawArray("Q", _SIGNATURES + MAX_WORKERS)
+            self._by_process[os.getpid()] = RawArray("Q", _SIGNATURES + MAX_WORKERS)
         cells = self._by_process[os.getpid()]
         cells[:_POST] = [state[name] for name in POSITION]
         cells[_POST] += 1
@@ -55,7 +60,9 @@ class Board:
 
     def sign(self, worker: int) -> dict[str, int]:
         """The position that the parent process posted."""
-        parent = multiprocessing.parent_process()
+        from multiprocessing import parent_process
+
+        parent = parent_process()
         cells = self._by_process.get(parent.pid or 0) if parent else None
         if cells is None or worker >= MAX_WORKERS:
             raise OptionError(
