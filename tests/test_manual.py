@@ -4,6 +4,7 @@ import subprocess
 
 import pytest
 
+import chart
 from manual import IN_FULL, NOT_RUN, PAGES, VOXMILL, blocks, environment, follow, shell
 from manual_files import furnish
 
@@ -46,3 +47,7 @@ def test_every_command_has_an_example_that_runs(tmp_path):
         examples[words] = found[1]
     assert ("kaldi", "copy-feats") in examples
     shell("".join(examples.values()), cwd=furnish(tmp_path), env=os.environ | environment(tmp_path))
+
+
+def test_the_chart_shows_the_table():
+    assert chart.CHART.read_text() == chart.draw(chart.PAGE.read_text())
