@@ -200,5 +200,6 @@ def ogg_page(number, flags, granule, packet):
 def test_an_ogg_page_cannot_claim_hours_for_one_packet(tmp_path):
     pages = [(2, 0, b"OpusHead\1\1" + bytes(9)), (0, 0, b"OpusTags" + bytes(8)), (4, 2**31, b"\xf8\xff\xfe")]
     (tmp_path / "a.opus").write_bytes(b"".join(ogg_page(number, *page) for number, page in enumerate(pages)))
-    source = "import resource, voxmill; resource.setrlimit(resource.RLIMIT_AS, (6 << 30,) * 2); voxmill.read_audio('a.opus')"
+    limit = "resource.setrlimit(resource.RLIMIT_AS, (6 << 30,) * 2)"
+    source = f"import resource, voxmill; {limit}; voxmill.read_audio('a.opus')"
     assert "expected 2147483648 samples" in python("-c", source, cwd=tmp_path, status=1).stderr
