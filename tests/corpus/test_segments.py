@@ -45,6 +45,12 @@ def test_seconds_under_the_names_for_samples_are_refused(tmp_path):
         read(table(tmp_path, "start,stop", "a,long.wav,2.0,3.0"))
 
 
+def test_a_blank_start_is_not_taken_for_zero(tmp_path):
+    assert spans(table(tmp_path, "start_s,end_s", "a,long.wav,,")) == [(None, 4 * RATE)]
+    with pytest.raises(voxmill.Error, match=r"m.csv:2: .*its start is blank"):
+        read(table(tmp_path, "start_s,end_s", "a,long.wav,,3"))
+
+
 def test_where_clips_were_cut_from_is_only_kept(tmp_path):
     rows = [{"audio": sound(tmp_path / f"{n}.wav").name, "start_time": n, "end_time": n + 1} for n in (7, 9)]
     assert spans(jsonl(tmp_path / "m.jsonl", rows)) == [(None, RATE)] * 2

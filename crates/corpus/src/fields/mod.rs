@@ -59,6 +59,7 @@ struct Draft<'a> {
     row: Row<'a>,
     stop: Option<u64>,
     end: Option<f64>,
+    blank_start: bool,
     typed: bool,
 }
 
@@ -77,6 +78,7 @@ impl<'a> Draft<'a> {
             Role::Features | Role::Speaker | Role::Language | Role::Split if nested => row.keep(name, value),
             Role::Id | Role::Text if nested => return Err(wrong("a string")),
             Role::Text => row.text = Some(value.into_text()),
+            Role::Start | Role::Offset if spelt.trim().is_empty() => self.blank_start = true,
             _ if spelt.trim().is_empty() => {}
             Role::Id => row.id = Some(value.into_text()),
             Role::Audio if matches!(value, Value::Json(_)) && !typed => return Err(wrong("a path")),
@@ -146,6 +148,12 @@ impl<'a> Draft<'a> {
             Error::malformed(format!("ends at {end}, before its start at {start}"))
                 .with_remedy("correct the times")
         };
+        let (starts, ends) =
+            (row.start.is_some() || row.offset.is_some(), self.stop.is_some() || self.end.is_some());
+        if self.blank_start && ends && !starts {
+            return Err(Error::malformed("has an end, but its start is blank")
+                .with_remedy("fill it in, with 0 if need be"));
+        }
         if let Some(stop) = self.stop {
             let start = *row.start.get_or_insert(0);
             let len = stop.checked_sub(start).ok_or_else(|| backwards(start as f64, stop as f64))?;
