@@ -178,11 +178,14 @@ def test_opus_of_unnamed_channels_is_refused_by_name(data, tmp_path):
         voxmill.audio_info(tmp_path / "a.opus")
 
 
-def test_an_mp4_fragment_cannot_claim_billions_of_packets(data, tmp_path):
+@pytest.mark.parametrize("before", [b"", b"\0\0\0\0free"])
+def test_an_mp4_fragment_cannot_claim_billions_of_packets(data, tmp_path, before):
     ffmpeg("-i", speech(data), "-t", 1, "-movflags", "empty_moov", tmp_path / "a.m4a")
     file = bytearray((tmp_path / "a.m4a").read_bytes())
     at = file.index(b"trun") + 4
     file[at : at + 8] = bytes(4) + b"\xff" * 4
+    at = file.index(b"moof") - 4
+    file[at:at] = before
     with pytest.raises(voxmill.Error, match="more packets than it can hold"):
         voxmill.audio_info(file)
 

@@ -37,7 +37,9 @@ pub(super) fn require_whole(blob: &Blob) -> Result<()> {
                 body.end, rest.end
             )));
         }
-        if name == *b"moof" {
+        // Symphonia looks for more boxes inside one that states no size.
+        let is_open = name != *b"mdat" && integer(&blob.get(rest.start, 4)?, true) == 0;
+        if name == *b"moof" || is_open {
             let fragment = blob.get(body.start, body.end.saturating_sub(body.start) as usize)?;
             let count = |at: usize| fragment.get(at + 8..at + 12).map_or(0, |count| integer(count, true));
             packets += memchr::memmem::find_iter(&fragment, b"trun").map(count).sum::<u64>();
