@@ -183,8 +183,8 @@ impl Header {
             }
         }
         let fields = self.roles.iter().zip(&self.names).zip(cells.drain(..));
-        // An empty cell is an empty transcript, and any other field's absence.
-        let fields = fields.filter(|((role, _), cell)| !cell.is_empty() || **role == Some(Role::Text));
+        // An empty cell is a custom field's absence. The maker knows what it is in each role.
+        let fields = fields.filter(|((role, _), cell)| !cell.is_empty() || role.is_some());
         maker.row(fields.map(|((role, name), cell)| (*role, name.into(), Value::Text(cell))).chain(bounds))
     }
 }
