@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 /// The kinds of source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -45,9 +45,9 @@ pub struct ReadOptions {
     /// The value of `$NAME` and `{NAME}` in paths
     #[schemars(extend("x-flag" = "var"))]
     pub variables: BTreeMap<String, String>,
-    /// Which column holds a field, as in text=sentence
+    /// Which column holds a field, as in text=sentence; with offset= no column does
     #[schemars(extend("x-flag" = "column"))]
-    #[serde(alias = "column")]
+    #[serde(alias = "column", deserialize_with = "null_as_empty")]
     pub columns: BTreeMap<String, String>,
     /// The column names of a table that has no header row
     pub header: Vec<String>,
@@ -63,7 +63,18 @@ pub struct ReadOptions {
     pub allow_commands: bool,
 }
 
+/// Python turns a field off with `None`, and the command with an empty name.
+fn null_as_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let columns = BTreeMap::<String, Option<String>>::deserialize(deserializer)?;
+    Ok(columns.into_iter().map(|(field, column)| (field, column.unwrap_or_default())).collect())
+}
+
 impl ReadOptions {
+    /// Whether [`ReadOptions::columns`] says that nothing holds `field`.
+    pub fn turns_off(&self, field: &str) -> bool {
+        self.columns.get(field).is_some_and(String::is_empty)
+    }
+
     /// Whether `path`, where plain text would do too, is a speech source: a folder, a URL, or a file that
     /// is named like a manifest.
     pub fn names_a_source(&self, path: &Path) -> bool {

@@ -144,6 +144,9 @@ impl Dialect {
                 |error: serde::de::value::Error| Error::usage(format!("option --column: {error}")),
             )?;
             chosen.push(role);
+            if column.is_empty() {
+                continue;
+            }
             let exact = names.iter().position(|name| name.as_ref() == column);
             if let Some(at) = exact.or_else(|| keys.iter().position(|key| *key == self.key(column))) {
                 roles[at] = Some(role);
@@ -175,7 +178,7 @@ impl Dialect {
                 .join(", ")
         };
         let has = |column: &&String| names.iter().any(|name| self.key(name.as_ref()) == self.key(column));
-        if let Some(column) = options.columns.values().find(|column| !has(column)) {
+        if let Some(column) = options.columns.values().find(|column| !column.is_empty() && !has(column)) {
             let error = Error::lookup(format!("there is no column {column:?}"));
             return Err(error.with_remedy(format!("give --column one of {}", found())));
         }

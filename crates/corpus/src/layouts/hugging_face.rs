@@ -4,8 +4,7 @@ use std::path::Path;
 
 use voxmill_base::Result;
 
-use super::folder::split_of;
-use super::{Layout, Listing, audio_stem, is_wanted};
+use super::{Layout, Listing, audio_stem, is_wanted, splits_of};
 use crate::SourceKind;
 use crate::builder::Builder;
 use crate::fields::{RowMaker, USUAL};
@@ -29,19 +28,14 @@ fn is_at(folder: &Path) -> bool {
 
 fn read(folder: &Path, roots: &Roots, builder: &mut Builder<'_>) -> Result<()> {
     let maker = RowMaker { dialect: &USUAL, options: builder.options, roots };
-    for listing in Listing::walk(folder, "", builder.context)? {
-        for name in listing.ending_in(EXTENSION) {
-            let stem = name.trim_end_matches(EXTENSION);
-            let numbered = stem
-                .rsplit_once("-of-")
-                .and_then(|(first, _)| first.rsplit_once('-'))
-                .map(|(split, _)| split);
-            let own = format!("{stem}/");
-            let parent = format!("{}/", listing.ancestor(Path::new(""), 0).unwrap_or_default());
-            let split = split_of(&parent).or(numbered).or(split_of(&own));
-            if split.is_none_or(|split| is_wanted(split, builder)) {
-                parquet::read(&folder.join(&listing.prefix).join(name), maker, split, builder)?;
-            }
+    let listings = Listing::walk(folder, "", builder.context)?;
+    let tables: Vec<String> = listings
+        .iter()
+        .flat_map(|listing| listing.ending_in(EXTENSION).map(|name| listing.path(name)))
+        .collect();
+    for (table, split) in tables.iter().zip(splits_of(&tables, builder.options)) {
+        if split.is_none_or(|split| is_wanted(split, builder)) {
+            parquet::read(&folder.join(table), maker, split, builder)?;
         }
     }
     Ok(())

@@ -106,6 +106,11 @@ impl Listing {
                     .any(|name| Self::finds(&folder.join(name), endings, depth - 1))
     }
 
+    /// The way to one of this folder's files from the corpus's own folder.
+    pub fn path(&self, file: &str) -> String {
+        [&self.prefix, file].concat()
+    }
+
     pub fn has(&self, file: &str) -> bool {
         self.files.binary_search_by(|name| name.as_str().cmp(file)).is_ok()
     }

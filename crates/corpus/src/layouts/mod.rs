@@ -11,12 +11,14 @@ mod listing;
 mod ljspeech;
 mod mls;
 pub mod sidecar;
+pub mod splits;
 
 use std::path::{Path, PathBuf};
 
 use voxmill_base::{Context, Error, Result};
 
 pub use self::listing::{Listing, audio_extension, audio_stem};
+pub use self::splits::splits_of;
 use crate::builder::Builder;
 use crate::paths::Roots;
 use crate::{Dataset, SourceKind, formats};
