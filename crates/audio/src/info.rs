@@ -23,6 +23,12 @@ pub struct AudioInfo {
     pub num_samples: Samples,
     /// FFmpeg's name for the coding, such as `flac` or `pcm_s16le`.
     pub codec: &'static str,
+    /// The rate at which libsndfile, and so Lhotse and SpeechBrain, count this recording's samples.
+    ///
+    /// It differs from `sample_rate` only for Opus in Ogg, where it is the lowest of 8, 12, 16, 24
+    /// and 48 kHz that is not below the encoder's input rate. It always divides `sample_rate`, and
+    /// libsndfile's length is `num_samples` divided by that ratio, rounded down.
+    pub sndfile_rate: u32,
 }
 
 impl AudioInfo {
@@ -40,8 +46,8 @@ impl AudioInfo {
             let limit = format!("{MAX_CHANNELS} channels and {MAX_SAMPLE_RATE} Hz");
             return Err(Error::limit(format!("{} is past the limit of {limit}", shape())));
         }
-        let num_samples = Samples(num_samples);
-        Ok(Self { sample_rate: sample_rate as u32, channels: channels as u16, num_samples, codec })
+        let (sample_rate, num_samples) = (sample_rate as u32, Samples(num_samples));
+        Ok(Self { sample_rate, channels: channels as u16, num_samples, codec, sndfile_rate: sample_rate })
     }
 
     /// How long the recording lasts.

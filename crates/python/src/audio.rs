@@ -21,13 +21,22 @@ struct AudioInfo {
     channels: u16,
     num_samples: u64,
     codec: String,
+    /// The rate at which libsndfile counts the samples. It differs only for Opus in Ogg.
+    sndfile_rate: u32,
 }
 
 #[pymethods]
 impl AudioInfo {
     #[new]
-    fn new(sample_rate: u32, channels: u16, num_samples: u64, codec: String) -> Self {
-        Self { sample_rate, channels, num_samples, codec }
+    #[pyo3(signature = (sample_rate, channels, num_samples, codec, sndfile_rate=None))]
+    fn new(
+        sample_rate: u32,
+        channels: u16,
+        num_samples: u64,
+        codec: String,
+        sndfile_rate: Option<u32>,
+    ) -> Self {
+        Self { sample_rate, channels, num_samples, codec, sndfile_rate: sndfile_rate.unwrap_or(sample_rate) }
     }
 
     /// Seconds.
@@ -36,12 +45,12 @@ impl AudioInfo {
         voxmill::base::Samples(self.num_samples).to_seconds(self.sample_rate).0
     }
 
-    fn __getnewargs__(&self) -> (u32, u16, u64, &str) {
-        (self.sample_rate, self.channels, self.num_samples, &self.codec)
+    fn __getnewargs__(&self) -> (u32, u16, u64, &str, u32) {
+        (self.sample_rate, self.channels, self.num_samples, &self.codec, self.sndfile_rate)
     }
 
     fn __repr__(&self) -> String {
-        let Self { sample_rate, channels, num_samples, codec } = self;
+        let Self { sample_rate, channels, num_samples, codec, .. } = self;
         format!(
             "AudioInfo(sample_rate={sample_rate}, channels={channels}, num_samples={num_samples}, codec='{codec}')"
         )
@@ -74,7 +83,13 @@ fn count<T: TryFrom<i64>>(name: &str, value: i64) -> PyResult<T> {
 fn audio_info(py: Python<'_>, path: &Bound<'_, PyAny>) -> PyResult<AudioInfo> {
     let location = location(path)?;
     let info = py.detach(|| audio::probe(&location)).or_raise()?;
-    Ok(AudioInfo::new(info.sample_rate, info.channels, info.num_samples.0, info.codec.into()))
+    Ok(AudioInfo::new(
+        info.sample_rate,
+        info.channels,
+        info.num_samples.0,
+        info.codec.into(),
+        Some(info.sndfile_rate),
+    ))
 }
 
 /// Decodes a file, or its bytes, to float32 `(N,)` or `(N, C)`, and returns that with its rate.

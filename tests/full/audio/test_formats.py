@@ -172,6 +172,26 @@ def test_segments_of_an_ogg_with_two_streams(data, tmp_path):
     check_segments(tmp_path / "a.ogg", voxmill.read_audio(tmp_path / "a.ogg")[0])
 
 
+@pytest.mark.parametrize("rate", [0, 8000, 8001, 11025, 16000, 22050, 24001, 44100, 96000])
+def test_the_rate_at_which_libsndfile_counts_opus(data, tmp_path, rate):
+    ffmpeg("-i", speech(data), "-t", 0.31, tmp_path / "a.opus")
+    file = bytearray((tmp_path / "a.opus").read_bytes())
+    file[40:44] = rate.to_bytes(4, "little")
+    file[: 28 + file[27]] = with_ogg_crc(file[: 28 + file[27]])
+    ours, theirs = voxmill.audio_info(file), soundfile.info(io.BytesIO(file))
+    assert ours.sndfile_rate == theirs.samplerate
+    assert ours.num_samples // (48000 // ours.sndfile_rate) == theirs.frames
+
+
+def with_ogg_crc(page):
+    crc = 0
+    for byte in page[:22] + bytes(4) + page[26:]:
+        crc ^= byte << 24
+        for _ in range(8):
+            crc = crc << 1 ^ (0x104C11DB7 if crc >> 31 else 0)
+    return page[:22] + crc.to_bytes(4, "little") + page[26:]
+
+
 def test_opus_of_unnamed_channels_is_refused_by_name(data, tmp_path):
     ffmpeg("-i", speech(data), "-t", 1, "-ac", 4, "-mapping_family", 255, tmp_path / "a.opus")
     with pytest.raises(voxmill.errors.UnsupportedError, match="mapping family 255"):

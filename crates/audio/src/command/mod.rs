@@ -44,7 +44,7 @@ fn convert(source: Recording<'_>, recipe: &Recipe) -> Result<(Arc<Blob>, Opened)
     wanted.check(from.channels)?;
     let mut info = AudioInfo::new(from.codec, rate.into(), wanted.count(from.channels) as u64, 0)?;
     info.num_samples = Samples(Resampler::converted_len(from.num_samples.0, from.sample_rate, rate));
-    if info == from {
+    if (info.sample_rate, info.channels) == (from.sample_rate, from.channels) {
         return Ok((blob, (info, source.stream)));
     }
     Ok((blob, (info, Box::new(Converted { source: source.stream, from, wanted, rate, fetched: 0..0 }))))

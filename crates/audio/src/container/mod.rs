@@ -80,7 +80,10 @@ pub(crate) fn open(blob: &Arc<Blob>, kind: Kind) -> Result<Opened> {
             .num_frames
             .ok_or_else(|| damaged("the Ogg stream is truncated or damaged: its last page was not found"))?;
         let delay = match (codec, &parameters.extra_data) {
-            ("opus", Some(head)) => opus::pre_skip(head).into(),
+            ("opus", Some(head)) => {
+                info.sndfile_rate = opus::sndfile_rate(head);
+                opus::pre_skip(head).into()
+            }
             _ => track.delay.unwrap_or(0),
         };
         (track.start_ts.get().saturating_add(delay.into()).max(0) as u64, end, Some(reader))

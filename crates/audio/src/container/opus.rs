@@ -17,6 +17,12 @@ pub(super) fn pre_skip(head: &[u8]) -> u16 {
     head.get(10..12).map_or(0, |field| u16::from_le_bytes([field[0], field[1]]))
 }
 
+/// The rate at which libsndfile decodes: the lowest that Opus offers and that holds the encoder's input.
+pub(super) fn sndfile_rate(head: &[u8]) -> u32 {
+    let input_rate = head.get(12..16).map_or(0, |field| crate::pcm::integer(field, false));
+    [8000, 12_000, 16_000, 24_000].into_iter().find(|&rate| u64::from(rate) >= input_rate).unwrap_or(48_000)
+}
+
 /// Fails if the Ogg file that starts with `head` has channels that Symphonia does not take.
 pub(super) fn require_speakers(head: &[u8]) -> Result<()> {
     // The header is alone in the first page.
