@@ -1,13 +1,13 @@
 //! What a long job is given: threads, a way to be cancelled, and somewhere to report.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, mpsc};
 use std::time::Duration;
 use std::{process, thread};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, waiting};
 
 const MAX_THREADS: usize = 1024;
 const TICK: Duration = Duration::from_millis(50);
@@ -62,7 +62,19 @@ impl Context {
 
     /// Runs `work` in a rayon pool of [`Context::threads`] workers.
     pub fn install<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
-        pool(self.threads()).install(work)
+        let pool = pool(self.threads());
+        let job = Arc::new(self.clone());
+        let mut jobs = lock(&pool.jobs);
+        jobs.retain(|job| job.strong_count() > 0);
+        jobs.push(Arc::downgrade(&job));
+        drop(jobs);
+        pool.threads.install(work)
+    }
+
+    /// Runs `work` on this thread, so that cancelling the job also ends its [waits](waiting).
+    pub fn enter<T>(&self, work: impl FnOnce() -> T) -> T {
+        let job = self.clone();
+        waiting::cancellable(Arc::new(move || job.check().is_err()), work)
     }
 
     /// Asks the job to stop at its next [`Context::check`].
@@ -101,9 +113,11 @@ impl Context {
         lock(&self.shared.notes).push(note.into());
     }
 
-    /// The notes made since the last call.
+    /// The notes made since the last call, and any [announcements](waiting::announce).
     pub fn take_notes(&self) -> Vec<String> {
-        std::mem::take(&mut lock(&self.shared.notes))
+        let mut notes = std::mem::take(&mut *lock(&self.shared.notes));
+        notes.extend(waiting::take_announcements());
+        notes
     }
 
     /// Runs `job` on another thread, and calls `tick` on this one every 50 ms until it ends.
@@ -114,7 +128,7 @@ impl Context {
         thread::scope(|scope| {
             let worker = scope.spawn(move || {
                 let _running = running;
-                job(self)
+                self.enter(|| job(self))
             });
             while ended.recv_timeout(TICK) == Err(mpsc::RecvTimeoutError::Timeout) {
                 tick();
@@ -140,17 +154,38 @@ fn available_cores() -> usize {
     cores
 }
 
+struct Pool {
+    threads: ThreadPool,
+    /// The jobs that are running on it.
+    jobs: Arc<Mutex<Vec<Weak<Context>>>>,
+}
+
+impl Pool {
+    fn new(threads: usize) -> Self {
+        let jobs = Arc::<Mutex<Vec<Weak<Context>>>>::default();
+        let watched = Arc::clone(&jobs);
+        // A worker cannot tell whose task it runs, so it stops waiting once every job has been cancelled.
+        let is_cancelled: waiting::IsCancelled =
+            Arc::new(move || lock(&watched).iter().filter_map(Weak::upgrade).all(|job| job.check().is_err()));
+        let builder = ThreadPoolBuilder::new().num_threads(threads).spawn_handler(move |worker| {
+            let is_cancelled = Arc::clone(&is_cancelled);
+            let run = move || waiting::cancellable(is_cancelled, || worker.run());
+            thread::Builder::new().name("voxmill".into()).spawn(run).map(drop)
+        });
+        Self { threads: builder.build().expect("the system refused to start a thread"), jobs }
+    }
+}
+
 /// Pools are keyed by process, since a forked child inherits them without their threads.
-fn pool(threads: usize) -> Arc<ThreadPool> {
+fn pool(threads: usize) -> Arc<Pool> {
     type Key = (u32, usize);
-    static POOLS: Mutex<Vec<(Key, Arc<ThreadPool>)>> = Mutex::new(Vec::new());
+    static POOLS: Mutex<Vec<(Key, Arc<Pool>)>> = Mutex::new(Vec::new());
     let key = (process::id(), threads);
     if let Some((_, pool)) = lock(&POOLS).iter().find(|(made_for, _)| *made_for == key) {
         return Arc::clone(pool);
     }
     // Built outside the lock, so that a fork meanwhile does not inherit it held.
-    let builder = ThreadPoolBuilder::new().num_threads(threads).thread_name(|_| "voxmill".into());
-    let pool = Arc::new(builder.build().expect("the system refused to start a thread"));
+    let pool = Arc::new(Pool::new(threads));
     lock(&POOLS).push((key, Arc::clone(&pool)));
     pool
 }

@@ -45,6 +45,7 @@ struct Details {
     utterance: Option<String>,
     /// The manifest and line that name the utterance, when the fault is in another file.
     listed_in: Option<(PathBuf, u64)>,
+    never_skipped: bool,
 }
 
 impl Error {
@@ -58,6 +59,7 @@ impl Error {
             line: None,
             utterance: None,
             listed_in: None,
+            never_skipped: false,
         }))
     }
 
@@ -127,6 +129,24 @@ impl Error {
     pub fn listed_in(mut self, manifest: impl AsRef<Path>, line: u64) -> Self {
         self.0.listed_in.get_or_insert_with(|| (manifest.as_ref().to_owned(), line));
         self
+    }
+
+    /// Marks a failure that says nothing about the data being read, such as a store's outage.
+    #[must_use]
+    pub fn never_skipped(mut self) -> Self {
+        self.0.never_skipped = true;
+        self
+    }
+
+    /// Whether the utterance that failed may be left out, or reported as faulty. If not, it might
+    /// well be read another time, and the job must stop.
+    pub fn is_skippable(&self) -> bool {
+        use io::ErrorKind::{HostUnreachable, NetworkDown, NetworkUnreachable, NotConnected, TimedOut};
+        let is_lost_mount = matches!(
+            self.kind(),
+            ErrorKind::Io(HostUnreachable | NetworkDown | NetworkUnreachable | NotConnected | TimedOut)
+        );
+        !(self.0.never_skipped || is_lost_mount || self.kind() == ErrorKind::Cancelled)
     }
 
     /// The class of failure.

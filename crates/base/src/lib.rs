@@ -21,6 +21,7 @@ pub mod simd;
 pub mod text_file;
 pub mod units;
 pub mod url;
+pub mod waiting;
 
 pub use context::{Context, Progress};
 pub use error::{Error, ErrorKind, Result, ResultExt};

@@ -6,7 +6,7 @@
 //! | Field type | Flag |
 //! |---|---|
 //! | `bool` | `--flag`, `--flag=false` |
-//! | list | `--flag a,b` or repeated; `extend("x-list" = "spaces")` takes `--flag a b` instead |
+//! | list | `--flag a,b` or repeated; `extend("x-list" = "spaces")` takes `--flag a b` instead, and `"repeated"` keeps commas |
 //! | map | `--flag name=value`, repeated |
 //! | struct | `--flag '{"json": 1}'` |
 //!
@@ -101,6 +101,9 @@ impl Field {
             }
             "array" if self.schema["x-list"] == "spaces" => {
                 arg.action(ArgAction::Append).num_args(1..).value_name("VALUE")
+            }
+            "array" if self.schema["x-list"] == "repeated" => {
+                arg.action(ArgAction::Append).value_name("VALUE")
             }
             "array" => {
                 // To clap, `-6,6` is not a negative number.

@@ -151,8 +151,11 @@ impl Manifest {
                     rows.push((row, job));
                 }
             }
-            let run = |&(row, read): &(usize, bool)| context.advance(1).and_then(|()| self.open(row, read));
-            let infos: Vec<_> = context.install(|| jobs.par_iter().map(run).collect());
+            let run = |&(row, read): &(usize, bool)| match self.open(row, read) {
+                Err(error) if !error.is_skippable() => Err(self.locate(row, error)),
+                info => context.advance(1).map(|()| info),
+            };
+            let infos: Vec<_> = context.install(|| jobs.par_iter().map(run).collect::<Result<_>>())?;
             context.advance((window.len() - jobs.len()) as u64)?;
             for (row, job) in rows {
                 if let Some(info) = infos[job].clone().transpose() {

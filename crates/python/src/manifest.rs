@@ -46,7 +46,7 @@ impl Manifest {
     }
 
     fn row<'py>(&self, py: Python<'py>, row: usize) -> PyResult<Bound<'py, PyDict>> {
-        let (fields, dict) = (self.0.measured_row(row).or_raise()?, PyDict::new(py));
+        let (fields, dict) = (job::run_here(py, || self.0.measured_row(row))?, PyDict::new(py));
         for (name, value) in fields.fields() {
             match value {
                 Value::Text(text) => dict.set_item(name, text),

@@ -19,6 +19,7 @@ pub mod files;
 mod location;
 mod range;
 mod remote;
+mod settings;
 mod size;
 
 pub use blob::{Blob, Identity, MAX_PIPED_BYTES};
@@ -27,4 +28,5 @@ pub use fetcher::Fetcher;
 pub use location::Location;
 pub use range::checksum;
 pub use remote::is_remote;
+pub use settings::reload_settings;
 pub use size::parse_size;

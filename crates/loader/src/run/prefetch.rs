@@ -7,7 +7,7 @@ use std::task::Poll;
 use std::time::Duration;
 use std::{process, thread};
 
-use voxmill_base::{Error, Result};
+use voxmill_base::{Context, Error, Result};
 
 /// Dropping it stops the workers once they finish what they hold. It does not wait for them: they
 /// may be waiting for Python's lock, which whoever drops this may hold.
@@ -15,6 +15,8 @@ pub struct Prefetch<Job, Made> {
     shared: Arc<Shared<Job, Made>>,
     /// A forked child has none of the threads, and must not touch their lock.
     process: u32,
+    /// Cancelled on dropping, so that no worker goes on waiting for a store.
+    workers: Context,
 }
 
 struct Shared<Job, Made> {
@@ -69,10 +71,11 @@ impl<Job: 'static, Made: Send + 'static> Prefetch<Job, Made> {
     ) -> Result<Self> {
         let queue = Mutex::new(Queue { jobs: Some(Box::new(jobs)), slots: VecDeque::new(), consumed: 0 });
         let shared = Arc::new(Shared { queue, has_room: Condvar::new(), has_result: Condvar::new() });
-        let prefetch = Self { shared, process: process::id() };
+        let prefetch = Self { shared, process: process::id(), workers: Context::default() };
         for worker in workers {
-            let shared = Arc::clone(&prefetch.shared);
-            thread::Builder::new().name("voxmill-loader".into()).spawn(move || shared.work(depth, worker))?;
+            let (shared, context) = (Arc::clone(&prefetch.shared), prefetch.workers.clone());
+            let work = move || context.enter(|| shared.work(depth, worker));
+            thread::Builder::new().name("voxmill-loader".into()).spawn(work)?;
         }
         Ok(prefetch)
     }
@@ -106,6 +109,7 @@ impl<Job, Made> Prefetch<Job, Made> {
 impl<Job, Made> Drop for Prefetch<Job, Made> {
     fn drop(&mut self) {
         if self.check_process().is_ok() {
+            self.workers.cancel();
             self.shared.lock().jobs = None;
             self.shared.has_room.notify_all();
         }

@@ -171,11 +171,11 @@ impl Epochs {
     }
 
     fn largest_batches(&self, py: Python<'_>) -> PyResult<Vec<Py<PyDict>>> {
-        let batches: Result<Vec<Converter>> = with!(py, self, |loader| loader
-            .largest_batches()
-            .map(|batches| batches.into_iter().map(boxed).collect()));
-        batches
-            .or_raise()
+        let make = |_: &Context| match &mut *self.kind.lock().unwrap_or_else(PoisonError::into_inner) {
+            Kind::Speech(loader) => Ok(loader.largest_batches()?.into_iter().map(boxed).collect::<Vec<_>>()),
+            Kind::Text(loader) => Ok(loader.largest_batches()?.into_iter().map(boxed).collect()),
+        };
+        job::run(py, None, make)
             .map_err(|error| self.raised.explain(py, error))?
             .into_iter()
             .map(|batch| batch(py))
@@ -192,8 +192,9 @@ impl Epochs {
     fn next(&self, py: Python<'_>) -> PyResult<Option<Py<PyDict>>> {
         loop {
             py.check_signals()?;
-            if let Poll::Ready(batch) = with!(py, self, |loader| loader.poll().map_ok(boxed)) {
-                job::log_notes(py, &self.context)?;
+            let polled = with!(py, self, |loader| loader.poll().map_ok(boxed));
+            job::log_notes(py, &self.context)?;
+            if let Poll::Ready(batch) = polled {
                 let batch = batch.transpose().or_raise().map_err(|error| self.raised.explain(py, error))?;
                 return batch.map(|batch| batch(py)).transpose();
             }

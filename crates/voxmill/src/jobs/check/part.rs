@@ -111,6 +111,7 @@ impl Checker {
                     let (rate, len) = (probed.sample_rates()[index], probed.num_samples()[index]);
                     match levels {
                         Ok(levels) => self.listen(row, probed.request(index)?, &levels, &mut part),
+                        Err(error) if !error.is_skippable() => return Err(probed.locate(index, error)),
                         Err(error) => {
                             let is_nan = error.kind() == ErrorKind::NotFinite;
                             let kind = if is_nan { Kind::NanSamples } else { Kind::DamagedAudio };

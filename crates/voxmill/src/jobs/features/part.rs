@@ -96,6 +96,7 @@ impl FeatureJob {
                         values = matrix.into_values();
                     }
                 }
+                Err(error) if !error.is_skippable() => return Err(error),
                 Err(error) if self.options.skip_bad => summary.skipped.push(error.to_string()),
                 Err(error) => return Err(error.with_remedy("mend it, or pass --skip-bad")),
             }
