@@ -9,49 +9,12 @@ use arrow_array::{
 use arrow_buffer::{NullBuffer, OffsetBuffer};
 use voxmill_base::{Error, Result};
 
-use crate::column::{Cells, JSON};
+use crate::table::{Cells, Type};
 use crate::{Manifest, Value};
-
-/// The type that holds every value of a field.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Type {
-    Integer,
-    Float,
-    Boolean,
-    Text,
-    /// Lists, objects, or values of several types.
-    Json,
-}
 
 impl Manifest {
     pub(crate) fn field_type(&self, name: &str) -> Type {
-        let Some(cells) = self.table.custom.get(name) else {
-            return match name {
-                "duration" | "offset" => Type::Float,
-                "id" | "audio" | "text" | "speaker" | "language" | "split" | "features" => Type::Text,
-                _ => Type::Integer,
-            };
-        };
-        let types = (0..self.len()).filter_map(|row| match cells.value(self.at(row))? {
-            Value::Text(_) => Some(Type::Text),
-            Value::Json(json) if json == "null" => None,
-            Value::Json(json) if json.parse::<i64>().is_ok() => Some(Type::Integer),
-            Value::Json(json) if json.contains(['.', 'e', 'E']) && json.parse::<f64>().is_ok() => {
-                Some(Type::Float)
-            }
-            Value::Json(json) => Some(if json.parse::<bool>().is_ok() { Type::Boolean } else { Type::Json }),
-        });
-        let join = |a, b| match (a, b) {
-            (Type::Integer, Type::Float) | (Type::Float, Type::Integer) => Type::Float,
-            _ => {
-                if a == b {
-                    a
-                } else {
-                    Type::Json
-                }
-            }
-        };
-        types.reduce(join).unwrap_or(Type::Text)
+        self.table.field_type(name, (0..self.len()).map(|row| self.at(row)))
     }
 
     /// A column for each field, with absolute paths. Nested values are JSON text. Other strings are
@@ -98,7 +61,7 @@ impl Manifest {
         self.rows.is_none()
             && !self.is_empty()
             && cells.kinds.len() == self.len()
-            && !cells.kinds.contains(&JSON)
+            && !cells.has_json()
     }
 }
 

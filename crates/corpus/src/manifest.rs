@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use voxmill_base::{Context, Error, Result, Samples};
 
-use crate::column::{Column, Number};
+use crate::table::{Column, Number};
 use crate::paths::{Roots, matches_pattern};
 use crate::table::Table;
 use crate::{Dataset, Fault, ReadOptions, Row, SourceKind, Value, builder, source};

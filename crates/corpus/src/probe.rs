@@ -9,7 +9,7 @@ use voxmill_audio::{AudioInfo, OVERRUN_TOLERANCE};
 use voxmill_base::{Context, Error, ErrorKind, Result, Samples};
 use voxmill_store::Location;
 
-use crate::row::{reconcile, to_samples};
+use crate::table::{reconcile, to_samples};
 use crate::table::Table;
 use crate::{Extent, Fault, FaultKind, Manifest};
 

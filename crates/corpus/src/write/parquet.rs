@@ -13,7 +13,7 @@ use voxmill_base::{Error, Result};
 
 use super::delimited::table_columns;
 use super::writer::{Column, Writer};
-use crate::arrow::Type;
+use crate::table::Type;
 use crate::{Row, Value};
 
 type Written<T = ()> = std::result::Result<T, ParquetError>;

@@ -10,7 +10,7 @@ use voxmill_audio::{MAX_SAMPLE_RATE, OVERRUN_TOLERANCE};
 use voxmill_base::{Error, Result};
 
 use crate::json::{self, Text};
-use crate::row::to_samples;
+use crate::table::to_samples;
 use crate::{Extent, Row, Value};
 
 type Channels = SmallVec<[u16; 4]>;

@@ -6,8 +6,8 @@ use bytes::Bytes;
 use indexmap::{IndexMap, IndexSet};
 use voxmill_base::{Error, Result};
 
-use crate::column::{Cells, Column, JSON, Number, Storage, TEXT};
-use crate::{Extent, Row, STANDARD_FIELDS, Value};
+use crate::cells::TEXT;
+use crate::{Cells, Column, Extent, Field, Number, Row, STANDARD_FIELDS, Storage, Type, Value};
 
 /// The most custom fields that one manifest may have.
 pub const MAX_FIELDS: usize = 1024;
@@ -17,18 +17,24 @@ type Names<T> = IndexMap<String, T, foldhash::fast::RandomState>;
 /// Declares the columns that mirror [`Row`]'s fields, and the code that is the same for each.
 macro_rules! table {
     (text: $($text:ident),*; numbers: $($number:ident: $type:ty),*) => {
+        /// Utterances, in columns.
         #[derive(Clone, Debug, Default)]
-        pub(crate) struct Table {
+        pub struct Table {
+            /// The number of rows.
             pub len: usize,
-            $(pub $text: Cells,)*
-            $(pub $number: Column<$type>,)*
+            $(#[doc = concat!("Each [`Row::", stringify!($text), "`].")] pub $text: Cells,)*
+            $(#[doc = concat!("Each [`Row::", stringify!($number), "`].")] pub $number: Column<$type>,)*
+            /// See [`Table::extent`].
             pub extent: Column<u8>,
             /// Indices into `split_names`.
             pub split: Column<u16>,
+            /// In order of first appearance.
             pub split_names: IndexSet<String, foldhash::fast::RandomState>,
-            pub custom: Names<Cells>,
+            /// Every field that is not standard.
+            pub custom: Names<Field>,
             /// Encoded audio held by the source itself; empty where a row has none.
             pub embedded: Vec<Bytes>,
+            /// Where each row is in the file that lists it.
             pub line: Column<u32>,
             /// The files that list the rows, each with its first row.
             pub files: Vec<(usize, PathBuf)>,
@@ -48,13 +54,14 @@ macro_rules! table {
                 $(self.$number.append(self.len, &other.$number);)*
             }
 
+            /// Every field of a row.
             pub fn row(&self, row: usize) -> Row<'_> {
                 let custom = self.custom.iter();
                 Row {
                     $($text: self.$text.text(row).map(Into::into),)*
                     split: self.split_name(row).map(Into::into),
                     embedded: self.embedded(row).cloned(),
-                    custom: custom.filter_map(|(name, cells)| Some((name.into(), cells.value(row)?))).collect(),
+                    custom: custom.filter_map(|(name, field)| Some((name.into(), field.value(row)?))).collect(),
                     ..self.times(row)
                 }
             }
@@ -65,13 +72,15 @@ macro_rules! table {
                 Row { $($number: self.$number.at(row),)* extent: self.extent(row), ..Row::default() }
             }
 
+            /// The column of a text field, if it has a place for every row.
             pub fn cells(&self, name: &str) -> Option<&Cells> {
                 match name {
                     $(stringify!($text) => Some(&self.$text),)*
-                    _ => self.custom.get(name),
+                    _ => self.custom.get(name)?.as_dense(),
                 }
             }
 
+            /// One standard or custom field of a row.
             pub fn field(&self, row: usize, name: &str) -> Option<Value<'_>> {
                 match name {
                     $(stringify!($text) => self.$text.value(row),)*
@@ -96,7 +105,7 @@ macro_rules! table {
                 let mut all: Vec<&mut dyn Storage> =
                     vec![$(&mut self.$number,)* &mut self.extent, &mut self.split, &mut self.line];
                 $(all.extend(self.$text.storage());)*
-                all.extend(self.custom.values_mut().flat_map(Cells::storage));
+                all.extend(self.custom.values_mut().flat_map(Field::storage));
                 all
             }
         }
@@ -110,18 +119,22 @@ table! {
 }
 
 impl Table {
+    /// How much of its recording the row is.
     pub fn extent(&self, row: usize) -> Extent {
         [Extent::Whole, Extent::Prefix, Extent::Segment][usize::from(self.extent.at(row).unwrap_or(0).min(2))]
     }
 
+    /// Changes [`Table::extent`].
     pub fn set_extent(&mut self, row: usize, extent: Extent) {
         self.extent.set(row, (extent != Extent::Whole).then_some(extent as u8));
     }
 
+    /// The row's split.
     pub fn split_name(&self, row: usize) -> Option<&str> {
         self.split_names.get_index(self.split.at(row)?.into()).map(String::as_str)
     }
 
+    /// The row's recording, if the source holds it.
     pub fn embedded(&self, row: usize) -> Option<&Bytes> {
         self.embedded.get(row).filter(|bytes| !bytes.is_empty())
     }
@@ -133,6 +146,17 @@ impl Table {
         (file, self.line.at(row).map(u64::from))
     }
 
+    /// The type that holds the field's value in each of `rows`.
+    pub fn field_type(&self, name: &str, rows: impl Iterator<Item = usize>) -> Type {
+        match (name, self.custom.get(name)) {
+            (_, Some(field)) => Type::of_all(rows.filter_map(|row| field.value(row))),
+            ("duration" | "offset", _) => Type::Float,
+            _ if name == "split" || self.cells(name).is_some() => Type::Text,
+            _ => Type::Integer,
+        }
+    }
+
+    /// The index of a split's name, which is added if it is new.
     pub fn split_code(&mut self, name: &str) -> Result<u16> {
         let known = self.split_names.get_index_of(name);
         let code = known.unwrap_or_else(|| self.split_names.insert_full(name.to_owned()).0);
@@ -140,9 +164,9 @@ impl Table {
         code.ok_or_else(|| Error::limit("over 65,535 different splits").with_remedy("rename that field"))
     }
 
-    fn custom_cells(&mut self, name: &str) -> Result<&mut Cells> {
+    fn custom_field(&mut self, name: &str) -> Result<&mut Field> {
         let known = self.custom.get_index_of(name);
-        let index = known.unwrap_or_else(|| self.custom.insert_full(name.to_owned(), Cells::default()).0);
+        let index = known.unwrap_or_else(|| self.custom.insert_full(name.to_owned(), Field::default()).0);
         if index >= MAX_FIELDS {
             let error = Error::limit(format!("over {MAX_FIELDS} different fields"));
             return Err(error.with_remedy("nest some of them in one field"));
@@ -159,10 +183,10 @@ impl Table {
         let split = row.split.as_ref().map(|name| self.split_code(name)).transpose()?;
         self.split.push(at, split);
         for (name, value) in &row.custom {
-            let cells = self.custom_cells(name)?;
+            let field = self.custom_field(name)?;
             // A reader's own field, such as `gender`, yields to an earlier one of the same name.
-            if cells.kinds.len() <= at {
-                cells.push(at, if matches!(value, Value::Json(_)) { JSON } else { TEXT }, value.as_str());
+            if field.end() <= at {
+                field.push(at, value);
             }
         }
         if let Some(bytes) = row.embedded.take() {
@@ -173,6 +197,7 @@ impl Table {
         Ok(())
     }
 
+    /// Adds all of `other`'s rows.
     pub fn append(&mut self, other: Self) -> Result<()> {
         let at = self.len;
         if at + other.len > u32::MAX as usize {
@@ -185,8 +210,8 @@ impl Table {
         for (row, code) in (at..).zip(other.split.iter()) {
             self.split.set(row, codes.get(usize::from(*code)).copied());
         }
-        for (name, cells) in &other.custom {
-            self.custom_cells(name)?.append(at, cells);
+        for (name, field) in &other.custom {
+            self.custom_field(name)?.append(at, field);
         }
         if !other.embedded.is_empty() {
             self.embedded.resize(at, Bytes::new());

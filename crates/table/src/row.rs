@@ -40,11 +40,13 @@ impl<'a> Value<'a> {
         }
     }
 
-    pub(crate) fn number(number: impl ToString) -> Self {
+    /// A number, spelt as it displays.
+    pub fn number(number: impl ToString) -> Self {
         Self::Json(number.to_string().into())
     }
 
-    pub(crate) fn seconds(seconds: f64) -> Self {
+    /// A time, with as many digits as it needs.
+    pub fn seconds(seconds: f64) -> Self {
         Self::Json(zmij::Buffer::new().format(seconds).to_owned().into())
     }
 }
@@ -121,7 +123,8 @@ pub const STANDARD_FIELDS: [&str; 15] = [
     "features",
 ];
 
-pub(crate) fn to_samples(seconds: f64, sample_rate: u32) -> Result<u64> {
+/// The nearest count of samples.
+pub fn to_samples(seconds: f64, sample_rate: u32) -> Result<u64> {
     let samples = Seconds(seconds).to_samples(sample_rate).map(|samples| samples.0);
     samples.ok_or_else(|| Error::limit(format!("{seconds} s is too long a time")))
 }
@@ -188,7 +191,7 @@ impl<'a> Row<'a> {
     }
 
     /// Counts times in samples if the rate is known, and gives a row without an id its default.
-    pub(crate) fn settle(&mut self) -> Result<()> {
+    pub fn settle(&mut self) -> Result<()> {
         if self.start.is_some() || self.offset.is_some() {
             self.extent = Extent::Segment;
         }
@@ -230,7 +233,7 @@ impl<'a> Row<'a> {
 }
 
 /// One count from a time given in samples, in seconds or in both, which must agree to 1 ms.
-pub(crate) fn reconcile(
+pub fn reconcile(
     samples: Option<u64>,
     seconds: Option<f64>,
     rate: u32,

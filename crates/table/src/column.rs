@@ -3,15 +3,13 @@
 //! A column may be shorter than its table: the rows past its end are absent. A field that a
 //! source never uses therefore costs nothing.
 
-use std::borrow::Cow;
 use std::ops::Deref;
 
 use arrow_buffer::{ArrowNativeType, Buffer, ScalarBuffer};
 
-use crate::Value;
-
 /// A number with one value set aside to mean "absent".
-pub(crate) trait Number: ArrowNativeType {
+pub trait Number: ArrowNativeType {
+    /// The value that stands for none.
     const ABSENT: Self;
 }
 
@@ -20,8 +18,10 @@ macro_rules! absent_is {
 }
 absent_is!(u8 = 0, u16 = u16::MAX, u32 = 0, u64 = u64::MAX, i64 = -1, f64 = -1.0);
 
+/// A number for each row.
 #[derive(Clone, Debug)]
-pub(crate) enum Column<T: Number> {
+pub enum Column<T: Number> {
+    /// While rows are added.
     Growing(Vec<T>),
     /// On the heap, or in a mapped index.
     Shared(ScalarBuffer<T>),
@@ -46,6 +46,7 @@ impl<T: Number> Deref for Column<T> {
 }
 
 impl<T: Number> Column<T> {
+    /// The value of `row`, if it has one.
     #[inline]
     pub fn at(&self, row: usize) -> Option<T> {
         self.get(row).copied().filter(|value| *value != T::ABSENT)
@@ -57,7 +58,7 @@ impl<T: Number> Column<T> {
     }
 
     #[inline(always)]
-    pub fn to_mut(&mut self) -> &mut Vec<T> {
+    pub(crate) fn to_mut(&mut self) -> &mut Vec<T> {
         if let Self::Shared(_) = self {
             self.thaw();
         }
@@ -65,6 +66,7 @@ impl<T: Number> Column<T> {
         values
     }
 
+    /// Changes or fills `row`.
     #[inline]
     pub fn set(&mut self, row: usize, value: Option<T>) {
         if row < self.len() {
@@ -89,11 +91,12 @@ impl<T: Number> Column<T> {
     /// The values, with room for `len` of them.
     ///
     /// Moving a full column and faulting its pages in took half the time of reading a million rows.
-    /// Room that is never touched costs nothing, so it grows eightfold, in huge pages.
-    fn with_room(&mut self, len: usize) -> &mut Vec<T> {
+    /// Room that is never touched costs nothing, so it grows eightfold, in huge pages. A large
+    /// column grows by a quarter, since a job's limit on memory may count untouched room too.
+    pub(crate) fn with_room(&mut self, len: usize) -> &mut Vec<T> {
         let values = self.to_mut();
         if len > values.capacity() {
-            let spare = (7 * len).min(len.max((1 << 30) / size_of::<T>()));
+            let spare = (7 * len).min((len / 4).max((128 << 20) / size_of::<T>()));
             if values.try_reserve_exact(len + spare - values.len()).is_ok() {
                 ask_for_huge_pages(values.spare_capacity_mut());
             }
@@ -135,7 +138,7 @@ fn ask_for_huge_pages<T>(memory: &mut [T]) {
 fn ask_for_huge_pages<T>(_: &mut [T]) {}
 
 /// A column of any type, as the index stores it.
-pub(crate) trait Storage {
+pub trait Storage {
     /// Makes clones of the column share its memory, and returns that memory.
     fn freeze(&mut self) -> Buffer;
     /// Takes `buffer`, which is aligned to 8 bytes, as the values.
@@ -154,73 +157,5 @@ impl<T: Number> Storage for Column<T> {
     fn adopt(&mut self, buffer: Buffer) {
         let len = buffer.len() / size_of::<T>();
         *self = Self::Shared(ScalarBuffer::new(buffer, 0, len));
-    }
-}
-
-pub(crate) const TEXT: u8 = 1;
-pub(crate) const JSON: u8 = 2;
-
-/// A column of [`Value`]s. Offsets and bytes are those of an Arrow large string array.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Cells {
-    /// [`TEXT`], [`JSON`] or absent.
-    pub kinds: Column<u8>,
-    /// One more than there are kinds, unless there are none.
-    pub offsets: Column<i64>,
-    pub bytes: Column<u8>,
-}
-
-impl Cells {
-    /// The cell's bytes, unchecked; empty if it is absent.
-    #[inline]
-    pub fn raw(&self, row: usize) -> &[u8] {
-        let Some(&[start, end]) = self.offsets.get(row..row + 2) else { return &[] };
-        self.bytes.get(start as usize..end as usize).unwrap_or_default()
-    }
-
-    /// Cells are checked as they are read, so that opening an index touches none of them.
-    #[inline]
-    pub fn text(&self, row: usize) -> Option<&str> {
-        self.kinds.at(row).map(|_| simdutf8::basic::from_utf8(self.raw(row)).unwrap_or("\u{fffd}"))
-    }
-
-    pub fn value(&self, row: usize) -> Option<Value<'_>> {
-        let text = Cow::Borrowed(self.text(row)?);
-        Some(if self.kinds[row] == JSON { Value::Json(text) } else { Value::Text(text) })
-    }
-
-    fn pad_to(&mut self, row: usize) {
-        let end = self.bytes.len() as i64;
-        self.kinds.to_mut().resize(row, u8::ABSENT);
-        self.offsets.to_mut().resize(row + 1, end);
-    }
-
-    /// Fills `row`, which must come after every row filled so far.
-    #[inline(always)]
-    pub fn push(&mut self, row: usize, kind: u8, text: &str) {
-        if self.offsets.len() != row + 1 {
-            self.pad_to(row);
-        }
-        self.bytes.to_mut().extend_from_slice(text.as_bytes());
-        self.kinds.to_mut().push(kind);
-        self.offsets.to_mut().push(self.bytes.len() as i64);
-    }
-
-    /// Puts `other`'s rows at `row` and after.
-    pub fn append(&mut self, row: usize, other: &Self) {
-        if other.kinds.is_empty() {
-            return;
-        }
-        self.pad_to(row);
-        let base = self.bytes.len() as i64;
-        self.offsets
-            .with_room(row + other.offsets.len())
-            .extend(other.offsets[1..].iter().map(|end| base + end));
-        self.kinds.append(row, &other.kinds);
-        self.bytes.append(base as usize, &other.bytes);
-    }
-
-    pub fn storage(&mut self) -> [&mut dyn Storage; 3] {
-        [&mut self.kinds, &mut self.offsets, &mut self.bytes]
     }
 }
