@@ -73,8 +73,7 @@ pub fn dataset(input: &[u8]) -> Result<()> {
     }
     let options = ReadOptions { variables: Default::default(), ..options(&folder) };
     let manifest = Manifest::read(&folder, &options, &context())?;
-    let dataset = manifest.dataset().unwrap();
-    drop((dataset.tokenizer_path(), dataset.normalization::<voxmill_text::Normalization>()));
+    drop(voxmill_labels::Request::default().resolve(Some(&manifest)));
     exercise(&manifest)
 }
 

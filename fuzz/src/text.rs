@@ -53,5 +53,5 @@ pub fn lexicon(input: &[u8]) -> Result<()> {
             drop(Tokenizer::load_table(&path, None).and_then(|tokenizer| exercise(&tokenizer)));
         }
     }
-    WordLookup::load(&lang)?.encode(TEXT, &mut Vec::new())
+    WordLookup::load(&lang)?.encode(TEXT, &mut Vec::new()).map(drop)
 }

@@ -40,7 +40,7 @@ mod write;
 pub use arrow_array::ffi_stream::FFI_ArrowArrayStream;
 pub use arrow_buffer::Buffer;
 pub use dataset::file_cache::cache_for_file;
-pub use dataset::{Dataset, Description, Staging, hash_file};
+pub use dataset::{Dataset, Description, Staging, StoredLabels, hash_file};
 pub use fault::{Fault, FaultKind};
 pub use filter::FilterOptions;
 pub use manifest::{Manifest, NO_SPLIT, UNKNOWN_LENGTH};

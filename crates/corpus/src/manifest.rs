@@ -8,7 +8,7 @@ use voxmill_base::{Context, Error, Result, Samples};
 use crate::table::{Column, Number};
 use crate::paths::{Roots, matches_pattern};
 use crate::table::Table;
-use crate::{Dataset, Fault, ReadOptions, Row, SourceKind, Value, builder, source};
+use crate::{Dataset, Fault, ReadOptions, Row, SourceKind, StoredLabels, Value, builder, source};
 
 /// In [`Manifest::num_samples`], a length that has not been probed.
 pub const UNKNOWN_LENGTH: u64 = u64::ABSENT;
@@ -35,6 +35,8 @@ pub(crate) struct Origin {
     pub roots: Roots,
     pub allow_commands: bool,
     pub dataset: Option<Dataset>,
+    /// What the parts of a merge agree on.
+    pub merged_labels: Option<StoredLabels>,
 }
 
 /// What is worked out on first use.

@@ -7,11 +7,11 @@ use voxmill_base::{Context, Error, Result};
 use crate::builder::Builder;
 use crate::manifest::Origin;
 use crate::paths::Roots;
-use crate::{Manifest, ReadOptions, SourceKind};
+use crate::{Manifest, ReadOptions, SourceKind, StoredLabels};
 
 impl Manifest {
     /// The rows of all `parts`, in order. An id in two of them is an error, unless `prefix_ids`
-    /// puts each part's number, from 1, before its ids.
+    /// puts each part's number, from 1, before its ids. The result has the labels that the parts agree on.
     pub fn merge(parts: &[Self], prefix_ids: bool, context: &Context) -> Result<Self> {
         let first = parts.first().ok_or_else(|| Error::usage("there is nothing to merge"))?;
         let (options, roots) = (ReadOptions::default(), Roots::only(&first.origin.roots.folder)?);
@@ -35,7 +35,9 @@ impl Manifest {
         }
         let inputs = parts.iter().flat_map(|part| part.origin.inputs.clone()).collect();
         let allow_commands = parts.iter().all(|part| part.origin.allow_commands);
-        let origin = Origin { kind: SourceKind::Jsonl, inputs, roots, allow_commands, dataset: None };
+        let merged_labels = Some(StoredLabels::shared(parts, context)?);
+        let origin =
+            Origin { kind: SourceKind::Jsonl, inputs, roots, allow_commands, dataset: None, merged_labels };
         Ok(Self::new(builder.finish()?.0, None, Arc::new(origin)))
     }
 }

@@ -74,7 +74,14 @@ pub fn read_as(
     let mut inputs = std::mem::take(&mut builder.inputs);
     let (table, rows, faults) = builder.finish()?;
     inputs.extend(table.files.iter().map(|(_, file)| file.clone()));
-    let origin = Origin { kind, inputs, roots, allow_commands: options.allow_commands, dataset: None };
+    let origin = Origin {
+        kind,
+        inputs,
+        roots,
+        allow_commands: options.allow_commands,
+        dataset: None,
+        merged_labels: None,
+    };
     let manifest = Manifest::new(table, rows, Arc::new(origin));
     manifest.require_read_bounds(context).map(|()| (manifest, faults))
 }

@@ -1,12 +1,10 @@
-//! What training takes from a manifest: which rows, and what is done to their transcripts.
+//! Which rows of a manifest are for training.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
-use serde::de::DeserializeOwned;
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Error, Result};
 
-use crate::{Dataset, Manifest, paths};
+use crate::Manifest;
 
 /// Whether `name` starts with `train`, in any case.
 pub fn is_training_split(name: &str) -> bool {
@@ -35,33 +33,5 @@ impl Manifest {
             return Err(Error::usage(format!("none of the splits {} starts with train", names.join(", "))));
         }
         Ok(self.select(rows))
-    }
-
-    /// What is done to transcripts before `units`, a tokenizer's file or a lang directory, encodes
-    /// them: the normalisation of this prepared dataset or, if that is nothing, of the one that
-    /// `units` is part of. `T` is the text crate's type.
-    pub fn normalization<T: DeserializeOwned + Default + PartialEq>(
-        &self,
-        units: Option<&Path>,
-    ) -> Result<T> {
-        let own: T = self.dataset().map(Dataset::normalization).transpose()?.unwrap_or_default();
-        if own == T::default() { Dataset::normalization_for(units) } else { Ok(own) }
-    }
-}
-
-impl Dataset {
-    /// The normalisation of the dataset whose tokenizer or lang directory is `units`, if any is.
-    /// Their ids were made for text in that form, wherever it comes from.
-    pub fn normalization_for<T: DeserializeOwned + Default>(units: Option<&Path>) -> Result<T> {
-        let is_part = |path: &&Path| {
-            [Self::TOKENIZER, "tokens.txt", Self::LANG].iter().any(|name| path.ends_with(name))
-        };
-        let real = units.map(paths::real).transpose()?;
-        match real.as_deref().filter(is_part).and_then(Path::parent) {
-            Some(folder) if folder.join(Self::DESCRIPTION).exists() => {
-                Self::open(folder, &Context::default())?.normalization()
-            }
-            _ => Ok(T::default()),
-        }
     }
 }

@@ -31,11 +31,15 @@ impl<'a> Pronunciations<'a> {
     }
 
     /// Appends the tokens of each word of `text`, and `unknown` for each that is not in the table.
-    pub fn encode(&self, text: &str, unknown: &[i32], ids: &mut Vec<i32>) -> Result<()> {
+    /// Returns how many were not.
+    pub fn encode(&self, text: &str, unknown: &[i32], ids: &mut Vec<i32>) -> Result<usize> {
+        let mut lacking = 0;
         for word in text_file::words(text) {
-            ids.extend_from_slice(self.words.id(word).map_or(Ok(unknown), |id| self.row(id, word))?);
+            let id = self.words.id(word);
+            lacking += usize::from(id.is_none());
+            ids.extend_from_slice(id.map_or(Ok(unknown), |id| self.row(id, word))?);
         }
-        Ok(())
+        Ok(lacking)
     }
 }
 
@@ -66,9 +70,14 @@ impl WordLookup {
         Ok(Self { words, rows, unknown })
     }
 
-    /// Appends the token ids of a transcript.
-    pub fn encode(&self, text: &str, ids: &mut Vec<i32>) -> Result<()> {
+    /// Appends the token ids of a transcript, and returns how many of its words were unknown.
+    pub fn encode(&self, text: &str, ids: &mut Vec<i32>) -> Result<usize> {
         Pronunciations { words: &self.words, rows: &self.rows }.encode(text, &self.unknown, ids)
+    }
+
+    /// The words of `text` that become the unknown word.
+    pub fn unknown_words<'a>(&self, text: &'a str) -> impl Iterator<Item = &'a str> {
+        text_file::words(text).filter(|word| self.words.id(word).is_none())
     }
 
     /// A hash of all that decides the ids.

@@ -31,5 +31,6 @@ pub use plan::Padding;
 pub use run::{Batcher, Epochs, Placement, Skip, Stages, State, Stats, Turn};
 pub use speech::{Batch, FEATURES_DESCRIPTION, Features, Hooks, Loader, LoaderOptions, OnError, Transform};
 pub use text::{TextBatch, TextLoader, TextLoaderOptions, TextSource};
-pub use tokens::{Encode, Padded};
+pub use tokens::Padded;
+pub use voxmill_labels::Encode;
 pub use waveforms::{Clip, Waveforms};

@@ -1,11 +1,7 @@
-//! What a loader takes from its sources: splits, and a prepared dataset's way with text.
+//! Which splits a loader takes from its sources.
 
 use voxmill_base::{Context, Error, Result};
 use voxmill_corpus::{Manifest, NO_SPLIT, is_training_split};
-use voxmill_text::{Case, Normalization, Tokenizer};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
-use crate::tokens::Labeller;
 
 /// Takes the splits that a loader was asked for from each of its sources in turn.
 pub struct SplitChoice<'a> {
@@ -59,65 +55,4 @@ impl<'a> SplitChoice<'a> {
         }
         Ok(selected)
     }
-}
-
-/// How many transcripts [`require_known_case`] looks at.
-const SAMPLED_TEXTS: usize = 64;
-
-/// Transcripts from all over `manifest`.
-pub fn sample_texts(manifest: &Manifest) -> impl Iterator<Item = &str> {
-    (0..manifest.len()).step_by(manifest.len() / SAMPLED_TEXTS + 1).filter_map(|row| manifest.text(row))
-}
-
-/// Fails if most of the first `texts` would be unknown only for their case: a tokenizer that is
-/// copied out of its dataset leaves its normalisation behind.
-pub fn require_known_case<'a>(
-    labeller: &Labeller,
-    normalization: &Normalization,
-    texts: impl Iterator<Item = &'a str>,
-) -> Result<()> {
-    let Labeller::Pieces(tokenizer, _) = labeller else { return Ok(()) };
-    let (texts, mut encoder) = (Vec::from_iter(texts.take(SAMPLED_TEXTS)), tokenizer.encoder());
-    let mut unknown_share = |case| {
-        let (mut unknown, mut all) = (0, 0);
-        for text in texts.iter().map(|text| Normalization { case, ..*normalization }.apply(text)) {
-            all += text.chars().filter(|c| !c.is_whitespace()).count();
-            encoder.each_unknown(&text, |unit| unknown += unit.chars().count());
-        }
-        unknown as f64 / all.max(1) as f64
-    };
-    if unknown_share(normalization.case) <= 0.5 {
-        return Ok(());
-    }
-    match [(Case::Lower, "lower"), (Case::Upper, "upper")]
-        .into_iter()
-        .find(|(case, _)| unknown_share(*case) < 0.25)
-    {
-        Some((_, name)) => Err(Error::usage(format!("the tokenizer knows this text only in {name} case"))
-            .with_remedy(format!(
-                "name the tokenizer in its dataset's folder, or prepare the text with it and --case {name}"
-            ))),
-        None => Ok(()),
-    }
-}
-
-/// The tokenizer of the prepared datasets among `manifests`, which must all have the same.
-pub fn shared_tokenizer<'a>(manifests: impl Iterator<Item = &'a Manifest>) -> Result<Option<Tokenizer>> {
-    let paths: Vec<_> = manifests.filter_map(|manifest| manifest.dataset()?.tokenizer_path()).collect();
-    let tokenizers = paths.iter().map(Tokenizer::load).collect::<Result<Vec<_>>>()?;
-    if let Some(other) =
-        tokenizers.iter().position(|other| other.fingerprint() != tokenizers[0].fingerprint())
-    {
-        return Err(Error::usage(format!("{} and {} differ", paths[0].display(), paths[other].display()))
-            .with_remedy("choose one with --tokenizer"));
-    }
-    Ok(tokenizers.into_iter().next())
-}
-
-/// `fingerprint`, changed by any normalisation that does something.
-pub fn hash_normalization(normalization: &Normalization, fingerprint: u64) -> u64 {
-    if normalization.is_identity() {
-        return fingerprint;
-    }
-    xxh3_64_with_seed(&serde_json::to_vec(normalization).expect("options are JSON"), fingerprint)
 }

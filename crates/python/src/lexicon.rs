@@ -76,7 +76,7 @@ fn pronounce(
         let (unknown, mut rows) = (oov.map(|oov| lookup.of(oov)).transpose()?, voxmill::Ragged::default());
         for text in &texts {
             match unknown {
-                Some(unknown) => rows.push_with(|ids| lookup.encode(text, unknown, ids))?,
+                Some(unknown) => rows.push_with(|ids| lookup.encode(text, unknown, ids).map(drop))?,
                 None => rows.push(lookup.of(text)?.iter().copied()),
             }
         }

@@ -28,6 +28,7 @@ pub use voxmill_base as base;
 pub use voxmill_corpus as corpus;
 pub use voxmill_dsp as dsp;
 pub use voxmill_formats as formats;
+pub use voxmill_labels as labels;
 pub use voxmill_lang as lang;
 pub use voxmill_loader as loader;
 pub use voxmill_store as store;

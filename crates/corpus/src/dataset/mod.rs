@@ -3,6 +3,7 @@
 pub(crate) mod cache;
 pub mod file_cache;
 mod index;
+mod labels;
 mod staging;
 
 use std::collections::BTreeMap;
@@ -12,12 +13,12 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_buffer::Buffer;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use voxmill_base::{Context, Error, Result, ResultExt, text_file};
 use xxhash_rust::xxh3::Xxh3;
 
+pub use self::labels::StoredLabels;
 pub use self::staging::Staging;
 use crate::manifest::Origin;
 use crate::paths::{self, Roots};
@@ -71,6 +72,8 @@ impl Dataset {
     pub const MANIFEST: &str = "manifest.jsonl";
     /// The SentencePiece model.
     pub const TOKENIZER: &str = "tokenizer.model";
+    /// Each token with its id.
+    pub const TOKENS: &str = "tokens.txt";
     /// The lang directory.
     pub const LANG: &str = "lang";
 
@@ -98,30 +101,6 @@ impl Dataset {
     /// What `voxmill.json` says.
     pub fn description(&self) -> &Description {
         &self.description
-    }
-
-    /// The tokenizer's file, unless the dataset has none.
-    pub fn tokenizer_path(&self) -> Option<PathBuf> {
-        let names = [Self::TOKENIZER, "tokens.txt"];
-        let written = names.into_iter().find(|name| self.description.files.contains_key(*name));
-        written.into_iter().chain(names).find_map(|name| self.part(name))
-    }
-
-    /// The lang directory, if the dataset was prepared with a lexicon.
-    pub fn lang_dir(&self) -> Option<PathBuf> {
-        self.part(Self::LANG)
-    }
-
-    /// A part that was written and has gone is still named, so that opening it says so.
-    fn part(&self, name: &str) -> Option<PathBuf> {
-        let written = self.description.files.keys().any(|file| Path::new(file).starts_with(name));
-        Some(self.folder.join(name)).filter(|path| written || path.exists())
-    }
-
-    /// The stored normalisation, as the text crate's type.
-    pub fn normalization<T: DeserializeOwned + Default>(&self) -> Result<T> {
-        let stored = Option::<T>::deserialize(&self.description.normalization).map_err(Error::malformed);
-        stored.map(Option::unwrap_or_default).in_file(self.folder.join(Self::DESCRIPTION))
     }
 
     fn cache_folders(&self) -> Result<Vec<PathBuf>> {
@@ -204,7 +183,14 @@ fn origin(dataset: &Dataset, roots: Roots, options: &ReadOptions) -> Arc<Origin>
         own.chain(dataset.description.files.keys().map(String::as_str)).map(|name| dataset.folder.join(name)),
     );
     let (kind, allow_commands) = (SourceKind::Prepared, options.allow_commands);
-    Arc::new(Origin { kind, inputs, roots, allow_commands, dataset: Some(dataset.clone()) })
+    Arc::new(Origin {
+        kind,
+        inputs,
+        roots,
+        allow_commands,
+        dataset: Some(dataset.clone()),
+        merged_labels: None,
+    })
 }
 
 /// Starts paths at the dataset's folder or, if it was moved away from its audio, at its old one.

@@ -80,7 +80,14 @@ pub fn read(source: &Path, options: &ReadOptions, context: &Context, collect_fau
     }
     let inputs = [source.to_owned()].into_iter().chain(names.iter().map(|name| folder.join(name))).collect();
     let (table, rows, faults) = builder.finish()?;
-    let origin = Origin { kind: SourceKind::Tars, inputs, roots, allow_commands: false, dataset: None };
+    let origin = Origin {
+        kind: SourceKind::Tars,
+        inputs,
+        roots,
+        allow_commands: false,
+        dataset: None,
+        merged_labels: None,
+    };
     Ok((Manifest::new(table, rows, Arc::new(origin)), faults))
 }
 

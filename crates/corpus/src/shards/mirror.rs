@@ -42,6 +42,7 @@ pub fn read(
         roots: Roots::only(audio_root)?,
         allow_commands: options.allow_commands,
         dataset: manifest.dataset().cloned(),
+        merged_labels: None,
     });
     Ok(Some((manifest, faults)))
 }

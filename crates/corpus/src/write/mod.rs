@@ -23,7 +23,7 @@ use voxmill_base::{Context, Error, Result, ResultExt};
 
 pub use self::kaldi_tables::KaldiTables;
 use self::writer::Writer;
-use crate::{Dataset, Manifest, Probe, paths};
+use crate::{Dataset, Manifest, Probe, StoredLabels, paths};
 
 /// The formats that can be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -88,8 +88,8 @@ impl Manifest {
         writer.audio_folder =
             Some(real.with_file_name(format!("{}_audio", name.split('.').next().unwrap_or_default())));
         // Other tools start relative paths at the working folder, so they get absolute ones.
-        writer.folder = matches!(format, Format::Jsonl | Format::Csv | Format::Tsv | Format::Parquet)
-            .then(|| folder_of(&real).to_owned());
+        let is_own = matches!(format, Format::Jsonl | Format::Csv | Format::Tsv | Format::Parquet);
+        writer.folder = is_own.then(|| folder_of(&real).to_owned());
         let mut file = AtomicFile::create(dest)?;
         if name.ends_with(".gz") && format != Format::Parquet {
             let mut zipped = GzEncoder::new(&mut file, Compression::new(3));
@@ -98,6 +98,8 @@ impl Manifest {
         } else {
             writer.write(format, &mut file)?;
         }
+        let labels = if is_own { self.stored_labels()? } else { StoredLabels::default() };
+        labels.write_beside(dest)?;
         file.commit()
     }
 

@@ -313,6 +313,12 @@ impl<B: Batcher> Epochs<B> {
     fn consume(&mut self, mut running: Running<B>, stats: Stats, after: Cursor) -> Result<()> {
         self.report_skips(running.skips, &stats.skipped)?;
         running.skips += stats.skipped.len();
+        if self.stats.unknown_tokens == 0 && stats.unknown_tokens > 0 {
+            self.context.note(format!(
+                "unknown tokens or words in this batch: {}; the loader's stats count all as unknown_tokens, and `voxmill check` lists them",
+                stats.unknown_tokens
+            ));
+        }
         self.stats.add(stats);
         self.now.cursor = after;
         if after.batches == running.batches {

@@ -21,6 +21,8 @@ pub struct Stats {
     pub waiting: f64,
     /// Time by stage.
     pub seconds: Stages,
+    /// Tokens that are `<unk>`, and words that the lexicon lacks.
+    pub unknown_tokens: u64,
     /// The utterances that were skipped.
     pub skipped: Vec<Skip>,
     /// Input positions that hold data, and all input positions.
@@ -71,6 +73,7 @@ impl Stats {
         self.batches += 1;
         self.utterances += batch.utterances;
         self.audio_seconds += batch.audio_seconds;
+        self.unknown_tokens += batch.unknown_tokens;
         self.skipped.extend(batch.skipped);
         self.positions = (self.positions.0 + batch.positions.0, self.positions.1 + batch.positions.1);
         self.padding = (self.positions.1 - self.positions.0) as f64 / self.positions.1.max(1) as f64;

@@ -3,12 +3,12 @@
 use serde_json::{Map, Value};
 use voxmill_base::{Context, Error, ErrorKind, Ragged, Result};
 use voxmill_dsp::Extractor;
+use voxmill_labels::LabelEncoder;
 
 use super::inputs::{Filled, Scratch};
 use super::{OnError, Speech};
 use crate::plan::{Draws, Item, Purpose};
 use crate::run::timed;
-use crate::tokens::LabelEncoder;
 use crate::{Batcher, Buffer, Padded, Skip, Stats};
 
 /// Utterances, padded to one length. It has none if a rank had nothing left, or all were skipped.
@@ -75,7 +75,7 @@ impl Batcher for Speech {
     type Worker = (Scratch, Option<LabelEncoder>);
 
     fn worker(&self) -> Result<Self::Worker> {
-        Ok((self.scratch()?, self.labeller.as_ref().map(|labeller| labeller.encoder())))
+        Ok((self.scratch()?, self.labels().encoder()))
     }
 
     fn make(
@@ -95,7 +95,9 @@ impl Batcher for Speech {
                 ids.clear();
                 if let Some(encoder) = encoder {
                     let (text, rng) = (source.transcript(row)?, draws.of(items[index], Purpose::Sampling));
-                    timed(&mut stats.seconds.tokens, || encoder.encode(&text, Some(rng), &mut ids))?;
+                    let unknown =
+                        timed(&mut stats.seconds.tokens, || encoder.encode(&text, Some(rng), &mut ids))?;
+                    stats.unknown_tokens += unknown as u64;
                 }
                 Ok((filled, self.alignment(source.manifest.id(row), filled)?))
             });
@@ -145,8 +147,7 @@ impl Batcher for Speech {
     }
 
     fn count_tokens(&self, context: &Context) -> Result<()> {
-        let Some(labeller) = &self.labeller else { return Ok(()) };
-        self.sources.iter().try_for_each(|source| source.count_tokens(labeller, context))
+        self.sources.iter().try_for_each(|source| source.count_tokens(context))
     }
 }
 

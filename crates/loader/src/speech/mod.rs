@@ -10,7 +10,6 @@ mod source;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::Arc;
 
 use serde_json::{Map, Value};
 use voxmill_base::{Context, Error, Result, ResultExt};
@@ -18,7 +17,7 @@ use voxmill_corpus::{Manifest, ReadOptions};
 use voxmill_dsp::Extractor;
 use voxmill_dsp::augment::SpecAugment;
 use voxmill_formats::kaldi::read_alignments;
-use voxmill_lang::WordLookup;
+use voxmill_labels::{Labels, Request, Units, sample_texts};
 use voxmill_text::Tokenizer;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -32,8 +31,8 @@ use self::source::Source;
 use crate::Epochs;
 use crate::buffer::Pool;
 use crate::plan::{Mix, Recipe, WINDOW};
-use crate::selection::{SplitChoice, hash_normalization, require_known_case, sample_texts, shared_tokenizer};
-use crate::tokens::{Labeller, hex};
+use crate::selection::SplitChoice;
+use crate::tokens::hex;
 
 /// Shuffled, bucketed and padded batches of speech.
 pub type Loader = Epochs<Speech>;
@@ -49,7 +48,6 @@ pub struct Speech {
     augmenter: Augmenter,
     normalizer: Option<Normalizer>,
     spec_augment: Option<SpecAugment>,
-    labeller: Option<Labeller>,
     bos_eos: Option<(i32, i32)>,
     alignments: Option<Alignments>,
     pool: Pool,
@@ -101,19 +99,16 @@ impl Loader {
                 _ => Source::of_audio(&manifest, skips.then_some(&mut skipped), context)?,
             });
         }
-        let labeller = labeller(options, &hooks, &sources)?;
-        let units = labeller.as_ref().and_then(Labeller::path).or(options.lexicon.as_deref());
-        for source in &mut sources {
-            source.normalization = source.manifest.normalization(units)?;
-            if let Some(labeller) = &labeller {
-                require_known_case(labeller, &source.normalization, sample_texts(&source.manifest))
-                    .in_file(source.manifest.source())?;
-            }
+        let labels = label_request(options, &hooks, &sources)?
+            .resolve_all(sources.iter().map(|source| Some(&source.manifest)))?;
+        for (source, labels) in sources.iter_mut().zip(labels) {
+            labels.require_mostly_known(sample_texts(&source.manifest)).in_file(source.manifest.source())?;
+            source.labels = labels;
         }
-        let bos_eos = labeller
-            .as_ref()
-            .filter(|_| options.bos_eos)
-            .map(|it| it.bos_eos(options.bos_id, options.eos_id));
+        if sources[0].labels.units().is_none() && (options.max_tokens.is_some() || options.bos_eos) {
+            return Err(Error::usage("max_tokens and bos_eos need tokens").with_remedy("pass --tokenizer"));
+        }
+        let bos_eos = options.bos_eos.then(|| sources[0].labels.bos_eos(options.bos_id, options.eos_id));
         let mut speech = Speech {
             options: options.clone(),
             timing: Timing::new(options, extractor.as_ref()),
@@ -132,7 +127,6 @@ impl Loader {
             dim: if options.features == Features::Stored { dim.or(Some(1)) } else { dim },
             sources,
             extractor,
-            labeller,
         };
         if options.max_tokens.is_some() {
             crate::Batcher::count_tokens(&speech, context)?;
@@ -168,42 +162,22 @@ fn run_length(manifest: &Manifest) -> u64 {
         .max(1)
 }
 
-/// The one that was given, else the prepared datasets' own tokenizer, if there is text for it.
-fn labeller(options: &LoaderOptions, hooks: &Hooks, sources: &[Source]) -> Result<Option<Labeller>> {
+/// The units that were given, else the sources' own tokenizer, if there is text for it.
+fn label_request(options: &LoaderOptions, hooks: &Hooks, sources: &[Source]) -> Result<Request> {
     let has_text =
         |source: &Source| (0..source.manifest.len()).any(|row| source.manifest.text(row).is_some());
-    let tokenizer = match (&hooks.tokenizer, &options.tokenizer) {
-        (Some(tokenizer), _) => Some(tokenizer.clone()),
-        (_, Some(path)) => Some(Tokenizer::load(path)?),
-        _ if options.labellers(hooks) > 0 || !options.tokens || options.crop.is_some() => None,
-        _ if sources.iter().any(has_text) => shared_tokenizer(sources.iter().map(|source| &source.manifest))?,
-        _ => None,
+    let units = match (&hooks.tokenizer, &options.tokenizer, &options.lexicon) {
+        (Some(tokenizer), ..) => Some(Units::Tokenizer(tokenizer.clone())),
+        (_, Some(path), _) => Some(Units::Tokenizer(Tokenizer::load(path)?)),
+        (.., Some(lang)) => Some(Units::lexicon(lang)?),
+        _ => hooks.encode.clone().map(Units::Function),
     };
-    if let Some(tokenizer) = tokenizer {
-        let sampling = options.subword_sampling.map(|alpha| tokenizer.sampling(alpha)).transpose()?;
-        return Ok(Some(Labeller::Pieces(tokenizer, sampling)));
-    }
-    let other = match &options.lexicon {
-        Some(folder) => {
-            let phones = WordLookup::load(folder)?;
-            let fingerprint = phones.fingerprint();
-            let encode = move |text: &str| {
-                let mut ids = Vec::new();
-                phones.encode(text, &mut ids).map(|()| ids)
-            };
-            Some(Labeller::Other(Arc::new(encode), Some(fingerprint)))
-        }
-        None => hooks.encode.clone().map(|encode| Labeller::Other(encode, None)),
-    };
-    if options.subword_sampling.is_some() {
-        return Err(
-            Error::usage("subword_sampling needs a SentencePiece model").with_remedy("pass --tokenizer")
-        );
-    }
-    if other.is_none() && (options.max_tokens.is_some() || options.bos_eos) {
-        return Err(Error::usage("max_tokens and bos_eos need tokens").with_remedy("pass --tokenizer"));
-    }
-    Ok(other)
+    Ok(Request {
+        units,
+        ignore_stored_tokenizer: !options.tokens || options.crop.is_some() || !sources.iter().any(has_text),
+        subword_sampling: options.subword_sampling,
+        ..Request::default()
+    })
 }
 
 fn alignments(table: &str, context: &Context) -> Result<Alignments> {
@@ -215,6 +189,11 @@ fn alignments(table: &str, context: &Context) -> Result<Alignments> {
 }
 
 impl Speech {
+    /// The first source's labels. All sources have the same units.
+    fn labels(&self) -> &Labels {
+        &self.sources[0].labels
+    }
+
     /// The options, with fingerprints in place of paths so that data can move.
     fn describe(&self) -> Map<String, Value> {
         let options = LoaderOptions {
@@ -228,7 +207,7 @@ impl Speech {
             format!(
                 "{} utterances, {:016x}",
                 source.manifest.len(),
-                hash_normalization(&source.normalization, source.manifest.fingerprint())
+                source.labels.hash_normalization(source.manifest.fingerprint())
             )
         });
         let cmvn = self.normalizer.as_ref().map(|normalizer| match normalizer {
@@ -237,7 +216,7 @@ impl Speech {
         });
         let replaced = [
             ("data", Some(data.collect())),
-            ("tokenizer", self.labeller.as_ref().map(Labeller::setting)),
+            ("tokenizer", self.labels().setting()),
             ("noise", sounds(&self.augmenter.noises)),
             ("reverb", sounds(&self.augmenter.responses)),
             ("cmvn", cmvn),

@@ -7,16 +7,14 @@ use rayon::prelude::*;
 use voxmill_base::{Context, Error, Result};
 use voxmill_corpus::{Buffer, Manifest, Probe};
 use voxmill_formats::kaldi::Position;
-use voxmill_text::Normalization;
+use voxmill_labels::Labels;
 
 use crate::Skip;
-use crate::selection::hash_normalization;
-use crate::tokens::Labeller;
 
 pub struct Source {
     pub manifest: Manifest,
-    /// Set by the loader once it has its labeller, which may bring one.
-    pub normalization: Normalization,
+    /// Set by the loader once it has all its sources.
+    pub labels: Labels,
     /// Each row's frames, if features are stored.
     pub stored_frames: Vec<u32>,
     /// Each row's tokens, as `u32`s.
@@ -61,17 +59,12 @@ impl Source {
     }
 
     fn new(manifest: Manifest, stored_frames: Vec<u32>) -> Self {
-        Self {
-            manifest,
-            normalization: Normalization::default(),
-            stored_frames,
-            token_counts: OnceLock::new(),
-        }
+        Self { manifest, labels: Labels::default(), stored_frames, token_counts: OnceLock::new() }
     }
 
     /// The transcript as it is encoded.
     pub fn text(&self, row: usize) -> Option<Cow<'_, str>> {
-        self.manifest.text(row).map(|text| self.normalization.apply(text))
+        self.manifest.text(row).map(|text| self.labels.normalize(text))
     }
 
     /// As [`Source::text`], where there must be one.
@@ -88,32 +81,31 @@ impl Source {
         self.token_counts.get().map_or(0, |counts| counts.typed_data()[row])
     }
 
-    /// Counts each row's tokens. A prepared dataset keeps the counts, unless the labeller is the
-    /// user's own.
-    pub fn count_tokens(&self, labeller: &Labeller, context: &Context) -> Result<()> {
-        if self.token_counts.get().is_some() {
+    /// Counts each row's tokens. A prepared dataset keeps the counts, unless the tokenizer is the
+    /// user's function.
+    pub fn count_tokens(&self, context: &Context) -> Result<()> {
+        if self.token_counts.get().is_some() || self.labels.units().is_none() {
             return Ok(());
         }
         let count_all = || -> Result<Vec<u32>> {
             context.begin("counting tokens", Some(self.manifest.len() as u64));
             let rows = (0..self.manifest.len()).into_par_iter().with_min_len(1024);
             let counts = rows.map_init(
-                || (labeller.encoder(), Vec::new()),
+                || (self.labels.encoder().expect("there are units"), Vec::new()),
                 |(encoder, ids), row| {
                     ids.clear();
                     // A row with no transcript fails, or is skipped, when its batch is made.
-                    let encoded = self.text(row).map_or(Ok(()), |text| encoder.encode(&text, None, ids));
+                    let encoded = self.text(row).map_or(Ok(0), |text| encoder.encode(&text, None, ids));
                     encoded.map_err(|error| self.manifest.locate(row, error))?;
                     context.advance(1).map(|()| ids.len() as u32)
                 },
             );
             context.install(|| counts.collect())
         };
-        let counts = match labeller.fingerprint() {
+        let counts = match self.labels.fingerprint() {
             None => Buffer::from_vec(count_all()?),
             Some(fingerprint) => {
-                let name =
-                    format!("token-counts-1-{:016x}", hash_normalization(&self.normalization, fingerprint));
+                let name = format!("token-counts-2-{fingerprint:016x}");
                 self.manifest
                     .cache(&name, context, |file| Ok(file.write_all(bytemuck::cast_slice(&count_all()?))?))?
             }

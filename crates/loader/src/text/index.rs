@@ -10,15 +10,12 @@ use std::path::Path;
 use rayon::prelude::*;
 use voxmill_base::text_file::{Block, TextReader};
 use voxmill_base::{Context, Error, Result, ResultExt};
-use voxmill_corpus::{Buffer, Dataset, Manifest, cache_for_file};
-use voxmill_text::Normalization;
+use voxmill_corpus::{Buffer, Manifest, cache_for_file};
+use voxmill_labels::{LabelEncoder, Labels, sample_texts};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use crate::selection::{hash_normalization, require_known_case, sample_texts};
-use crate::tokens::{LabelEncoder, Labeller};
-
-/// The version of the layout, in the files' names.
-const VERSION: u32 = 1;
+/// The version of the layout and of encoding, in the files' names.
+const VERSION: u32 = 2;
 const WORD: usize = size_of::<u64>();
 const ROWS_PER_PART: usize = 2048;
 /// Parts of the text encoded between one write and the next, for each thread.
@@ -34,8 +31,8 @@ pub struct TokenIndex {
 
 type Build<'a> = &'a dyn Fn(&mut dyn Write) -> Result<()>;
 
-fn width_for(labeller: &Labeller) -> usize {
-    if matches!(labeller, Labeller::Pieces(tokenizer, _) if tokenizer.vocab_size() < 0xffff) { 2 } else { 4 }
+fn width_for(labels: &Labels) -> usize {
+    if labels.tokenizer().is_some_and(|tokenizer| tokenizer.vocab_size() < 0xffff) { 2 } else { 4 }
 }
 
 /// Encodes lines into the cache's form.
@@ -68,13 +65,13 @@ fn write_ids<Part: Send>(
     stamp: u64,
     mut parts: impl Iterator<Item = Result<Part>>,
     encode: impl Fn(Part, &mut LineWriter) -> Result<u64> + Sync,
-    labeller: &Labeller,
+    labels: &Labels,
     context: &Context,
 ) -> Result<()> {
     context.begin("encoding lines", None);
     file.write_all(&stamp.to_le_bytes())?;
     let encode_part = |part| {
-        let (encoder, width) = (labeller.encoder(), width_for(labeller));
+        let (encoder, width) = (labels.encoder().expect("a text loader has units"), width_for(labels));
         let mut writer = LineWriter { encoder, width, ids: Vec::new(), bytes: Vec::new() };
         context.advance(encode(part, &mut writer)?).map(|()| writer.bytes)
     };
@@ -94,63 +91,46 @@ fn write_ids<Part: Send>(
 
 impl TokenIndex {
     /// The lines of a text file. The caches are in the user's cache folder.
-    pub fn of_file(
-        path: &Path,
-        encoding: Option<&str>,
-        labeller: &Labeller,
-        context: &Context,
-    ) -> Result<Self> {
-        let normalization: Normalization = Dataset::normalization_for(labeller.path())?;
+    pub fn of_file(path: &Path, encoding: Option<&str>, labels: &Labels, context: &Context) -> Result<Self> {
         let metadata = path.metadata().in_file(path)?;
         // A pipe can be read only once.
         if metadata.is_file()
             && let Some(first) = TextReader::open(path, encoding)?.next().transpose()?
         {
-            require_known_case(labeller, &normalization, first.lines().map(|(_, line)| line))
-                .in_file(path)?;
+            labels.require_mostly_known(first.lines().map(|(_, line)| line)).in_file(path)?;
         }
         let stamp = xxh3_64(format!("{} {:?} {encoding:?}", metadata.len(), metadata.modified()?).as_bytes());
         let encode = |block: Block, writer: &mut LineWriter| {
             block.lines().try_fold(0, |count, (number, line)| {
-                writer.push(&normalization.apply(line)).at_line(number).in_file(path).map(|()| count + 1)
+                writer.push(&labels.normalize(line)).at_line(number).in_file(path).map(|()| count + 1)
             })
         };
         let write = |file: &mut dyn Write| {
-            write_ids(file, stamp, TextReader::open(path, encoding)?, encode, labeller, context)
+            write_ids(file, stamp, TextReader::open(path, encoding)?, encode, labels, context)
         };
-        let kept = labeller
-            .fingerprint()
-            .filter(|_| metadata.is_file())
-            .map(|fingerprint| hash_normalization(&normalization, fingerprint));
+        let kept = labels.fingerprint().filter(|_| metadata.is_file());
         let cache =
             |name: &str, head: &[u8], build: Build<'_>| cache_for_file(path, name, head, context, build);
-        Self::open(kept, stamp, &write, cache, width_for(labeller))
+        Self::open(kept, stamp, &write, cache, width_for(labels))
     }
 
     /// The transcripts of a source. A prepared dataset keeps the caches.
-    pub fn of_manifest(manifest: &Manifest, labeller: &Labeller, context: &Context) -> Result<Self> {
-        let normalization: Normalization = manifest.normalization(labeller.path())?;
-        require_known_case(labeller, &normalization, sample_texts(manifest)).in_file(manifest.source())?;
+    pub fn of_manifest(manifest: &Manifest, labels: &Labels, context: &Context) -> Result<Self> {
+        labels.require_mostly_known(sample_texts(manifest)).in_file(manifest.source())?;
         let encode = |first: usize, writer: &mut LineWriter| {
             let rows = first..manifest.len().min(first + ROWS_PER_PART);
             rows.into_iter().try_fold(0, |count, row| {
                 let text = manifest
                     .text(row)
                     .ok_or_else(|| Error::malformed("has no transcript").with_remedy("leave it out"));
-                let pushed = text.and_then(|text| writer.push(&normalization.apply(text)));
+                let pushed = text.and_then(|text| writer.push(&labels.normalize(text)));
                 pushed.map(|()| count + 1).map_err(|error| manifest.locate(row, error))
             })
         };
         let parts = || (0..manifest.len()).step_by(ROWS_PER_PART).map(Ok);
-        let write = |file: &mut dyn Write| write_ids(file, 0, parts(), encode, labeller, context);
-        let kept = labeller.fingerprint().map(|fingerprint| hash_normalization(&normalization, fingerprint));
-        Self::open(
-            kept,
-            0,
-            &write,
-            |name, _, build| manifest.cache(name, context, build),
-            width_for(labeller),
-        )
+        let write = |file: &mut dyn Write| write_ids(file, 0, parts(), encode, labels, context);
+        let kept = labels.fingerprint();
+        Self::open(kept, 0, &write, |name, _, build| manifest.cache(name, context, build), width_for(labels))
     }
 
     /// `cache(name, head, build)` gives a file that starts with `head`. With no `key`, nothing can

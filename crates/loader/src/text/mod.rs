@@ -8,12 +8,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use voxmill_base::{Context, Error, Ragged, Result};
 use voxmill_corpus::{Manifest, ReadOptions};
+use voxmill_labels::{Labels, Request, Units};
 
 use self::index::TokenIndex;
 use crate::plan::{Budget, Draws, Item, Mix, Recipe, Size, Sizes, WINDOW};
 use crate::run::{settings, timed};
-use crate::selection::{SplitChoice, shared_tokenizer};
-use crate::tokens::{Labeller, hex};
+use crate::selection::SplitChoice;
+use crate::tokens::hex;
 use crate::{Batcher, Epochs, Hooks, Padded, Stats};
 
 /// Shuffled, bucketed and padded batches of lines, under a budget of tokens.
@@ -104,6 +105,7 @@ pub struct Text {
     options: TextLoaderOptions,
     sources: Vec<(TextSource, TokenIndex)>,
     tokenizer: Value,
+    unk_id: Option<i32>,
     bos_eos: (i32, i32),
 }
 
@@ -122,14 +124,12 @@ impl TextLoader {
                 "a text loader takes at least one source, positive budgets and no transform",
             ));
         }
-        let labeller = match (hooks.tokenizer, hooks.encode) {
-            (Some(tokenizer), _) => Labeller::Pieces(tokenizer, None),
-            (_, Some(encode)) => Labeller::Other(encode, None),
-            _ => shared_tokenizer(sources.iter().filter_map(TextSource::manifest))?
-                .map(|tokenizer| Labeller::Pieces(tokenizer, None))
-                .ok_or_else(|| Error::usage("a text loader needs a tokenizer"))?,
-        };
-        let (bos_eos, several) = (labeller.bos_eos(options.bos_id, options.eos_id)?, sources.len() > 1);
+        let units = hooks.tokenizer.map(Units::Tokenizer).or(hooks.encode.map(Units::Function));
+        let labels =
+            Request { units, ..Request::default() }.resolve_all(sources.iter().map(TextSource::manifest))?;
+        let tokenizer = labels[0].setting().ok_or_else(|| Error::usage("a text loader needs a tokenizer"))?;
+        let unk_id = labels[0].tokenizer().and_then(|tokenizer| tokenizer.unk_id());
+        let (bos_eos, several) = (labels[0].bos_eos(options.bos_id, options.eos_id)?, sources.len() > 1);
         let budget = Budget {
             padded_len: options.max_tokens,
             padded_tokens: u64::MAX,
@@ -137,32 +137,29 @@ impl TextLoader {
             quadratic_len: options.quadratic_tokens,
         };
         let mut splits = SplitChoice::new(&options.split, sources.len());
-        let index = |source| {
+        let index = |(source, labels): (TextSource, Labels)| {
             let (index, source) = match source {
                 TextSource::File(path) if !options.split.is_empty() && !several => {
                     return Err(Error::usage("a text file has no splits").in_file(path));
                 }
                 TextSource::File(ref path) => {
-                    (TokenIndex::of_file(path, options.encoding.as_deref(), &labeller, context)?, source)
+                    (TokenIndex::of_file(path, options.encoding.as_deref(), &labels, context)?, source)
                 }
                 TextSource::Transcripts(manifest) => {
                     let manifest = splits.select(manifest, context)?;
-                    (
-                        TokenIndex::of_manifest(&manifest, &labeller, context)?,
-                        TextSource::Transcripts(manifest),
-                    )
+                    (TokenIndex::of_manifest(&manifest, &labels, context)?, TextSource::Transcripts(manifest))
                 }
             };
             check_lengths(&source, &index, &budget).map(|()| (source, index))
         };
-        let sources = sources.into_iter().map(index).collect::<Result<Vec<_>>>()?;
+        let sources = sources.into_iter().zip(labels).map(index).collect::<Result<Vec<_>>>()?;
         let mix = Mix::new(
             sources.iter().map(|(_, index)| index.len() as u64).collect(),
             options.weights.as_deref(),
         )?;
         let recipe =
             Recipe { mix, budget, seed: options.seed, shuffle: options.shuffle, run: 1, window: WINDOW };
-        let text = Text { options: options.clone(), sources, tokenizer: labeller.setting(), bos_eos };
+        let text = Text { options: options.clone(), sources, tokenizer, unk_id, bos_eos };
         Ok(Self::from_parts(text, recipe, 0, context))
     }
 }
@@ -217,6 +214,8 @@ impl Batcher for Text {
         });
         let (inputs, targets) = timed(&mut stats.seconds.tokens, || Padded::shifted(&lines, self.bos_eos));
         stats.utterances = items.len() as u64;
+        stats.unknown_tokens =
+            self.unk_id.map_or(0, |unk_id| lines.values().iter().filter(|&&id| id == unk_id).count() as u64);
         stats.positions = ((lines.values().len() + lines.len()) as u64, inputs.values.len() as u64);
         Ok(TextBatch { ids, sources: items.iter().map(|item| item.source.into()).collect(), inputs, targets })
     }

@@ -1,44 +1,12 @@
-//! How a job turns transcripts into labels, and a count of what it cannot spell.
+//! A count of the characters or words that labels lack.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use voxmill_base::Result;
-use voxmill_corpus::Manifest;
-use voxmill_text::{Normalization, Tokenizer};
 
 /// How many utterances are named for each unknown character or word.
 const EXAMPLES: usize = 3;
-
-/// The steps from a transcript to token ids.
-#[derive(Clone, Default)]
-pub(super) struct Labels {
-    pub normalization: Normalization,
-    pub tokenizer: Option<Tokenizer>,
-}
-
-impl Labels {
-    /// Those that are given, or else a prepared dataset's own. `lexicon` may bring a normalisation.
-    pub fn of(
-        manifest: &Manifest,
-        tokenizer: Option<&Path>,
-        lexicon: Option<&Path>,
-        normalization: &Normalization,
-    ) -> Result<Self> {
-        let path = tokenizer.map(Path::to_owned).or_else(|| manifest.dataset()?.tokenizer_path());
-        let normalization = match normalization.is_identity() {
-            true => manifest.normalization(path.as_deref().or(lexicon))?,
-            false => normalization.clone(),
-        };
-        Ok(Self { normalization, tokenizer: path.map(Tokenizer::load).transpose()? })
-    }
-
-    pub fn tokenizer_path(&self) -> Option<&Path> {
-        self.tokenizer.as_ref()?.path()
-    }
-}
 
 /// A character or word that a tokenizer or lexicon lacks.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

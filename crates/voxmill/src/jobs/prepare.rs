@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use voxmill_base::{Context, Error, Result};
 use voxmill_corpus::{Dataset, Description, Manifest, Probe, ReadOptions, Staging, hash_file};
+use voxmill_labels::{Request, Units};
 use voxmill_lang::PhoneOptions;
 use voxmill_text::{ModelType, Normalization, Tokenizer};
 
@@ -91,14 +92,17 @@ pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &
     } else {
         (Manifest::read(source, &settings.read, context)?, Vec::new())
     };
-    let mut settings = settings.clone();
-    if settings.normalization.is_identity() {
-        settings.normalization = manifest.normalization(options.tokenizer.as_deref())?;
-        if !settings.normalization.is_identity() {
-            context.note("transcripts are normalised as in the dataset that they or the tokenizer are from");
-        }
+    let request = Request {
+        units: given.clone().map(Units::Tokenizer),
+        ignore_stored_tokenizer: true,
+        normalization: settings.normalization.clone(),
+        ..Request::default()
+    };
+    let normalization = request.resolve(Some(&manifest))?.normalization().clone();
+    if normalization != settings.normalization {
+        context.note("transcripts are normalised as in the dataset that they or the tokenizer are from");
     }
-    let settings = &settings;
+    let settings = &PrepareSettings { normalization, ..settings.clone() };
     manifest.refuse_input(out)?;
     manifest.refuse_input(&out.join(Dataset::MANIFEST))?;
     let (manifest, verified) = if verifies {
@@ -158,7 +162,7 @@ pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &
         tokenizer
     } else {
         drop(staging);
-        Dataset::open(out, context)?.tokenizer_path().map(Tokenizer::load).transpose()?
+        Dataset::open(out, context)?.labels().tokenizer().map(Tokenizer::load).transpose()?
     };
     let (totals, vocab_size) = (Totals::of(&manifest), tokenizer.map(|tokenizer| tokenizer.vocab_size()));
     drop((manifest, verified));

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_base::{Context, Error, Result};
 use voxmill_corpus::{Manifest, ReadOptions};
-use voxmill_text::{Normalization, Tokenizer, TrainOptions, Trainer, file_blocks, line_blocks};
+use voxmill_labels::{Labels, Request};
+use voxmill_text::{Tokenizer, TrainOptions, Trainer, file_blocks, line_blocks};
 
 /// What the inputs of training are.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -28,7 +29,7 @@ pub enum InputFormat {
 
 enum Input<'a> {
     Text(&'a Path),
-    Source(Manifest, Normalization),
+    Source(Manifest, Labels),
 }
 
 impl<'a> Input<'a> {
@@ -55,15 +56,16 @@ impl<'a> Input<'a> {
             }
             manifest = training;
         }
-        manifest.normalization(None).map(|normalization| Self::Source(manifest, normalization))
+        let request = Request { ignore_stored_tokenizer: true, ..Request::default() };
+        request.resolve(Some(&manifest)).map(|labels| Self::Source(manifest, labels))
     }
 
     fn blocks(&self, encoding: Option<&str>) -> Box<dyn Iterator<Item = Result<String>> + Send + '_> {
         match self {
             Self::Text(path) => Box::new(file_blocks(path, encoding).map(|block| Ok(block?.text))),
-            Self::Source(manifest, normalization) => {
+            Self::Source(manifest, labels) => {
                 let texts = (0..manifest.len()).filter_map(|row| manifest.text(row));
-                Box::new(line_blocks(texts.map(|text| normalization.apply(text))))
+                Box::new(line_blocks(texts.map(|text| labels.normalize(text))))
             }
         }
     }

@@ -36,7 +36,7 @@ use voxmill_base::inputs::keep_apart;
 use voxmill_base::{Context, Error, Result, atomic};
 use voxmill_corpus::{Manifest, paths};
 use voxmill_dsp::{Extractor, FeatureOptions};
-use voxmill_text::Tokenizer;
+use voxmill_labels::{Labels, Request};
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use self::fault::{Fault, Kind, Severity};
@@ -45,7 +45,6 @@ pub(super) use self::findings::remedies;
 pub use self::options::{CheckOptions, CheckSettings, Rules};
 pub use self::part::Part;
 pub use self::spread::{check_part, load_parts, save_part};
-use super::labels::Labels;
 use super::report::Report;
 use super::stats::Stats;
 
@@ -66,8 +65,11 @@ impl Checker {
     /// Loads the tokenizer and the lexicon. No audio is opened.
     pub fn new(manifest: &Manifest, settings: &CheckSettings, context: &Context) -> Result<Self> {
         let CheckSettings { options, rules, normalization, .. } = settings;
-        let lexicon = options.lexicon.clone().or_else(|| manifest.dataset()?.lang_dir());
-        let labels = Labels::of(manifest, options.tokenizer.as_deref(), lexicon.as_deref(), normalization)?;
+        let lexicon = options.lexicon.clone().or(manifest.stored_labels()?.lang);
+        let labels =
+            Request::for_tokenizer(options.tokenizer.as_deref(), normalization)?.resolve(Some(manifest))?;
+        let only_units = lexicon.as_deref().filter(|_| labels.units().is_none());
+        let labels = labels.or_normalization_of(only_units)?;
         Self::with(manifest, rules, labels, lexicon, context)
     }
 
@@ -84,8 +86,8 @@ impl Checker {
         let inputs = json!([
             manifest.fingerprint(),
             rules,
-            labels.normalization,
-            labels.tokenizer.as_ref().map(Tokenizer::fingerprint),
+            labels.normalization(),
+            labels.units_fingerprint(),
             words.iter().flatten().fold(0, |hash, word| hash ^ xxh3_64(word.as_bytes())),
         ]);
         Ok(Self {
@@ -120,7 +122,7 @@ impl Checker {
     /// Fails if writing `output` would replace the source, the tokenizer, or any file of the lexicon.
     fn refuse_input(&self, output: &Path) -> Result<()> {
         self.manifest.refuse_input(output)?;
-        keep_apart(output, self.labels.tokenizer_path())?;
+        keep_apart(output, self.labels.path())?;
         let Some(lexicon) = &self.lexicon else { return Ok(()) };
         let is_inside = paths::real(atomic::folder_of(output))?.starts_with(paths::real(lexicon)?);
         keep_apart(

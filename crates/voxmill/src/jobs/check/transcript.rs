@@ -40,7 +40,7 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(checker: &'a Checker) -> Self {
-        let encoder = checker.labels.tokenizer.as_ref().map(|tokenizer| (tokenizer, tokenizer.encoder()));
+        let encoder = checker.labels.tokenizer().map(|tokenizer| (tokenizer, tokenizer.encoder()));
         Self { checker, encoder, ids: Vec::new() }
     }
 
@@ -63,7 +63,7 @@ impl<'a> Reader<'a> {
             }
             return;
         };
-        let text = checker.labels.normalization.apply(text);
+        let text = checker.labels.normalize(text);
         let characters = visible(&text).count();
         if characters == 0 {
             let remedy = "transcribe it, unless the audio holds no speech";

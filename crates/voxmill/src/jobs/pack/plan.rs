@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 use voxmill_base::random::Rng;
 use voxmill_base::{Context, Error, Result};
-use voxmill_corpus::{Dataset, Manifest, PACK_SCRATCH, hash_file};
-use voxmill_store::{checksum, files};
+use voxmill_corpus::{Manifest, PACK_SCRATCH};
+use voxmill_store::checksum;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::PackOptions;
@@ -76,8 +76,8 @@ impl PackJob {
                 shards.push(Shard { name: format!("{prefix}-{:06}.tar", shards.len()), rows });
             }
         }
-        let units = manifest.dataset().map(units).transpose()?.unwrap_or_default();
-        let normalization = manifest.dataset().map(|dataset| dataset.description().normalization.clone());
+        let labels = manifest.stored_labels()?;
+        let (units, normalization) = (labels.files()?, labels.normalization);
         let hashes: Vec<_> = units.iter().map(|(name, (_, hash))| (name, hash)).collect();
         let inputs = json!([VERSION, manifest.fingerprint(), sampled, options, hashes, normalization]);
         let mut job = Self {
@@ -88,7 +88,7 @@ impl PackJob {
             shards,
             identity: format!("{:032x}", xxh3_128(inputs.to_string().as_bytes())),
             units,
-            normalization: normalization.unwrap_or_default(),
+            normalization,
             finished: None,
         };
         job.finished = job.read_description()?;
@@ -138,12 +138,4 @@ fn cut(manifest: &Manifest, rows: &[u32], bytes_per_second: f64, shard_size: u64
         part.into_iter().map(|(_, row)| row).collect()
     };
     parts.into_iter().map(by_length).collect()
-}
-
-fn units(dataset: &Dataset) -> Result<BTreeMap<String, (PathBuf, String)>> {
-    let lang = files::list(&dataset.folder().join(Dataset::LANG))?;
-    let lang = lang.iter().map(|name| format!("{}/{name}", Dataset::LANG));
-    let names = [Dataset::TOKENIZER, "tokens.txt"].map(str::to_owned).into_iter().chain(lang);
-    let present = names.map(|name| (dataset.folder().join(&name), name)).filter(|(path, _)| path.exists());
-    present.map(|(path, name)| hash_file(&path).map(|hash| (name, (path, hash)))).collect()
 }

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use voxmill_base::{Context, Result};
 use voxmill_corpus::Manifest;
+use voxmill_labels::Labels;
 use voxmill_text::Tokenizer;
 
 use super::PrepareSettings;
 use crate::jobs::check::{Checker, Findings};
-use crate::jobs::labels::{Labels, summarise};
+use crate::jobs::labels::summarise;
 use crate::jobs::report::Report;
 use crate::jobs::stats::Stats;
 use crate::jobs::wording::counted;
@@ -33,7 +34,7 @@ pub fn verify(
     settings: &PrepareSettings,
     context: &Context,
 ) -> Result<(Manifest, Option<Verified>)> {
-    let labels = Labels { normalization: settings.normalization.clone(), tokenizer };
+    let labels = Labels::new(tokenizer, settings.normalization.clone());
     let (findings, sound) =
         Checker::with(&manifest, &settings.rules, labels, None, context)?.all(unread, context)?;
     if !findings.faults.is_empty() {
@@ -63,7 +64,7 @@ pub fn report(
     folder: &Path,
     context: &Context,
 ) -> Result<()> {
-    let labels = Labels { normalization: settings.normalization.clone(), tokenizer };
+    let labels = Labels::new(tokenizer, settings.normalization.clone());
     let stats = Stats::of(manifest, &labels, SAMPLE, context)?;
     if let unknowns @ [_, ..] = &stats.transcripts.unknown_characters[..] {
         let scope = if stats.transcripts.sampled { "in a sample of the transcripts, " } else { "" };

@@ -12,13 +12,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_base::{Context, Result, inputs};
 use voxmill_corpus::{Manifest, Probe, ReadOptions};
+use voxmill_labels::{Labels, Request};
 use voxmill_loader::Padding;
 use voxmill_text::Normalization;
 
 pub use self::distribution::Distribution;
 pub use self::transcripts::Transcripts;
 use super::headers::Headers;
-use super::labels::Labels;
 use super::report::Report;
 use super::wording::counted;
 
@@ -194,10 +194,11 @@ fn shares<'a>(
 pub fn stats(source: &Path, settings: &StatsSettings, context: &Context) -> Result<Stats> {
     let StatsOptions { tokenizer, html } = &settings.options;
     let manifest = Manifest::read(source, &settings.read, context)?;
-    let labels = Labels::of(&manifest, tokenizer.as_deref(), None, &settings.normalization)?;
+    let labels =
+        Request::for_tokenizer(tokenizer.as_deref(), &settings.normalization)?.resolve(Some(&manifest))?;
     if let Some(path) = html {
         manifest.refuse_input(path)?;
-        inputs::keep_apart(path, labels.tokenizer_path())?;
+        inputs::keep_apart(path, labels.path())?;
     }
     let stats = Stats::of(&manifest, &labels, usize::MAX, context)?;
     if let Some(path) = html {

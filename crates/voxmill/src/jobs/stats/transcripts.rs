@@ -5,10 +5,11 @@ use serde::Serialize;
 use voxmill_base::random::Rng;
 use voxmill_base::{Context, Result, text_file};
 use voxmill_corpus::Manifest;
+use voxmill_labels::Labels;
 use voxmill_text::Tokenizer;
 
 use super::Distribution;
-use crate::jobs::labels::{Labels, Unknown, Unknowns};
+use crate::jobs::labels::{Unknown, Unknowns};
 
 const TASK_ROWS: usize = 512;
 
@@ -74,7 +75,7 @@ impl Transcripts {
             words: Distribution::of(all.words, 1.0),
             characters_per_second: Distribution::of(all.rates, 0.1),
             tokens: Distribution::of(all.tokens, 1.0),
-            vocab_size: labels.tokenizer.as_ref().map(Tokenizer::vocab_size),
+            vocab_size: labels.tokenizer().map(Tokenizer::vocab_size),
             unknown_characters: all.unknown.commonest_first(),
         })
     }
@@ -82,18 +83,17 @@ impl Transcripts {
 
 fn count(manifest: &Manifest, rows: &[usize], seconds: &[f32], labels: &Labels) -> Counts {
     let (mut counts, mut ids) = (Counts::default(), Vec::new());
-    let mut encoder = labels.tokenizer.as_ref().map(Tokenizer::encoder);
-    let unk_id = labels.tokenizer.as_ref().and_then(Tokenizer::unk_id);
+    let mut encoder = labels.encoder();
     for &row in rows {
-        let Some(text) = manifest.text(row).map(|text| labels.normalization.apply(text)) else { continue };
+        let Some(text) = manifest.text(row).map(|text| labels.normalize(text)) else { continue };
         counts.words.push(text_file::words(&text).count() as f32);
         let characters = text.chars().filter(|character| !character.is_whitespace()).count();
         counts.rates.extend(Some(characters as f32 / seconds[row]).filter(|rate| rate.is_finite()));
         let Some(encoder) = &mut encoder else { continue };
         ids.clear();
-        let encoded = encoder.encode(&text, &mut ids).is_ok();
-        counts.tokens.extend(encoded.then_some(ids.len() as f32));
-        if !encoded || unk_id.is_some_and(|id| ids.contains(&id)) {
+        let unknown = encoder.encode(&text, None, &mut ids).ok();
+        counts.tokens.extend(unknown.map(|_| ids.len() as f32));
+        if unknown != Some(0) {
             encoder.each_unknown(&text, |unit| counts.unknown.add(unit, manifest.id(row)));
         }
     }

@@ -1,0 +1,187 @@
+//! Where a source keeps what turns its transcripts into ids.
+//!
+//! A dataset has those files in its own folder. A manifest that was written from a dataset has
+//! copies in a folder beside it: `short.jsonl.labels/` for `short.jsonl`. This module only finds
+//! and copies the files; `voxmill-labels` reads them.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use voxmill_base::{Context, Error, Result, ResultExt, atomic, text_file};
+use voxmill_store::files;
+
+use super::{Dataset, hash_file};
+use crate::{Manifest, paths};
+
+/// A source's tokenizer, token table, lang directory and normalisation, each if it has one.
+#[derive(Clone, Debug, Default)]
+pub struct StoredLabels {
+    /// What is done to transcripts before they are encoded, as the text crate's type is serialised.
+    pub normalization: Value,
+    /// The SentencePiece model.
+    pub model: Option<PathBuf>,
+    /// `tokens.txt`: the model's ids or, with no model, the tokenizer itself.
+    pub table: Option<PathBuf>,
+    /// The lang directory.
+    pub lang: Option<PathBuf>,
+}
+
+impl StoredLabels {
+    /// The file that holds the normalisation in a folder that is not a dataset.
+    pub const NORMALIZATION: &str = "normalization.json";
+
+    /// The labels that `units`, a tokenizer's file or a lang directory, is part of.
+    pub fn around(units: &Path) -> Result<Self> {
+        let real = paths::real(units)?;
+        let is_part =
+            [Dataset::TOKENIZER, Dataset::TOKENS, Dataset::LANG].iter().any(|name| real.ends_with(name));
+        match real.parent().filter(|_| is_part) {
+            _ if real.join(Self::NORMALIZATION).exists() => Self::in_folder(&real),
+            Some(folder) if folder.join(Dataset::DESCRIPTION).exists() => {
+                Ok(Dataset::open(folder, &Context::default())?.labels())
+            }
+            Some(folder) => Self::in_folder(folder),
+            None => Ok(Self::default()),
+        }
+    }
+
+    /// Nothing, unless `folder` has [`StoredLabels::NORMALIZATION`].
+    fn in_folder(folder: &Path) -> Result<Self> {
+        let present = |name| Some(folder.join(name)).filter(|path| path.exists());
+        let Some(path) = present(Self::NORMALIZATION) else { return Ok(Self::default()) };
+        let normalization = serde_json::from_str(&text_file::read(&path, None)?);
+        Ok(Self {
+            normalization: normalization.map_err(Error::malformed).in_file(&path)?,
+            model: present(Dataset::TOKENIZER),
+            table: present(Dataset::TOKENS),
+            lang: present(Dataset::LANG),
+        })
+    }
+
+    /// The file to load as the tokenizer.
+    pub fn tokenizer(&self) -> Option<&Path> {
+        self.model.as_deref().or(self.table.as_deref())
+    }
+
+    /// Each file that exists, by its name in a dataset, with its place and its hash.
+    pub fn files(&self) -> Result<BTreeMap<String, (PathBuf, String)>> {
+        let mut named = Vec::new();
+        named.extend(self.model.clone().map(|path| (Dataset::TOKENIZER.to_owned(), path)));
+        named.extend(self.table.clone().map(|path| (Dataset::TOKENS.to_owned(), path)));
+        if let Some(lang) = &self.lang {
+            let place = |name: String| (format!("{}/{name}", Dataset::LANG), lang.join(name));
+            named.extend(files::list(lang)?.into_iter().map(place));
+        }
+        let present = named.into_iter().filter(|(_, path)| path.is_file());
+        present.map(|(name, path)| hash_file(&path).map(|hash| (name, (path, hash)))).collect()
+    }
+
+    /// The steps of the normalisation that change text.
+    fn steps(&self) -> BTreeMap<&String, &Value> {
+        self.normalization.as_object().into_iter().flatten().filter(|(_, value)| **value != "keep").collect()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.tokenizer().is_none() && self.lang.is_none() && self.steps().is_empty()
+    }
+
+    fn hashes(&self) -> Result<Vec<(String, String)>> {
+        Ok(self.files()?.into_iter().map(|(name, (_, hash))| (name, hash)).collect())
+    }
+
+    /// What all of `parts` that have labels agree on. Whatever is left out gets a note.
+    pub(crate) fn shared(parts: &[Manifest], context: &Context) -> Result<Self> {
+        let mut all = parts.iter().map(Manifest::stored_labels).collect::<Result<Vec<_>>>()?;
+        all.retain(|labels| !labels.is_empty());
+        let Some(first) = all.first() else { return Ok(Self::default()) };
+        if all.iter().any(|other| other.steps() != first.steps()) {
+            context.note(
+                "the sources normalise transcripts differently, so the merged manifest has no normalisation and no tokenizer",
+            );
+            return Ok(Self::default());
+        }
+        let mut shared = Self { normalization: first.normalization.clone(), ..Self::default() };
+        let tokenizers = all.iter().map(|labels| Self { lang: None, ..labels.clone() });
+        if let Some(agreed) = Self::agreed(tokenizers, "tokenizers", context)? {
+            (shared.model, shared.table) = (agreed.model, agreed.table);
+        }
+        let langs = all.iter().map(|labels| Self { lang: labels.lang.clone(), ..Self::default() });
+        shared.lang = Self::agreed(langs, "lang directories", context)?.and_then(|agreed| agreed.lang);
+        Ok(shared)
+    }
+
+    /// The first of `all` that has files, unless a later one has other files.
+    fn agreed(all: impl Iterator<Item = Self>, what: &str, context: &Context) -> Result<Option<Self>> {
+        let mut with_files = all.filter(|labels| labels.tokenizer().is_some() || labels.lang.is_some());
+        let Some(first) = with_files.next() else { return Ok(None) };
+        let hashes = first.hashes()?;
+        for other in with_files {
+            if other.hashes()? != hashes {
+                context.note(format!("the sources have different {what}, so the merged manifest has none"));
+                return Ok(None);
+            }
+        }
+        Ok(Some(first))
+    }
+
+    /// Makes these the labels of the manifest file `manifest`, in place of any that it had.
+    pub(crate) fn write_beside(&self, manifest: &Path) -> Result<()> {
+        let folder = folder_beside(manifest);
+        let (old, marker) = (Self::in_folder(&folder)?, folder.join(Self::NORMALIZATION));
+        let files = self.files()?;
+        for (name, (path, _)) in old.files()? {
+            if !files.contains_key(&name) {
+                fs::remove_file(&path).in_file(&path)?;
+            }
+        }
+        // These succeed only on a folder that is empty.
+        let _ = old.lang.map(fs::remove_dir);
+        if self.is_empty() {
+            if marker.exists() {
+                fs::remove_file(&marker).in_file(&marker)?;
+                let _ = fs::remove_dir(&folder);
+            }
+            return Ok(());
+        }
+        for (name, (path, _)) in files {
+            atomic::write(folder.join(name), fs::read(&path).in_file(&path)?)?;
+        }
+        atomic::write(marker, format!("{:#}\n", self.normalization))
+    }
+}
+
+fn folder_beside(manifest: &Path) -> PathBuf {
+    let mut folder = manifest.to_owned();
+    folder.as_mut_os_string().push(".labels");
+    folder
+}
+
+impl Dataset {
+    /// The dataset's labels.
+    pub fn labels(&self) -> StoredLabels {
+        // A part that was written and has gone is still named, so that opening it says so.
+        let written = |name| self.description.files.keys().any(|file| Path::new(file).starts_with(name));
+        let part = |name| Some(self.folder.join(name)).filter(|path| written(name) || path.exists());
+        let is_table = written(Self::TOKENS) && !written(Self::TOKENIZER);
+        StoredLabels {
+            normalization: self.description.normalization.clone(),
+            model: part(Self::TOKENIZER).filter(|_| !is_table),
+            table: part(Self::TOKENS),
+            lang: part(Self::LANG),
+        }
+    }
+}
+
+impl Manifest {
+    /// The labels of the dataset that these rows are from, whether they were read from it, merged
+    /// from it, or written from it to the manifest that was read.
+    pub fn stored_labels(&self) -> Result<StoredLabels> {
+        match (&self.origin.merged_labels, self.dataset()) {
+            (Some(labels), _) => Ok(labels.clone()),
+            (_, Some(dataset)) => Ok(dataset.labels()),
+            _ => StoredLabels::in_folder(&folder_beside(self.source())),
+        }
+    }
+}
