@@ -59,7 +59,7 @@ def test_the_cache_follows_the_file_and_stays_out_of_its_folder(tokenizer, tmp_p
     path = tmp_path / "corpus/text.txt"
     write_lines(path, 50)
     state = TextLoader(path, tokenizer).state_dict()
-    made = {file: file.stat().st_mtime_ns for file in cache.rglob("*-1-" + "?" * 16)}
+    made = {file: file.stat().st_mtime_ns for file in cache.rglob("*-2-" + "?" * 16)}
     TextLoader(path, tokenizer).load_state_dict(state)
     assert len(made) == 2 and made == {file: file.stat().st_mtime_ns for file in made}
     write_lines(path, 70, seed=1)
