@@ -39,8 +39,9 @@ impl Manifest {
     /// What to ask a decoder for. A row with times in seconds must have been [probed](Manifest::probe).
     pub fn request(&self, row: usize) -> Result<Request> {
         let (table, at) = (&*self.table, self.at(row));
-        if table.offset.at(at).is_some() || table.duration.at(at).is_some() {
-            return Err(Error::usage("its times are in seconds").with_remedy("probe the manifest first"));
+        if table.offset.at(at).is_some() || table.duration.at(at).is_some() || self.has_deferred_counts(row) {
+            return Err(Error::usage("its times are not yet in its recording's samples")
+                .with_remedy("probe the manifest first"));
         }
         Ok(Request {
             location: self.location(row)?,

@@ -1,5 +1,7 @@
 //! Reads audio headers, to count each row's times in samples.
 
+pub(crate) mod sndfile;
+
 use std::io;
 use std::sync::Arc;
 
@@ -9,8 +11,9 @@ use voxmill_audio::{AudioInfo, OVERRUN_TOLERANCE};
 use voxmill_base::{Context, Error, ErrorKind, Result, Samples};
 use voxmill_store::Location;
 
-use crate::table::{reconcile, to_samples};
+use crate::formats::kaldi;
 use crate::table::Table;
+use crate::table::{reconcile, to_samples};
 use crate::{Extent, Fault, FaultKind, Manifest};
 
 /// Rows are probed this many at a time, so that the first fault stops a long job early.
@@ -97,7 +100,9 @@ impl Manifest {
         let uncounted = table.num_samples.at(at).is_none();
         let wanted = match which {
             Probe::Unmeasured => {
-                table.offset.at(at).is_some() || (uncounted && table.duration.at(at).is_none())
+                table.offset.at(at).is_some()
+                    || (uncounted && table.duration.at(at).is_none())
+                    || sndfile::is_deferred(table, at)
             }
             Probe::Missing | Probe::Present => uncounted || table.sample_rate.at(at).is_none(),
             Probe::All => true,
@@ -123,6 +128,7 @@ impl Manifest {
             Err(fault) => on_fault(row, fault),
         })?;
         let Some(mut table) = changed else { return Ok(self.clone()) };
+        sndfile::forget_if_settled(&mut table);
         table.freeze();
         Ok(Self { table: Arc::new(table), derived: Arc::default(), ..self.clone() })
     }
@@ -168,6 +174,9 @@ impl Manifest {
 
     fn open(&self, row: usize, read_header: bool) -> Result<Option<AudioInfo>> {
         match self.location(row)? {
+            // Other tools read what a command prints, whatever the file that it decodes.
+            location @ Location::Command { .. } if read_header => voxmill_audio::probe(&location)
+                .map(|info| Some(AudioInfo { sndfile_rate: info.sample_rate, ..info })),
             location if read_header => voxmill_audio::probe(&location).map(Some),
             // Asking after a shard for each of its rows would take a request each.
             Location::Range { path, .. } if voxmill_store::is_remote(&path) => Ok(None),
@@ -187,7 +196,7 @@ impl Manifest {
             }
             _ => fault(FaultKind::UnreadableAudio, error),
         })?;
-        fit(&self.table, self.at(row), info).map_err(|error| {
+        self.fit(row, info).map_err(|error| {
             let name = self.location(row).map(|location| location.name().into_owned()).unwrap_or_default();
             fault(FaultKind::WrongLength, error.in_file(name))
         })
@@ -199,17 +208,34 @@ impl Manifest {
         let mut fields = self.rebased_row(row, None).map_err(|error| self.locate(row, error))?;
         if self.needs_header(row, Probe::Unmeasured)
             && let Ok(Some(info)) = self.open(row, true)
-            && let Ok(span) = fit(&self.table, self.at(row), info)
+            && let Ok(span) = self.fit(row, info)
         {
             (fields.sample_rate, fields.num_samples) = (Some(info.sample_rate), Some(span.len));
             fields.start = (fields.extent == Extent::Segment).then_some(span.start);
             (fields.duration, fields.offset) = (None, None);
+            if self.has_deferred_counts(row) {
+                fields.custom.retain(|(name, _)| name != sndfile::COUNTED_BY);
+            }
         }
         Ok(fields)
     }
+
+    /// Where a row lies in a recording like `info`.
+    fn fit(&self, row: usize, info: AudioInfo) -> Result<Span> {
+        let (table, at) = (&*self.table, self.at(row));
+        let ratio = self.samples_per_count(row, &info);
+        if ratio == 1 {
+            return fit(table, at, info);
+        }
+        let theirs = Span { info, start: 0, len: info.num_samples.0 }.in_sndfile_samples();
+        let Span { start, len, .. } = fit(table, at, theirs.info)?;
+        // libsndfile rounds the length down, and its end is still the recording's end.
+        let end = if start + len == theirs.len { info.num_samples.0 } else { (start + len) * ratio };
+        Ok(Span { info, start: start * ratio, len: end - start * ratio })
+    }
 }
 
-/// Where a row lies in a recording like `info`.
+/// Where a row lies in a recording like `info`, whose samples are those that the row counts.
 fn fit(table: &Table, at: usize, info: AudioInfo) -> Result<Span> {
     let (rate, extent) = (info.sample_rate, table.extent(at));
     if let Some(stated) = table.sample_rate.at(at).filter(|stated| *stated != rate) {
@@ -222,7 +248,11 @@ fn fit(table: &Table, at: usize, info: AudioInfo) -> Result<Span> {
     }
     let start = reconcile(table.start.at(at), table.offset.at(at), rate, "start", "offset")?.unwrap_or(0);
     let stated = reconcile(table.num_samples.at(at), table.duration.at(at), rate, "num_samples", "duration")?;
-    let len = info.clamp(Samples(start), stated.map(Samples))?.0;
+    let overshoot = stated.map_or(0, |len| start.saturating_add(len).saturating_sub(info.num_samples.0));
+    let is_forgiven = overshoot > 0
+        && kaldi::lists_segments(table.place(at).0)
+        && overshoot <= to_samples(kaldi::MAX_OVERSHOOT.0, rate)?;
+    let len = info.clamp(Samples(start), stated.filter(|_| !is_forgiven).map(Samples))?.0;
     let unused = info.num_samples.0.saturating_sub(len);
     let near_enough = unused <= to_samples(OVERRUN_TOLERANCE.0, rate)?;
     let rounded = table.num_samples.at(at).is_none() && near_enough;

@@ -32,6 +32,8 @@ pub(crate) enum Role {
     Channel,
     ByteOffset,
     ByteLength,
+    /// Whether a length with no start is known to be that of the whole file.
+    WholeFile,
     /// PaddleSpeech's `feat_shape`, which starts with the duration.
     #[serde(skip)]
     Shape,
@@ -64,6 +66,7 @@ pub(crate) static VOXMILL: Dialect = Dialect {
         (Role::Channel, &["channel"]),
         (Role::ByteOffset, &["byte_offset"]),
         (Role::ByteLength, &["byte_length"]),
+        (Role::WholeFile, &["whole_file"]),
     ],
     typed: false,
     extent: Extent::Prefix,

@@ -10,7 +10,8 @@ use voxmill_base::{Error, Result};
 
 pub(crate) use self::dialect::{Dialect, NEMO, PADDLE, Role, USUAL, VOXMILL};
 use crate::paths::{self, Roots};
-use crate::{ReadOptions, Row, Value, json};
+use crate::probe::sndfile;
+use crate::{Extent, ReadOptions, Row, Value, json};
 
 /// Makes rows of one file's records.
 #[derive(Clone, Copy)]
@@ -37,6 +38,9 @@ impl RowMaker<'_> {
             }
         }
         let outcome = outcome.and_then(|()| draft.close_segment()).and_then(|()| self.expand(&mut draft.row));
+        if !std::ptr::eq(self.dialect, &VOXMILL) && draft.row.audio.as_deref().is_some_and(sndfile::is_ogg) {
+            sndfile::defer_counts(&mut draft.row, draft.stop.is_some());
+        }
         match (outcome, &draft.row.id) {
             (Ok(()), _) => Ok(draft.row),
             (Err(error), Some(id)) => Err(error.for_utterance(id)),
@@ -105,6 +109,9 @@ impl<'a> Draft<'a> {
             Role::End => self.end = Some(seconds()?),
             Role::ByteOffset => row.byte_offset = Some(count()?),
             Role::ByteLength => row.byte_length = Some(count()?),
+            Role::WholeFile if spelt.eq_ignore_ascii_case("true") => row.extent = Extent::Whole,
+            Role::WholeFile if spelt.eq_ignore_ascii_case("false") => {}
+            Role::WholeFile => return Err(wrong("true or false")),
             Role::Channel => {
                 let side = ["A", "B"].iter().position(|side| *side == spelt).map(|side| side as u64);
                 let channel = side.or(count().ok()).filter(|channel| *channel < u16::MAX.into());

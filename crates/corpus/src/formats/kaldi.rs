@@ -4,7 +4,7 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 use voxmill_base::text_file::words;
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, Seconds};
 
 use super::keyed::{Entry, KeyedFile};
 use crate::builder::Builder;
@@ -15,6 +15,14 @@ use crate::{FaultKind, Row, Value};
 
 const ROWS_PER_PART: usize = 4096;
 const MAIN_FILES: [&str; 5] = ["wav.scp", "segments", "text", "feats.scp", "reco2dur"];
+
+/// How far past its recording's end `extract-segments` lets a segment reach, and cuts it there.
+pub const MAX_OVERSHOOT: Seconds = Seconds(0.5);
+
+/// Whether `file`, which lists some rows, is a Kaldi directory's list of segments.
+pub fn lists_segments(file: &Path) -> bool {
+    file.ends_with("segments")
+}
 
 /// Whether a file of this name is read.
 pub fn is_table(name: &str) -> bool {

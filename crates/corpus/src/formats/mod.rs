@@ -6,6 +6,7 @@ pub mod jsonl;
 pub mod kaldi;
 pub mod keyed;
 mod lhotse;
+pub mod nemo;
 pub mod parquet;
 mod recognise;
 pub mod records;
@@ -42,6 +43,7 @@ pub fn read(kind: SourceKind, path: &Path, roots: &Roots, builder: &mut Builder<
             head.require(dialect, options)?;
             match head.shape {
                 Shape::Array | Shape::Keyed => document::read(path, maker(dialect), builder),
+                _ if kind == SourceKind::Nemo => nemo::read(path, maker(dialect), builder, |_| Ok(true)),
                 _ => jsonl::read(path, maker(dialect), builder, |_| ()),
             }
         }

@@ -21,6 +21,7 @@ pub fn speechbrain_columns(writer: &mut Writer<'_>) -> Result<Vec<Column>> {
     if (0..writer.manifest.len()).any(|row| is_part(writer.manifest.table.times(writer.manifest.at(row)))) {
         writer.measure(|_| false, uncounted)?;
     }
+    writer.manifest = writer.manifest.in_sndfile_samples(writer.context)?;
     let own = [("ID", "id"), ("duration", "duration"), ("wav", "audio"), ("start", "start"), ("stop", STOP)];
     let counted = !writer.manifest.num_samples().contains(&crate::UNKNOWN_LENGTH);
     let timed = (0..writer.manifest.len()).all(|row| writer.manifest.seconds(row).is_some());

@@ -6,6 +6,7 @@ use voxmill_base::{Result, Samples};
 
 use super::object::{self, Object};
 use super::writer::{Writer, cannot_hold, require_file};
+use crate::probe::Span;
 use crate::tally::Tally;
 use crate::{FaultKind, Probe, Row, Value, paths};
 
@@ -26,7 +27,7 @@ pub fn write(writer: Writer<'_>, out: &mut (dyn Write + Send)) -> Result<()> {
         let stated = manifest.table.times(manifest.at(row));
         shapes[row] = Some(match (span, stated.sample_rate.zip(stated.num_samples)) {
             (Ok(span), _) => {
-                let (info, start, len) = (span.info, span.start, span.len);
+                let Span { info, start, len } = span.in_sndfile_samples();
                 Shape {
                     rate: info.sample_rate,
                     channels: info.channels,
@@ -35,7 +36,9 @@ pub fn write(writer: Writer<'_>, out: &mut (dyn Write + Send)) -> Result<()> {
                     len,
                 }
             }
-            (Err(fault), Some((rate, len))) if fault.kind != FaultKind::WrongLength => {
+            (Err(fault), Some((rate, len)))
+                if fault.kind != FaultKind::WrongLength && !manifest.may_be_opus(row) =>
+            {
                 tally.count(
                     "recordings that could not be opened, described as the manifest has them",
                     manifest.id(row),

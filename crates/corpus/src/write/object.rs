@@ -1,6 +1,6 @@
 //! Writes JSON a field at a time, since values are already text.
 
-use crate::{Row, Value};
+use crate::{Extent, Row, Value};
 
 /// Writes one JSON object, a field at a time.
 pub struct Object<'a> {
@@ -42,6 +42,12 @@ pub fn write(out: &mut Vec<u8>, value: &(impl serde::Serialize + ?Sized)) {
 pub fn write_row(row: &Row<'_>, out: &mut Vec<u8>) {
     let mut object = Object::begin(out);
     row.fields().for_each(|(name, value)| object.put(name, &value));
+    // A length alone would be read as the file's first part, and so hide that the file has grown.
+    let has_length = row.num_samples.is_some() || row.duration.is_some();
+    let is_file = row.audio.is_some() && row.byte_length.is_none();
+    if row.extent == Extent::Whole && has_length && is_file && row.get("whole_file").is_none() {
+        object.put("whole_file", &Value::Json("true".into()));
+    }
     object.end();
     out.push(b'\n');
 }

@@ -44,8 +44,10 @@ impl<'a> Writer<'a> {
     ) -> Result<()> {
         let manifest = &self.manifest;
         let times = |row: u32| manifest.table.times(manifest.at(row as usize));
-        let rows: Vec<u32> =
-            (0..manifest.len() as u32).filter(|row| wants(&times(*row)) || needs(&times(*row))).collect();
+        let is_picked = |&row: &u32| {
+            wants(&times(row)) || needs(&times(row)) || manifest.has_deferred_counts(row as usize)
+        };
+        let rows: Vec<u32> = (0..manifest.len() as u32).filter(is_picked).collect();
         let (picked, mut tally) = (manifest.select(rows), Tally::default());
         let probed = picked.probe_rows(Probe::All, self.context, |row, fault| {
             let times = picked.table.times(picked.at(row));

@@ -10,6 +10,7 @@ use voxmill_audio::{MAX_SAMPLE_RATE, OVERRUN_TOLERANCE};
 use voxmill_base::{Error, Result};
 
 use crate::json::{self, Text};
+use crate::probe::sndfile;
 use crate::table::to_samples;
 use crate::{Extent, Row, Value};
 
@@ -218,6 +219,9 @@ impl Recording<'_> {
             (row.sample_rate, row.num_samples) = (Some(rate), Some(len.min(available)));
             row.start = (first > 0 || len < available).then_some(first);
             row.extent = Extent::Whole;
+            if row.audio.as_deref().is_some_and(sndfile::is_ogg) {
+                sndfile::defer_counts(&mut row, false);
+            }
         }
         if self.id != id {
             row.keep("recording_id", Value::Text(Cow::Borrowed(&self.id)));
