@@ -1,64 +1,84 @@
 //! Python functions that the loader's threads call.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, PoisonError};
-use std::thread;
-use std::time::{Duration, Instant};
 
 use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::exceptions::{PyBaseException, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyWeakrefReference;
+use pyo3::{PyTraverseError, PyVisit};
 use voxmill::loader::Hooks;
 use voxmill::{Error, ErrorKind, Result};
 
+use super::gate;
 use crate::tokenizer;
 
-static CALLS_IN_FLIGHT: AtomicUsize = AtomicUsize::new(0);
-static EXITING: AtomicBool = AtomicBool::new(false);
-
-/// Run at exit. Python kills a thread that is inside it when it shuts down, which aborts the
-/// process if that thread is Rust's; so let running hooks end, and start no more.
-#[pyfunction]
-pub fn finish_calls(py: Python<'_>) {
-    EXITING.store(true, SeqCst);
-    // A hook may hang, and a forked child counts calls on threads that it does not have.
-    let deadline = Instant::now() + Duration::from_secs(5);
-    py.detach(|| {
-        while CALLS_IN_FLIGHT.load(SeqCst) > 0 && Instant::now() < deadline {
-            thread::sleep(Duration::from_millis(1));
-        }
-    });
+/// One function of the user's. A bound method often leads back to the loader, so the garbage
+/// collector must see every reference to it: the loader's threads hold only weak ones.
+#[pyclass(frozen, weakref, module = "voxmill._native.loader")]
+struct Hook {
+    name: &'static str,
+    function: Py<PyAny>,
+    /// The first exception that it raised, which becomes the cause of the loader's error. No
+    /// Python code runs under this lock.
+    raised: Mutex<Option<Py<PyBaseException>>>,
 }
 
-/// The first exception that a hook raised, kept so that it can be the cause of the loader's error.
-#[derive(Clone, Default)]
-pub struct Raised(Arc<Mutex<Option<PyErr>>>);
+#[pymethods]
+impl Hook {
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        visit.call(&self.function)?;
+        self.raised.try_lock().map_or(Ok(()), |raised| visit.call(&*raised))
+    }
+}
 
-impl Raised {
-    fn call<T>(&self, name: &str, hook: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T> {
-        let run = |py: Python<'_>| {
-            hook(py).map_err(|exception| {
-                let error = Error::usage(format!("the {name} raised {exception}"));
-                // Dropping an exception can run Python code, which must not happen under the lock.
-                let _later = self.keep(exception);
-                error
-            })
-        };
-        CALLS_IN_FLIGHT.fetch_add(1, SeqCst);
-        let called = if EXITING.load(SeqCst) { None } else { Python::try_attach(run) };
-        CALLS_IN_FLIGHT.fetch_sub(1, SeqCst);
-        called.unwrap_or_else(|| Err(Error::new(ErrorKind::Cancelled, "Python is shutting down")))
+impl Hook {
+    fn fail(&self, py: Python<'_>, exception: PyErr) -> Error {
+        let error = Error::usage(format!("the {} raised {exception}", self.name));
+        let exception = exception.into_value(py);
+        let mut first = self.raised.lock().unwrap_or_else(PoisonError::into_inner);
+        first.get_or_insert_with(|| exception.clone_ref(py));
+        error
+    }
+}
+
+/// How a thread reaches a [`Hook`], for as long as its loader lives.
+struct Caller(Py<PyWeakrefReference>);
+
+impl Caller {
+    fn with<T>(&self, work: impl FnOnce(&Bound<'_, PyAny>) -> PyResult<T>) -> Result<T> {
+        let done = gate::attach(|py| {
+            let hook = self.0.bind(py).upgrade_as::<Hook>().ok()??;
+            Some(work(hook.get().function.bind(py)).map_err(|exception| hook.get().fail(py, exception)))
+        });
+        done.flatten().unwrap_or_else(|| Err(Error::new(ErrorKind::Cancelled, "the loader is shutting down")))
+    }
+}
+
+/// Keeps a loader's Python functions alive. Its holder must traverse it.
+#[derive(Default)]
+pub struct Functions(Vec<Py<Hook>>);
+
+impl Functions {
+    fn add(&mut self, name: &'static str, function: Bound<'_, PyAny>) -> PyResult<Caller> {
+        let py = function.py();
+        let hook = Bound::new(py, Hook { name, function: function.unbind(), raised: Mutex::default() })?;
+        let caller = Caller(PyWeakrefReference::new(hook.as_any())?.unbind());
+        self.0.push(hook.unbind());
+        Ok(caller)
     }
 
-    fn keep(&self, exception: PyErr) -> Option<PyErr> {
-        let mut first = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if first.is_some() { Some(exception) } else { first.replace(exception) }
+    pub fn traverse(&self, visit: &PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.0.iter().try_for_each(|hook| visit.call(hook))
     }
 
-    /// `error`, with the hook's exception as its cause if there was one.
+    /// `error`, with a function's exception as its cause if there was one.
     pub fn explain(&self, py: Python<'_>, error: PyErr) -> PyErr {
-        let cause = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
-        if cause.is_some() {
-            error.set_cause(py, cause);
+        for hook in &self.0 {
+            let raised = hook.get().raised.lock().unwrap_or_else(PoisonError::into_inner).take();
+            if let Some(cause) = raised {
+                error.set_cause(py, Some(PyErr::from_value(cause.into_bound(py).into_any())));
+            }
         }
         error
     }
@@ -68,39 +88,39 @@ impl Raised {
 /// returns as many float32 samples.
 pub fn from_arguments(
     tokenizer: Option<Bound<'_, PyAny>>,
-    transform: Option<Py<PyAny>>,
-    raised: &Raised,
-) -> PyResult<Hooks> {
-    let mut hooks = Hooks::default();
+    transform: Option<Bound<'_, PyAny>>,
+) -> PyResult<(Hooks, Functions)> {
+    let (mut hooks, mut functions) = (Hooks::default(), Functions::default());
     match tokenizer {
         Some(function) if function.is_callable() => {
-            let (function, raised) = (function.unbind(), raised.clone());
+            let caller = functions.add("tokenizer", function)?;
             hooks.encode = Some(Arc::new(move |text| {
-                raised.call("tokenizer", |py| function.call1(py, (text,))?.extract(py))
+                caller
+                    .with(|function| gate::call(function, &(text,).into_pyobject(function.py())?)?.extract())
             }));
         }
         other => hooks.tokenizer = other.as_ref().map(tokenizer::from_argument).transpose()?,
     }
     if let Some(function) = transform {
-        let raised = raised.clone();
+        // NumPy imports this on first use, which would otherwise be on a loader's thread.
+        function.py().import("numpy.random")?;
+        let caller = functions.add("transform", function)?;
         hooks.transform = Some(Arc::new(move |samples, seed| {
-            raised.call("transform", |py| {
-                // A copy, since the function could keep what it is given.
-                let result = function.bind(py).call1((PyArray1::from_slice(py, samples), seed))?;
-                let result: PyReadonlyArray1<f32> = result.extract()?;
-                let changed = result.as_slice()?;
-                if changed.len() != samples.len() {
-                    let message = format!(
-                        "{} samples became {}: it must keep the length",
-                        samples.len(),
-                        changed.len()
-                    );
-                    return Err(pyo3::exceptions::PyValueError::new_err(message));
-                }
-                samples.copy_from_slice(changed);
-                Ok(())
-            })
+            caller.with(|function| run_transform(function, samples, seed))
         }));
     }
-    Ok(hooks)
+    Ok((hooks, functions))
+}
+
+fn run_transform(function: &Bound<'_, PyAny>, samples: &mut [f32], seed: u64) -> PyResult<()> {
+    // A copy, since the function could keep what it is given.
+    let arguments = (PyArray1::from_slice(function.py(), samples), seed).into_pyobject(function.py())?;
+    let result: PyReadonlyArray1<f32> = gate::call(function, &arguments)?.extract()?;
+    let changed = result.as_slice()?;
+    if changed.len() != samples.len() {
+        let message = format!("{} samples became {}: it must keep the length", samples.len(), changed.len());
+        return Err(PyValueError::new_err(message));
+    }
+    samples.copy_from_slice(changed);
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! The engine under `voxmill.Loader` and `voxmill.TextLoader`.
 
 mod batches;
+mod gate;
 mod hooks;
 
 use std::path::PathBuf;
@@ -9,12 +10,13 @@ use std::task::Poll;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use pyo3::{PyTraverseError, PyVisit};
 use voxmill::corpus::{self, ReadOptions};
 use voxmill::loader::{Loader, Placement, State, TextLoader, TextSource, Turn};
 use voxmill::{Context, Error, Result};
 
 use self::batches::IntoDict;
-use self::hooks::Raised;
+use self::hooks::Functions;
 use crate::error::OrRaise;
 use crate::manifest::Manifest;
 use crate::{job, values};
@@ -31,7 +33,7 @@ struct Epochs {
     /// handler or another thread can save the state.
     kind: Mutex<Kind>,
     context: Context,
-    raised: Raised,
+    functions: Functions,
 }
 
 /// Runs `$body` without the GIL on whichever loader `$epochs` holds.
@@ -68,12 +70,12 @@ impl Epochs {
     fn build(
         py: Python<'_>,
         threads: Option<usize>,
-        raised: Raised,
+        functions: Functions,
         build: impl FnOnce(&Context) -> Result<Kind> + Send,
     ) -> PyResult<Self> {
         let built = job::run(py, threads, |context| Ok((build(context)?, context.clone())));
-        let (kind, context) = built.map_err(|error| raised.explain(py, error))?;
-        Ok(Self { kind: Mutex::new(kind), context, raised })
+        let (kind, context) = built.map_err(|error| functions.explain(py, error))?;
+        Ok(Self { kind: Mutex::new(kind), context, functions })
     }
 }
 
@@ -85,14 +87,14 @@ impl Epochs {
         py: Python<'_>,
         given: Vec<Bound<'_, PyAny>>,
         tokenizer: Option<Bound<'_, PyAny>>,
-        transform: Option<Py<PyAny>>,
+        transform: Option<Bound<'_, PyAny>>,
         threads: Option<usize>,
         options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
-        let (sources, raised) = (sources(given)?, Raised::default());
-        let hooks = hooks::from_arguments(tokenizer, transform, &raised)?;
+        let sources = sources(given)?;
+        let (hooks, functions) = hooks::from_arguments(tokenizer, transform)?;
         let (read, options): (ReadOptions, _) = (values::take(options)?, values::options(options)?);
-        Self::build(py, threads, raised, |context| {
+        Self::build(py, threads, functions, |context| {
             let manifests = sources.into_iter().map(|source| match source {
                 Source::Read(manifest) => Ok(manifest),
                 Source::Path(path) => corpus::Manifest::read(path, &read, context),
@@ -110,20 +112,24 @@ impl Epochs {
         threads: Option<usize>,
         options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
-        let (sources, raised) = (sources(given)?, Raised::default());
-        let hooks = hooks::from_arguments(tokenizer, None, &raised)?;
+        let sources = sources(given)?;
+        let (hooks, functions) = hooks::from_arguments(tokenizer, None)?;
         let read: ReadOptions = values::take(options)?;
         let options = voxmill::loader::TextLoaderOptions {
             encoding: read.encoding.clone(),
             ..values::options(options)?
         };
-        Self::build(py, threads, raised, |context| {
+        Self::build(py, threads, functions, |context| {
             let sources = sources.into_iter().map(|source| match source {
                 Source::Read(manifest) => Ok(TextSource::Transcripts(manifest)),
                 Source::Path(path) => TextSource::open(path, &read, context),
             });
             TextLoader::new(sources.collect::<Result<_>>()?, &options, hooks, context).map(Kind::Text)
         })
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.functions.traverse(&visit)
     }
 
     #[pyo3(signature = (**placement))]
@@ -176,7 +182,7 @@ impl Epochs {
             Kind::Text(loader) => Ok(loader.largest_batches()?.into_iter().map(boxed).collect()),
         };
         job::run(py, None, make)
-            .map_err(|error| self.raised.explain(py, error))?
+            .map_err(|error| self.functions.explain(py, error))?
             .into_iter()
             .map(|batch| batch(py))
             .collect()
@@ -195,7 +201,8 @@ impl Epochs {
             let polled = with!(py, self, |loader| loader.poll().map_ok(boxed));
             job::log_notes(py, &self.context)?;
             if let Poll::Ready(batch) = polled {
-                let batch = batch.transpose().or_raise().map_err(|error| self.raised.explain(py, error))?;
+                let batch =
+                    batch.transpose().or_raise().map_err(|error| self.functions.explain(py, error))?;
                 return batch.map(|batch| batch(py)).transpose();
             }
         }
@@ -207,7 +214,6 @@ impl Epochs {
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    let finish_calls = wrap_pyfunction!(hooks::finish_calls, module)?;
-    module.py().import("atexit")?.call_method1("register", (finish_calls,))?;
+    gate::register(module.py())?;
     module.add_class::<Epochs>()
 }
