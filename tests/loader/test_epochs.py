@@ -61,16 +61,6 @@ def test_evaluation_keeps_the_order(dataset):
     assert ids(itertools.chain(*by_step)) == [f"u{i}" for i in range(60)]
 
 
-def test_an_abandoned_epoch_starts_again(dataset):
-    loader = Loader(dataset, max_duration=3)
-    peeked = iter(loader)
-    first = next(peeked)
-    batches = list(loader)
-    assert batches[0].ids == first.ids and len(ids(batches)) == 60
-    with pytest.raises(voxmill.Error, match="restarted"):
-        next(peeked)
-
-
 def test_a_resume_continues_identically_from_every_step(dataset):
     loader, states, batches = Loader(dataset, rank=1, world_size=4, **AUGMENTED), [], []
     for batch in loader:
@@ -159,6 +149,19 @@ def test_weighted_sources_are_covered_once_a_pass(manifest, tmp_path):
         assert all(batch.sources.tolist() == ["uv".index(key[0]) for key in batch.ids] for batch in batches)
         seen.update(ids(batches))
     assert {(key[0], count) for key, count in seen.items()} == {("u", 3), ("v", 15)}
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+@pytest.mark.parametrize("kind", [Loader, voxmill.TextLoader])
+def test_copies_of_an_utterance_never_share_a_batch(dataset, kind, shuffle):
+    whole = voxmill.Manifest.read(dataset)
+    loader = kind([whole[6:], whole[:6]], weights=[1, 1], max_utterances=12, shuffle=shuffle)
+    for _ in range(3):
+        batches = list(loader)
+        assert all(len(set(batch.ids)) == len(batch) for batch in batches)
+        counts = Counter(ids(batches))
+        assert [counts[f"u{i}"] for i in range(6)] == [5] * 6 and counts.total() == 60
+        assert len(batches) <= 8
 
 
 def test_a_quadratic_cost_and_the_largest_batches(dataset):

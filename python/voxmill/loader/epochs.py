@@ -14,6 +14,8 @@ from .batch import Arrays
 from .frameworks import can_pin, converter
 
 B = TypeVar("B", bound=Arrays)
+#: In place of an iteration that ended after one batch.
+_PEEKED = object()
 
 
 class Epochs(Generic[B]):
@@ -56,14 +58,17 @@ class Epochs(Generic[B]):
         return self._native.place(**(given if given.get("world_size") == 1 else self._distributed() | given))
 
     def _post(self) -> None:
-        self._board.post(self._native.state(None))
+        self._board.post(self._native.start())
 
     def _wrap(self, arrays: dict[str, Any]) -> B:
         batch = self._batch_type(**arrays).map(self._convert)
         return batch.pin_memory() if self._pin and not workers.turn() else batch
 
     def __iter__(self) -> Iterator[B]:
-        """The current epoch, from its start or from a loaded state."""
+        """The current epoch, from its start or from a loaded state.
+
+        After an iteration that was cut short it is the next epoch, unless that took only one batch.
+        """
         return self._in_worker(turn) if (turn := workers.turn()) else self._begin(0, 1)
 
     def _in_worker(self, turn: tuple[int, int]) -> Iterator[B]:
@@ -72,28 +77,39 @@ class Epochs(Generic[B]):
         yield from self._begin(*turn)
 
     def _begin(self, worker: int, of: int) -> Iterator[B]:
+        return self._batches(self._start(worker, of), worker, of)
+
+    def _start(self, worker: int, of: int) -> object:
         self._place()
         self._native.begin(worker, of)
         self._iteration = object()
-        return self._batches(self._iteration, self.epoch)
+        return self._iteration
 
-    def _batches(self, iteration: object, epoch: int) -> Iterator[B]:
+    def _batches(self, iteration: object, worker: int, of: int) -> Iterator[B]:
+        if self._iteration is None:
+            # Lightning makes its iterator first, and only then calls `set_epoch`.
+            iteration = self._start(worker, of)
+        epoch, taken = self.epoch, 0
         try:
             while self._iteration is iteration and (arrays := self._native.next()) is not None:
+                taken += 1
                 if self.epoch != epoch:
                     self._iteration = None
                     self._post()
                     yield self._wrap(arrays)
                     return
+                if taken == 2:  # No longer a peek, so workers too must begin with the next epoch.
+                    self._post()
                 yield self._wrap(arrays)
             if self._iteration is not iteration:
                 raise OptionError("the loader was restarted or moved during this iteration; begin a new one")
         finally:
             if self._iteration is iteration:
+                self._iteration = _PEEKED if taken == 1 else None
                 self._native.stop()
 
     def __len__(self) -> int:
-        """The steps of the whole current epoch. Every rank takes that many."""
+        """The steps of the whole epoch that is running, or else that runs next. Every rank takes them."""
         self._place()
         return self._native.steps()
 
@@ -105,7 +121,7 @@ class Epochs(Generic[B]):
 
     @property
     def epoch(self) -> int:
-        """The current epoch. Taking an epoch's last batch advances it."""
+        """The current epoch. Taking its last batch advances it, as does iterating after cutting it short."""
         return self._native.epoch()
 
     @property
@@ -121,9 +137,9 @@ class Epochs(Generic[B]):
         if not 0 <= operator.index(epoch) < 2**32:
             raise OptionError(f"there is no epoch {epoch}")
         if epoch != self.epoch:
-            self._native.set_epoch(epoch)
             self._iteration = None
-        self._board.post(self._native.start())
+        self._native.set_epoch(epoch)
+        self._post()
 
     def state_dict(self, steps: int | None = None) -> dict[str, Any]:
         """The place after the batches taken so far: small, fit for JSON, and the same on every rank.
@@ -132,6 +148,9 @@ class Epochs(Generic[B]):
         """
         if steps is not None:
             self._place()
+            if self._board.is_signed() and (posted := self._native.start()["epoch"]) != self.epoch:
+                self._native.set_epoch(posted)  # The workers went on after an epoch that was cut short.
+                self._iteration = None
         elif self._board.is_signed():
             raise OptionError("DataLoader workers hide how far the epoch is; call state_dict(steps=n)")
         return self._native.state(steps)
@@ -164,12 +183,13 @@ class Epochs(Generic[B]):
         if (data := sys.modules.get("torch.utils.data")) and hasattr(self, "_native"):
             data.IterableDataset.register(Epochs)
             if not self._board.is_up():
-                self._board.post(self._native.start())
+                self._post()
         return type(self)
 
     def __getstate__(self) -> dict[str, Any]:
         kept = {name: getattr(self, name) for name in ("_build", "_framework", "_given", "_pin", "_board")}
-        return kept | {"_inherited": self._distributed(), "state": self._native.state(None)}
+        state = self._native.start() if self._iteration is _PEEKED else self._native.state(None)
+        return kept | {"_inherited": self._distributed(), "state": state}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         state = saved.pop("state")

@@ -16,7 +16,7 @@ from typing import Any
 from ..errors import OptionError
 
 MAX_WORKERS = 1024
-POSITION = ("epoch", "batches", "items")
+POSITION = ("epoch", "batches", "items", "version")
 _POST = len(POSITION)
 _SIGNATURES = _POST + 1
 

@@ -1,5 +1,7 @@
 //! Sorts items by length and cuts them into batches that fit a budget.
 
+use std::collections::{BTreeSet, HashMap};
+
 use voxmill_base::random::Rng;
 
 use super::{Item, Size};
@@ -40,7 +42,16 @@ impl Budget {
 
 /// Longest first, give or take the jitter. Up to `run` neighbours of like length stay together.
 pub fn sort(items: &[(Item, Size)], run: u64, rng: &mut Rng) -> Vec<(Item, Size)> {
-    assert!(items.len() < 1 << INDEX_BITS);
+    let mut sorted = Vec::with_capacity(items.len());
+    // Only the remainders of hundreds of windows make several parts.
+    for part in items.chunks(1 << INDEX_BITS) {
+        let keys = sorted_keys(part, run, rng);
+        sorted.extend(keys.iter().map(|key| part[(key & ((1 << INDEX_BITS) - 1)) as usize]));
+    }
+    sorted
+}
+
+fn sorted_keys(items: &[(Item, Size)], run: u64, rng: &mut Rng) -> Vec<u64> {
     let (mut key, mut leader, mut followers) = (0, 0, run);
     let mut keys = Vec::with_capacity(items.len());
     for (index, (item, size)) in items.iter().enumerate() {
@@ -55,7 +66,7 @@ pub fn sort(items: &[(Item, Size)], run: u64, rng: &mut Rng) -> Vec<(Item, Size)
         keys.push(!key << INDEX_BITS | index as u64);
     }
     keys.sort_unstable();
-    keys.iter().map(|key| items[(key & ((1 << INDEX_BITS) - 1)) as usize]).collect()
+    keys
 }
 
 /// Where each batch starts, and where the last, which may not be full, ends. Unless `keep_order`,
@@ -79,5 +90,33 @@ pub fn cut(items: &mut [(Item, Size)], budget: &Budget, keep_order: bool) -> Vec
     if !items.is_empty() {
         offsets.push(items.len());
     }
+    offsets
+}
+
+/// As [`cut`], with no two copies of an item in one batch. Copies are of one length, so sorting puts
+/// them side by side; here each waits until the batch of the one before it is closed.
+pub fn cut_separating_copies(items: &mut [(Item, Size)], budget: &Budget, keep_order: bool) -> Vec<usize> {
+    let (mut first_copies, mut next_copies) = (HashMap::with_capacity(items.len()), vec![None; items.len()]);
+    for (index, (item, _)) in items.iter().enumerate().rev() {
+        next_copies[index] = first_copies.insert((item.source, item.row), index);
+    }
+    let mut ready: BTreeSet<usize> = first_copies.into_values().collect();
+    let (mut offsets, mut order) = (vec![0], Vec::with_capacity(items.len()));
+    while let Some(first) = ready.pop_first() {
+        let (start, mut largest) = (order.len(), items[first].1);
+        order.push(first);
+        while let Some(next) = ready.iter().copied().take(LOOKAHEAD).find(|&index| {
+            (!keep_order || index == order.len())
+                && budget.holds(order.len() - start + 1, largest.max(items[index].1))
+        }) {
+            ready.remove(&next);
+            order.push(next);
+            largest = largest.max(items[next].1);
+        }
+        ready.extend(order[start..].iter().filter_map(|&index| next_copies[index]));
+        offsets.push(order.len());
+    }
+    let ordered: Vec<_> = order.into_iter().map(|index| items[index]).collect();
+    items.copy_from_slice(&ordered);
     offsets
 }

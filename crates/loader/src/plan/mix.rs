@@ -78,6 +78,11 @@ struct Pass {
 pub struct EpochItems(Vec<Pass>);
 
 impl EpochItems {
+    /// Whether the epoch takes from several passes over one source.
+    pub fn may_repeat(&self) -> bool {
+        self.0.windows(2).any(|passes| passes[0].source == passes[1].source)
+    }
+
     #[inline]
     pub fn get(&self, index: u64) -> Item {
         let pass = &self.0[self.0.partition_point(|pass| pass.first <= index) - 1];

@@ -28,8 +28,8 @@ pub use self::mix::Mix;
 pub use self::padding::Padding;
 use self::permutation::Permutation;
 
-/// The version of the planning algorithm.
-pub const VERSION: u32 = 1;
+/// The version of the planning algorithm. Version 1 let copies of an item share a batch.
+pub const VERSION: u32 = 2;
 /// Items per window.
 pub const WINDOW: u64 = 1 << 16;
 
@@ -117,6 +117,8 @@ pub struct Plan {
     sizes: Arc<dyn Sizes>,
     draws: Draws,
     items: EpochItems,
+    /// Whether an item may come more than once, and its copies must go to different batches.
+    separates_copies: bool,
     order: Option<Permutation>,
     /// The places in the order that each window covers.
     windows: Vec<Range<u64>>,
@@ -139,12 +141,21 @@ impl Cutting {
 }
 
 impl Plan {
-    pub fn new(recipe: &Recipe, sizes: Arc<dyn Sizes>, epoch: u64, context: &Context) -> Result<Self> {
+    /// `version` is [`VERSION`], or the earlier one that began this epoch.
+    pub fn new(
+        recipe: &Recipe,
+        sizes: Arc<dyn Sizes>,
+        epoch: u64,
+        version: u32,
+        context: &Context,
+    ) -> Result<Self> {
+        let items = recipe.mix.epoch(recipe.seed, epoch, recipe.run);
         let (len, draws) = (recipe.mix.len(), Draws::new(recipe.seed, epoch));
         let mut plan = Self {
             recipe: recipe.clone(),
             sizes,
-            items: recipe.mix.epoch(recipe.seed, epoch, recipe.run),
+            separates_copies: version > 1 && items.may_repeat(),
+            items,
             order: recipe
                 .shuffle
                 .then(|| Permutation::new(len, recipe.run, draws.0.fork(Purpose::Order as u64))),
@@ -218,7 +229,8 @@ impl Plan {
         if recipe.shuffle {
             items = cut::sort(&items, recipe.run, &mut rng);
         }
-        let offsets = cut::cut(&mut items, &recipe.budget, !recipe.shuffle);
+        let cut = if self.separates_copies { cut::cut_separating_copies } else { cut::cut };
+        let offsets = cut(&mut items, &recipe.budget, !recipe.shuffle);
         let mut batches: Vec<_> = offsets.windows(2).map(|ends| ends[0]..ends[1]).collect();
         let remainder = batches.pop().unwrap_or_default();
         if recipe.shuffle {

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -30,7 +30,7 @@ fn recipe(lens: Vec<u64>, weights: Option<&[f64]>) -> Recipe {
 }
 
 fn plan(recipe: &Recipe, epoch: u64) -> Arc<Plan> {
-    Arc::new(Plan::new(recipe, Arc::new(Drawn), epoch, &Context::default()).unwrap())
+    Arc::new(Plan::new(recipe, Arc::new(Drawn), epoch, VERSION, &Context::default()).unwrap())
 }
 
 /// `[step][rank][item]`, from `cursor` to the end.
@@ -81,6 +81,20 @@ proptest! {
         let tail = steps[steps.len().saturating_sub(2)..].concat();
         let idle = steps.concat().iter().filter(|batch| batch.is_empty()).count();
         prop_assert_eq!(idle, tail.len().saturating_sub(tail.concat().len()));
+    }
+
+    #[test]
+    fn copies_never_share_a_batch(recipe in any_recipe(), small in 1..40u64) {
+        let mix = Mix::new(vec![recipe.mix.len() + 2, small], Some(&[1.0, 1.0])).unwrap();
+        let plan = plan(&Recipe { mix: mix.clone(), ..recipe }, 1);
+        let batches = deal(&plan, Cursor::default(), 1).concat();
+        for batch in &batches {
+            let distinct: BTreeSet<_> = batch.iter().map(|item| (item.source, item.row)).collect();
+            let largest = batch.iter().map(|&item| plan.size(item)).fold(Size::default(), Size::max);
+            prop_assert!(distinct.len() == batch.len() && BUDGET.holds(batch.len(), largest));
+        }
+        let all = batches.concat();
+        prop_assert!(all.len() as u64 == mix.len() && BTreeSet::from_iter(&all).len() == all.len());
     }
 
     #[test]
@@ -136,10 +150,14 @@ fn windows_draw_from_the_whole_dataset_anew() {
 
 /// Saved states point into plans. If this fails, keep the old algorithm under the old version.
 #[test]
-fn the_plan_of_this_version_does_not_change() {
+fn the_plan_of_each_version_does_not_change() {
     let recipe = Recipe { run: 2, ..recipe(vec![700, 90], Some(&[2.0, 1.0])) };
-    let steps = deal(&plan(&recipe, 5), Cursor::default(), 7).concat();
-    let key: Vec<u64> =
-        steps.iter().flat_map(|batch| batch.iter().map(|item| item.row).chain([u64::MAX])).collect();
-    assert_eq!((VERSION, Rng::new(&key).bits()), (1, 14382979257171822825));
+    let digest = |version| {
+        let plan = Arc::new(Plan::new(&recipe, Arc::new(Drawn), 5, version, &Context::default()).unwrap());
+        let steps = deal(&plan, Cursor::default(), 7).concat();
+        let key: Vec<u64> =
+            steps.iter().flat_map(|batch| batch.iter().map(|item| item.row).chain([u64::MAX])).collect();
+        Rng::new(&key).bits()
+    };
+    assert_eq!(Vec::from_iter((1..=VERSION).map(digest)), [14382979257171822825, 6588212029183591633]);
 }

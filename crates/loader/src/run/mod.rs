@@ -18,7 +18,7 @@ pub use self::placement::{Placement, Turn};
 use self::prefetch::Prefetch;
 pub(crate) use self::read_ahead::ReadAhead;
 use self::state::Position;
-pub use self::state::{State, settings};
+pub use self::state::{State, changed_settings, settings};
 pub use self::stats::{Skip, Stages, Stats, timed};
 use crate::plan::{Cursor, Dealer, Draws, Item, Plan, Recipe, Size, Sizes};
 
@@ -49,6 +49,11 @@ pub trait Batcher: Sizes + 'static {
     /// All that the batches depend on, seed and epoch aside, for a saved state to be checked against.
     fn settings(&self) -> Map<String, Value>;
 
+    /// Describes each way in which [`Batcher::settings`] differs from those of a saved state.
+    fn changes_since(&self, saved: &Map<String, Value>) -> Result<Vec<String>> {
+        Ok(changed_settings(saved, &self.settings()))
+    }
+
     /// Makes [`Size::tokens`] known, if it is worked out only on demand.
     fn count_tokens(&self, _: &Context) -> Result<()> {
         Ok(())
@@ -75,11 +80,14 @@ pub struct Epochs<B: Batcher> {
     max_skips: usize,
     context: Context,
     placement: Placement,
-    /// Where iteration begins: the start of the epoch, or where a loaded state left it.
+    /// The start of the current epoch, or where a loaded state left it.
     start: Position,
     /// How far the consumer has come.
     now: Position,
-    plan: Option<(u64, Arc<Plan>)>,
+    /// The batches consumed since iteration began, or since `set_epoch`.
+    taken: u64,
+    /// With its epoch and its version.
+    plan: Option<((u64, u32), Arc<Plan>)>,
     running: Option<Running<B>>,
     stats: Stats,
 }
@@ -93,8 +101,9 @@ impl<B: Batcher> Epochs<B> {
             max_skips,
             context: context.clone(),
             placement: Placement::default(),
-            start: Position::default(),
-            now: Position::default(),
+            start: Position::start_of(0),
+            now: Position::start_of(0),
+            taken: 0,
             plan: None,
             running: None,
             stats: Stats::default(),
@@ -117,44 +126,66 @@ impl<B: Batcher> Epochs<B> {
         self.placement = placement;
     }
 
-    /// The current epoch. Consuming an epoch's last batch advances it.
+    /// The current epoch. Consuming an epoch's last batch advances it, and so does beginning an
+    /// iteration after one that was cut short.
     pub fn epoch(&self) -> u64 {
         self.now.epoch
     }
 
-    /// Moves to the start of `epoch`, unless a loaded state is waiting in that very epoch.
+    /// Makes the next iteration start `epoch`, or go on from a loaded state that is waiting in that
+    /// very epoch. An iteration over that epoch that is under way goes on.
     pub fn set_epoch(&mut self, epoch: u64) {
-        if epoch != self.start.epoch {
-            self.seek(Position::start_of(epoch));
+        if epoch != self.start.epoch || self.is_begun() {
+            self.start = Position::start_of(epoch);
         }
+        if epoch != self.now.epoch || self.running.is_none() {
+            self.seek(self.start);
+        }
+        self.taken = 0;
     }
 
     fn seek(&mut self, position: Position) {
-        (self.start, self.now, self.running) = (position, position, None);
+        (self.start, self.now, self.taken, self.running) = (position, position, 0, None);
     }
 
-    /// The steps of the whole current epoch, which every rank takes.
+    /// Whether more of the epoch has been consumed than a peek at one batch.
+    fn is_begun(&self) -> bool {
+        self.taken > 1
+    }
+
+    /// Where a new iteration would begin. It never repeats an epoch that was cut short.
+    fn next_start(&self) -> Position {
+        if self.is_begun() { self.start.start_of_next() } else { self.start }
+    }
+
+    /// A place in the epoch that is being iterated over, or else in the one that will be.
+    fn current(&self) -> Position {
+        if self.running.is_some() { self.now } else { self.next_start() }
+    }
+
+    /// The steps of the whole epoch that is being iterated over, or else of the one that will be.
+    /// Every rank takes that many.
     pub fn steps(&mut self) -> Result<u64> {
-        Ok(self.dealer(self.now.epoch)?.steps_left(Cursor::default(), self.placement.resolve()?.1))
+        self.steps_from(Position { cursor: Cursor::default(), ..self.current() })
     }
 
     /// The steps that a new iteration takes: fewer than [`Epochs::steps`] after a resume.
     pub fn steps_to_run(&mut self) -> Result<u64> {
-        Ok(self.dealer(self.start.epoch)?.steps_left(self.start.cursor, self.placement.resolve()?.1))
+        self.steps_from(self.next_start())
     }
 
-    fn plan(&mut self, epoch: u64) -> Result<Arc<Plan>> {
-        if let Some((_, plan)) = self.plan.as_ref().filter(|(planned, _)| *planned == epoch) {
+    fn steps_from(&mut self, position: Position) -> Result<u64> {
+        Ok(Dealer::new(self.plan(position)?).steps_left(position.cursor, self.placement.resolve()?.1))
+    }
+
+    fn plan(&mut self, Position { epoch, version, .. }: Position) -> Result<Arc<Plan>> {
+        if let Some((_, plan)) = self.plan.as_ref().filter(|(planned, _)| *planned == (epoch, version)) {
             return Ok(Arc::clone(plan));
         }
-        let plan = || Plan::new(&self.recipe, self.batcher.clone(), epoch, &self.context);
+        let plan = || Plan::new(&self.recipe, self.batcher.clone(), epoch, version, &self.context);
         let plan = Arc::new(timed(&mut self.stats.seconds.plan, plan)?);
-        self.plan = Some((epoch, Arc::clone(&plan)));
+        self.plan = Some(((epoch, version), Arc::clone(&plan)));
         Ok(plan)
-    }
-
-    fn dealer(&mut self, epoch: u64) -> Result<Dealer> {
-        self.plan(epoch).map(Dealer::new)
     }
 
     /// The state after the batches consumed so far.
@@ -162,31 +193,28 @@ impl<B: Batcher> Epochs<B> {
         State::new(self.now, self.batcher.settings())
     }
 
-    /// The state where iteration begins.
+    /// The state where a new iteration would begin.
     pub fn starting_state(&self) -> State {
-        State::new(self.start, self.batcher.settings())
+        State::new(self.next_start(), self.batcher.settings())
     }
 
-    /// The state `steps` steps after where iteration begins, for when copies do the iterating.
+    /// The state `steps` steps after the epoch's start or a loaded state, for when copies do the
+    /// iterating.
     pub fn state_after(&mut self, steps: u64) -> Result<State> {
-        let (Position { epoch, cursor }, left) = (self.start, self.steps_to_run()?);
+        let (start @ Position { epoch, .. }, left) = (self.start, self.steps_from(self.start)?);
         if steps > left {
             return Err(Error::usage(format!("steps is {steps}, but epoch {epoch} had {left} steps to run"))
                 .with_remedy("count the steps since set_epoch or load_state_dict"));
         }
-        let cursor = self.dealer(epoch)?.skip(cursor, steps, self.placement.resolve()?.1);
-        let position = if steps == left {
-            Position::start_of(epoch.wrapping_add(1))
-        } else {
-            Position { epoch, cursor }
-        };
+        let cursor = Dealer::new(self.plan(start)?).skip(start.cursor, steps, self.placement.resolve()?.1);
+        let position = if steps == left { start.start_of_next() } else { Position { cursor, ..start } };
         Ok(State::new(position, self.batcher.settings()))
     }
 
     /// Makes the next iteration go on from `state`, which any number of ranks may have saved.
     pub fn load_state(&mut self, state: &State) -> Result<()> {
-        let position @ Position { epoch, cursor } = state.position(&self.batcher.settings())?;
-        let plan = self.plan(epoch)?;
+        let position @ Position { epoch, cursor, .. } = state.position(&*self.batcher)?;
+        let plan = self.plan(position)?;
         if cursor.batches >= plan.len() || cursor.items >= Dealer::new(plan).batch(cursor.batches).len() {
             return Err(Error::malformed(format!("the loader state points past the end of epoch {epoch}"))
                 .with_remedy("it is damaged: use an earlier one"));
@@ -204,7 +232,7 @@ impl<B: Batcher> Epochs<B> {
     /// the longest input, the most padded tokens, the most items, and the most inputs times tokens.
     pub fn largest_batches(&mut self) -> Result<Vec<B::Batch>> {
         self.batcher.count_tokens(&self.context)?;
-        let plan = self.plan(self.now.epoch)?;
+        let plan = self.plan(self.current())?;
         let (mut dealer, mut records) = (Dealer::new(Arc::clone(&plan)), [(0, 0); 5]);
         for number in 0..plan.len() {
             self.context.check()?;
@@ -229,23 +257,18 @@ impl<B: Batcher> Epochs<B> {
         numbers.into_iter().map(make).collect()
     }
 
-    /// Iterates over the current epoch, from its start or from a loaded state.
+    /// Iterates over the current epoch, from its start or from a loaded state. If the last iteration
+    /// was cut short after more than one batch, this is the next epoch instead.
     pub fn iter(&mut self) -> Result<impl Iterator<Item = Result<B::Batch>>> {
         self.begin(Turn::ALL)?;
-        Ok(std::iter::from_fn(|| {
-            loop {
-                if let Poll::Ready(batch) = self.poll() {
-                    return batch;
-                }
-            }
-        }))
+        Ok(Batches(self))
     }
 
     /// Starts the workers. With [`Epochs::poll`], this is [`Epochs::iter`] for a caller that cannot
     /// block for long.
     pub fn begin(&mut self, turn: Turn) -> Result<()> {
-        self.seek(self.start);
-        let ((rank, world_size), plan) = (self.placement.resolve()?, self.plan(self.start.epoch)?);
+        self.seek(self.next_start());
+        let ((rank, world_size), plan) = (self.placement.resolve()?, self.plan(self.start)?);
         let (mut dealer, mut cursor) = (Dealer::new(Arc::clone(&plan)), self.start.cursor);
         let steps = (0..dealer.steps_left(cursor, world_size)).map(move |_| {
             let step = dealer.step(cursor, rank, world_size);
@@ -321,8 +344,9 @@ impl<B: Batcher> Epochs<B> {
         }
         self.stats.add(stats);
         self.now.cursor = after;
+        self.taken += 1;
         if after.batches == running.batches {
-            self.seek(Position::start_of(self.now.epoch.wrapping_add(1)));
+            self.seek(self.now.start_of_next());
         } else {
             self.running = Some(Running { last_delivery: Some(Instant::now()), ..running });
         }
@@ -332,5 +356,26 @@ impl<B: Batcher> Epochs<B> {
     /// Stops the workers of an unfinished iteration, and frees what they made.
     pub fn stop(&mut self) {
         self.running = None;
+    }
+}
+
+/// One iteration. Dropping it stops the workers.
+struct Batches<'a, B: Batcher>(&'a mut Epochs<B>);
+
+impl<B: Batcher> Iterator for Batches<'_, B> {
+    type Item = Result<B::Batch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            if let Poll::Ready(batch) = self.0.poll() {
+                return batch;
+            }
+        }
+    }
+}
+
+impl<B: Batcher> Drop for Batches<'_, B> {
+    fn drop(&mut self) {
+        self.0.stop();
     }
 }

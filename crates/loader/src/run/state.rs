@@ -4,18 +4,25 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use voxmill_base::{Error, Result};
 
+use super::Batcher;
 use crate::plan::{self, Cursor};
 
 /// A place in the endless series of epochs.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Position {
     pub epoch: u64,
+    /// The plan's version: an epoch that an earlier release began ends as it was planned.
+    pub version: u32,
     pub cursor: Cursor,
 }
 
 impl Position {
     pub fn start_of(epoch: u64) -> Self {
-        Self { epoch, cursor: Cursor::default() }
+        Self { epoch, version: plan::VERSION, cursor: Cursor::default() }
+    }
+
+    pub fn start_of_next(self) -> Self {
+        Self::start_of(self.epoch.wrapping_add(1))
     }
 }
 
@@ -42,27 +49,28 @@ impl State {
             .map_err(|error| Error::malformed(format!("not a loader state: {error}")))
     }
 
-    pub(super) fn new(Position { epoch, cursor }: Position, settings: Map<String, Value>) -> Self {
-        Self { version: plan::VERSION, epoch, batches: cursor.batches, items: cursor.items, settings }
+    pub(super) fn new(Position { epoch, version, cursor }: Position, settings: Map<String, Value>) -> Self {
+        Self { version, epoch, batches: cursor.batches, items: cursor.items, settings }
     }
 
-    /// The position, if the state was saved with these `settings`.
-    pub(super) fn position(&self, settings: &Map<String, Value>) -> Result<Position> {
+    /// The position, if the state was saved with `batcher`'s settings.
+    pub(super) fn position(&self, batcher: &impl Batcher) -> Result<Position> {
         check_version(self.version.into())?;
-        let mut changes = Vec::new();
-        differences("", &self.settings, settings, &mut changes);
+        let changes = batcher.changes_since(&self.settings)?;
         if !changes.is_empty() {
             return Err(Error::usage(format!("the state is from another loader: {}", changes.join(", ")))
                 .with_remedy("restore what changed, or start an epoch afresh with set_epoch"));
         }
-        Ok(Position { epoch: self.epoch, cursor: Cursor { batches: self.batches, items: self.items } })
+        let cursor = Cursor { batches: self.batches, items: self.items };
+        let version = if cursor == Cursor::default() { plan::VERSION } else { self.version };
+        Ok(Position { epoch: self.epoch, version, cursor })
     }
 }
 
 fn check_version(version: u64) -> Result<()> {
-    if version != u64::from(plan::VERSION) {
+    if !(1..=plan::VERSION.into()).contains(&version) {
         return Err(Error::unsupported(format!("the loader state has version {version}"))
-            .with_remedy(format!("this voxmill reads version {}; upgrade it", plan::VERSION)));
+            .with_remedy(format!("this voxmill reads versions up to {}; upgrade it", plan::VERSION)));
     }
     Ok(())
 }
@@ -78,6 +86,13 @@ pub fn settings<'a>(
     settings.extend(replaced.into_iter().map(|(name, value)| (name.to_owned(), value.into())));
     settings.retain(|_, value| !value.is_null());
     settings
+}
+
+/// Describes each of the settings whose value is not the one that was saved.
+pub fn changed_settings(saved: &Map<String, Value>, now: &Map<String, Value>) -> Vec<String> {
+    let mut changes = Vec::new();
+    differences("", saved, now, &mut changes);
+    changes
 }
 
 fn differences(prefix: &str, saved: &Map<String, Value>, now: &Map<String, Value>, found: &mut Vec<String>) {
