@@ -44,10 +44,22 @@ class Arrays:
         return dataclasses.replace(self, **arrays)
 
     def to(self: Self, *args: Any, **kwargs: Any) -> Self:
-        """A batch with `Tensor.to` applied to every PyTorch tensor, to move it to a device."""
+        """A batch with `Tensor.to` applied to every array. A dtype changes only the floating-point ones."""
         import torch
 
-        return self.map(lambda array: torch.as_tensor(array).to(*args, **kwargs))
+        def keeping(dtype: torch.dtype, argument: Any) -> Any:
+            if isinstance(argument, torch.Tensor):
+                return argument.new_empty(0, dtype=dtype)
+            return dtype if isinstance(argument, torch.dtype | type) else argument
+
+        def move(array: Any) -> Any:
+            tensor = torch.as_tensor(array)
+            if tensor.is_floating_point():
+                return tensor.to(*args, **kwargs)
+            keywords = {name: keeping(tensor.dtype, value) for name, value in kwargs.items()}
+            return tensor.to(*(keeping(tensor.dtype, value) for value in args), **keywords)
+
+        return self.map(move)
 
     def pin_memory(self: Self) -> Self:
         """A copy in page-locked memory from PyTorch's allocator, which knows when a transfer ends."""

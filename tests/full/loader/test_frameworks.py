@@ -1,4 +1,5 @@
 import json
+from itertools import islice
 
 import pytest
 import torch
@@ -68,6 +69,41 @@ def test_inside_a_dataloader(librispeech, workers, start, persistent):
     assert contents(outer) == contents(alone)[2:]
 
 
+@pytest.mark.parametrize(
+    ("args", "kwargs"),
+    [
+        (("cpu", torch.bfloat16), {}),
+        ((torch.bfloat16, True), {}),
+        ((), {"device": "cpu", "dtype": torch.bfloat16, "non_blocking": True}),
+        ((torch.zeros(1, dtype=torch.bfloat16),), {}),
+    ],
+)
+def test_to_casts_only_floating_point_arrays(librispeech, args, kwargs):
+    batch = next(iter(Loader(librispeech, framework="torch", bos_eos=True, max_duration=60)))
+    moved = batch.to(*args, **kwargs)
+    assert moved.inputs.dtype == torch.bfloat16 and torch.equal(moved.inputs, batch.inputs.bfloat16())
+    for name in ("input_lengths", "tokens", "token_lengths", "tokens_bos", "tokens_eos", "sources"):
+        got = getattr(moved, name)
+        assert got.dtype == torch.int64 and torch.equal(got, getattr(batch, name))
+    assert batch.to("meta", torch.half).tokens.device.type == "meta"
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_dataloader_never_repeats_an_epoch_that_was_cut_short(librispeech, workers):
+    options = {"max_duration": 100, "features": "waveform", "framework": "torch"}
+    alone, inner = Loader(librispeech, **options), Loader(librispeech, **options)
+    outer = DataLoader(inner, batch_size=None, num_workers=workers)
+    list(islice(inner, 2))
+    alone.set_epoch(1)
+    assert contents(islice(outer, 3)) == contents(islice(alone, 3))
+    assert inner.state_dict(steps=3) == alone.state_dict()
+    if workers:
+        with pytest.raises(voxmill.Error, match="would repeat epoch 1"):
+            next(iter(outer))
+        inner.set_epoch(2)
+    assert contents(islice(outer, 3)) == contents(islice(alone, 3))
+
+
 def test_a_loader_made_before_pytorch_is_imported(librispeech, script):
     source = """
         import sys, voxmill
@@ -127,3 +163,36 @@ def test_lightning_on_two_processes(librispeech, every_id, script, tmp_path, wor
 
     assert all(sorted(seen(name)) == every_id for name in ("train0", "train1", "valid0", "valid1"))
     assert seen("train0") != seen("train1")
+
+
+def test_lightning_with_capped_epochs_and_a_resume(librispeech, script):
+    source = """
+        import json, sys, lightning, torch, voxmill
+        seen = []
+
+        class Module(lightning.LightningModule):
+            def __init__(self):
+                super().__init__()
+                self.layer = torch.nn.Linear(80, 1)
+
+            def training_step(self, batch):
+                seen.append(batch.ids)
+                return self.layer(batch.inputs).sum()
+
+            def configure_optimizers(self):
+                return torch.optim.SGD(self.parameters(), 0)
+
+        quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+        quiet["enable_model_summary"] = False
+        for epochs, checkpoint in ((2, None), (4, "last.ckpt")):
+            trainer = lightning.Trainer(
+                accelerator="cpu", max_epochs=epochs, limit_train_batches=3, **quiet
+            )
+            loader = voxmill.Loader(sys.argv[1], framework="torch", max_duration=60)
+            trainer.fit(Module(), loader, ckpt_path=checkpoint)
+            trainer.save_checkpoint("last.ckpt")
+        print(json.dumps(seen))
+    """
+    loader = Loader(librispeech, max_duration=60)
+    want = [batch.ids for _ in range(4) for batch in islice(loader, 3)]
+    assert json.loads(script(source, librispeech)) == want
