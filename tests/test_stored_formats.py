@@ -117,6 +117,23 @@ def test_a_state_is_still_refused_with_other_options(golden, monkeypatch, name, 
         make_loader(case | {"options": case["options"] | changed}).load_state_dict(case["state"])
 
 
+def test_the_epoch_after_a_state_has_todays_plan(golden, monkeypatch):
+    monkeypatch.chdir(golden)
+    resumed, fresh = make_loader(STATES["weights"]), make_loader(STATES["weights"])
+    resumed.load_state_dict(STATES["weights"]["state"])
+    assert any(len(set(batch.ids)) < len(batch) for batch in list(resumed))
+    fresh.set_epoch(resumed.epoch)
+    assert digest(resumed) == digest(fresh)
+
+
+@pytest.mark.parametrize("name", ["fbank", "lhotse", "whisper", "mfcc"])
+def test_saved_feature_options_make_the_same_extractor(golden, monkeypatch, name):
+    monkeypatch.chdir(golden)
+    settings = make_loader(STATES[name]).state_dict()["settings"]
+    saved = STATES[name]["state"]["settings"]["feature_options"]
+    assert voxmill.dsp.Extractor(**saved).options == settings["feature_options"]
+
+
 def test_stored_features_and_their_statistics(golden):
     source, stats = golden / "speech/manifest.jsonl", golden / "stored/global_cmvn.stats"
     options = {"shuffle": False, "cmvn": stats}

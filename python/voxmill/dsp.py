@@ -52,10 +52,16 @@ class Extractor:
 
 
 class Fbank(Extractor):
-    """Log mel filterbank features. Further keywords are Kaldi's options."""
+    """Log mel filterbank features. A preset is a set of options, and further keywords override them.
+
+    They have Kaldi's names; `n_fft`, `win_length` and `hop_length` are sizes in samples.
+    """
 
     def __init__(
-        self, preset: Literal["kaldi", "lhotse", "whisper"] = "kaldi", num_mel_bins: int = 80, **options: Any
+        self,
+        preset: Literal["kaldi", "lhotse", "whisper"] = "kaldi",
+        num_mel_bins: int | None = None,
+        **options: Any,
     ) -> None:
         super().__init__(kind="fbank", preset=preset, num_mel_bins=num_mel_bins, **options)
 

@@ -23,7 +23,40 @@ def test_any_float_array_will_do():
         assert np.array_equal(voxmill.Fbank()(samples), want)
 
 
-@pytest.mark.parametrize("extractor", [voxmill.Fbank("lhotse", frame_shift=20), voxmill.Mfcc(num_ceps=7)])
+def test_sizes_in_samples():
+    in_samples = voxmill.Fbank(n_fft=1024, win_length=1024, hop_length=256)
+    assert np.array_equal(in_samples(NOISE), voxmill.Fbank(frame_length=64, frame_shift=16)(NOISE))
+    assert (in_samples.options["frame_length_ms"], in_samples.options["frame_shift_ms"]) == (64, 16)
+    assert np.array_equal(voxmill.Fbank(n_fft=400)(NOISE), voxmill.Fbank(round_to_power_of_two=False)(NOISE))
+    assert voxmill.Fbank(frame_length_ms=500, frame_shift_ms=250)(NOISE).shape == (3, 80)
+
+
+@pytest.mark.parametrize("preset", ["kaldi", "lhotse", "whisper"])
+@pytest.mark.parametrize("other", ["kaldi", "lhotse", "whisper"])
+def test_a_preset_is_only_its_options(preset, other):
+    named = voxmill.Fbank(preset)
+    options = {name: value for name, value in named.options.items() if name not in ("kind", "preset")}
+    assert np.array_equal(voxmill.Fbank(other, **options)(NOISE), named(NOISE))
+
+
+@pytest.mark.parametrize("options", [{}, {"snip_edges": False}, {"snip_edges": False, "center": True}])
+@pytest.mark.parametrize("more", [{}, {"use_energy": True}, {"dither": 1}, {"log10": True}])
+def test_padding_to_a_length_is_appending_silence(options, more):
+    padded, plain = voxmill.Fbank(pad_to_seconds=1, **options, **more), voxmill.Fbank(**options, **more)
+    for length in (0, 5000, 15700, 15990):
+        want = plain(np.pad(NOISE[:length], (0, 16000 - length)))
+        np.testing.assert_allclose(padded(NOISE[:length]), want, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "extractor",
+    [
+        voxmill.Fbank("lhotse", frame_shift=20),
+        voxmill.Fbank("whisper", low_freq=20),
+        voxmill.Fbank(sample_rate=22050, win_length=1000, hop_length=256),
+        voxmill.Mfcc(num_ceps=7),
+    ],
+)
 def test_extractors_pickle(extractor):
     assert np.array_equal(pickle.loads(pickle.dumps(extractor))(NOISE), extractor(NOISE))
 
@@ -34,7 +67,15 @@ def test_extractors_pickle(extractor):
         (lambda: voxmill.Fbank(num_mels=3), "num_mels"),
         (lambda: voxmill.Fbank(high_freq=9000), "cannot span"),
         (lambda: voxmill.Fbank(frame_length_ms=1e9), "frame_length_ms"),
-        (lambda: voxmill.Fbank("whisper", dither=1), "no option but"),
+        (lambda: voxmill.Fbank(frame_length=1024, frame_shift=256), "win_length, hop_length and n_fft"),
+        (lambda: voxmill.Fbank(frame_length=200, sample_rate=8000), "frame_length counts milliseconds"),
+        (lambda: voxmill.Mfcc(frame_shift=80), "frame_shift counts milliseconds"),
+        (lambda: voxmill.Fbank(frame_shift_ms=10, hop_length=256), "disagree"),
+        (lambda: voxmill.Fbank(n_fft=256), "n_fft must be"),
+        (lambda: voxmill.Fbank(hop_length=0), "hop_length must"),
+        (lambda: voxmill.Fbank(center=True), "snip_edges"),
+        (lambda: voxmill.Fbank("whisper", use_energy=True), "no use_energy"),
+        (lambda: voxmill.Mfcc(preset="whisper"), "not mfcc"),
         (lambda: voxmill.Fbank(num_ceps=3), "options of mfcc"),
         (lambda: voxmill.Fbank()(np.zeros(999, np.int16)), "divide 16-bit"),
         (lambda: voxmill.Fbank()(np.zeros((1, 999))), "shape"),

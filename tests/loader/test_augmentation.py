@@ -39,6 +39,28 @@ def test_gain_and_noise_keep_to_their_ranges(dataset, clean, tmp_path):
     assert 15 < len(ratios) < 45 and 5 <= min(ratios) < 8 and 12 < max(ratios) <= 15
 
 
+@pytest.mark.parametrize(("click", "highest"), [(1 / 32768, 0), (0.02, 0.91)])
+def test_a_click_in_silence_is_not_made_loud(dataset, clean, tmp_path, click, highest):
+    noise = np.zeros(1600, np.float32)
+    noise[800] = click
+    voxmill.write_audio(tmp_path / "click.wav", noise, 16000)
+    noises = write_manifest(tmp_path / "noises.jsonl", [{"audio": "click.wav"}])
+    noisy = waveforms(dataset, noise=noises, noise_probability=1, noise_snr_db=(0, 0))
+    added = [np.abs(got - clean[key]).max() for key, got in noisy.items()]
+    assert 0.9 * highest <= min(added) and max(added) <= highest
+    assert max(np.abs(got).max() for got in noisy.values()) <= 1
+
+
+def test_draws_follow_the_row_and_not_the_id(manifest, tmp_path):
+    def gains(prefix, order):
+        clips = [{"id": f"{prefix}{i}", "audio": str(manifest.parent / f"u{i}.flac")} for i in order]
+        source = write_manifest(tmp_path / "m.jsonl", clips)
+        plain, changed = (waveforms(source, shuffle=False, gain_db=gain) for gain in (None, (-6, 6)))
+        return [decibels(changed[key], plain[key]) for key in plain]
+
+    assert gains("a", range(8)) == pytest.approx(gains("b", range(8, 0, -1)), abs=1e-4)
+
+
 def test_reverberation_keeps_time_and_energy(dataset, clean, tmp_path):
     response = np.zeros((400, 2), np.float32)
     response[[50, 350], 0], response[10, 1] = (0.5, 0.25), 0.9
@@ -68,6 +90,27 @@ def test_spec_augment_masks_with_the_mean_and_spares_padding(dataset):
     for key, got in rows(batches).items():
         np.testing.assert_allclose(got[got != plain[key]], plain[key].mean(), rtol=1e-5)
     assert 0.2 < np.mean([np.mean(got != plain[key]) for key, got in rows(batches).items()]) < 0.5
+
+
+@pytest.mark.parametrize(
+    ("seconds", "options", "masks", "widest"),
+    [
+        (10, {}, 2, 73),  # Two masks share 15% of 998 frames.
+        # PaddleSpeech's recipes: two masks of 0 to 39 frames, however short the utterance.
+        (2, {"time_masks": 2, "time_width": 40, "time_share": 1, "probability": 1}, 2, 39),
+    ],
+)
+def test_the_number_and_width_of_time_masks(tmp_path, seconds, options, masks, widest):
+    samples = np.random.default_rng(0).uniform(-0.1, 0.1, seconds * 1000).astype(np.float32)
+    voxmill.write_audio(tmp_path / "a.wav", samples, 1000)
+    source = write_manifest(tmp_path / "m.jsonl", [{"id": f"u{i}", "audio": "a.wav"} for i in range(600)])
+    options = options | {"time_warp": 0, "freq_masks": 0}
+    loader = Loader(source, features=voxmill.Fbank(num_mel_bins=3, sample_rate=1000), spec_augment=options)
+    masked = np.concatenate([np.ptp(batch.inputs, axis=2) == 0 for batch in loader])
+    edges = np.diff(masked.astype(int), prepend=0, append=0)
+    counts, widths = (edges == 1).sum(1), np.flatnonzero(edges == -1) - np.flatnonzero(edges == 1)
+    assert counts.max() == masks and widths[np.repeat(counts, counts) == masks].max() == widest
+    assert np.mean(counts > 0) == pytest.approx(options.get("probability", 0.9), abs=0.04)
 
 
 def test_normalisation(dataset, tmp_path):

@@ -22,7 +22,7 @@ mod levels;
 mod resample;
 
 pub use cmvn::Cmvn;
-pub use features::{Extractor, FeatureKind, FeatureOptions, Preset, WindowType};
+pub use features::{Extractor, FeatureKind, FeatureOptions, MelScale, OptionChange, Preset, WindowType};
 pub use levels::Levels;
 pub use resample::{Quality, Resampler};
 

@@ -123,3 +123,28 @@ def test_the_lhotse_preset(clips):
 
     for clip in clips[::20]:
         assert_close(voxmill.Fbank("lhotse")(read(clip)), lhotse.Fbank().extract(read(clip), 16000))
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [
+        {"n_fft": 1024, "win_length": 1024, "hop_length": 256},
+        {"n_fft": 512, "win_length": 401, "hop_length": 160},
+        {"n_fft": 405, "win_length": 320, "hop_length": 80},
+    ],
+    ids=str,
+)
+def test_sizes_in_samples_against_torchaudio(clips, sizes):
+    import torch
+    from torchaudio.transforms import MelSpectrogram
+
+    samples = read(clips[0])[:32000]
+    theirs = MelSpectrogram(**sizes, f_min=50, f_max=7000, n_mels=40, norm="slaney", mel_scale="slaney")
+    if sizes["n_fft"] % 2:  # torchaudio takes the last bin for Nyquist, which an odd FFT does not have.
+        from torchaudio.functional import melscale_fbanks
+
+        filters = melscale_fbanks(sizes["n_fft"] + 1, 50, 7000, 40, 16000, "slaney", "slaney")
+        theirs.mel_scale.fb = filters[::2]
+    plain = {"log10": False, "dynamic_range": 0, "log_offset": 0, "log_scale": 1, "pad_to_seconds": 0}
+    ours = voxmill.Fbank("whisper", 40, low_freq=50, high_freq=7000, drop_last_frame=False, **plain, **sizes)
+    assert_close(ours(samples), theirs(torch.from_numpy(samples)).clamp(1e-10).log().T.numpy())

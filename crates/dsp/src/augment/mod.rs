@@ -6,6 +6,11 @@ mod spec_augment;
 pub use reverb::Reverberator;
 pub use spec_augment::SpecAugment;
 
+/// Noise below one step of 16-bit audio is a recording of nothing.
+const SILENT_RMS: f64 = 1.0 / 32768.0;
+/// The peaks of steady noise are within this many times its RMS, and are never held back.
+const STEADY_CREST: f32 = 5.0;
+
 /// The sum of `term` over `values`, in 16 interleaved parts so that it vectorises.
 #[inline(always)]
 fn sum_of(values: &[f32], term: impl Fn(f32) -> f32) -> f64 {
@@ -26,6 +31,11 @@ fn energy(samples: &[f32]) -> f64 {
     sum_of(samples, |sample| sample * sample)
 }
 
+/// The largest magnitude. Magnitudes are ordered as their bits are, and comparing those vectorises.
+fn peak(samples: &[f32]) -> f32 {
+    f32::from_bits(samples.iter().fold(0, |peak, sample| peak.max(sample.abs().to_bits())))
+}
+
 /// Makes `samples` louder by `decibels`. Nothing is clipped.
 pub fn apply_gain(samples: &mut [f32], decibels: f64) {
     let factor = 10f64.powf(decibels / 20.0) as f32;
@@ -33,14 +43,20 @@ pub fn apply_gain(samples: &mut [f32], decibels: f64) {
 }
 
 /// Adds `noise`, repeated to the length of `samples`, at a signal-to-noise ratio in decibels.
-/// Silent noise adds nothing.
+///
+/// Noise that is all but silent adds nothing. Noise whose energy lies in a few clicks is added more
+/// quietly than asked, where those would go past both full scale and the signal's own peak.
 pub fn add_noise(samples: &mut [f32], noise: &[f32], snr_db: f64) {
+    let (len, noise) = (samples.len() as f64, &noise[..noise.len().min(samples.len())]);
     let noise_energy: f64 =
         samples.chunks(noise.len().max(1)).map(|part| energy(&noise[..part.len().min(noise.len())])).sum();
-    if noise_energy == 0.0 {
+    if noise_energy <= len * SILENT_RMS * SILENT_RMS {
         return;
     }
     let factor = (energy(samples) / noise_energy / 10f64.powf(snr_db / 10.0)).sqrt() as f32;
+    let (signal_peak, wanted_rms) = (peak(samples), factor * (noise_energy / len).sqrt() as f32);
+    let highest = (1.0 - signal_peak).max(signal_peak).max(STEADY_CREST * wanted_rms);
+    let factor = factor.min(highest / peak(noise));
     for part in samples.chunks_mut(noise.len()) {
         part.iter_mut().zip(noise).for_each(|(sample, noise)| *sample += factor * noise);
     }

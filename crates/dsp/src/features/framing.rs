@@ -2,17 +2,19 @@
 
 use voxmill_base::random::Rng;
 
-use super::{FeatureOptions, Preset};
+use super::FeatureOptions;
 use crate::lanes::span;
-
-/// Whisper's models see exactly 30 s.
-const WHISPER_SAMPLES: usize = 480_000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Framing {
     pub len: usize,
     pub shift: usize,
+    /// Shorter audio is followed by silence up to this many samples.
+    pub padded_len: usize,
     edges: Edges,
+    /// Where the first frame starts; before the audio, if negative.
+    first_start: isize,
+    drop_last: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,41 +22,51 @@ enum Edges {
     Snipped,
     /// Mirrored, repeating the outermost sample.
     Reflected,
-    /// Silence up to 30 s, then mirrored about the outermost sample.
-    Whisper,
+    /// Mirrored about the outermost sample, by half of an FFT of this size.
+    Centered(usize),
 }
 
 impl Framing {
     pub fn new(options: &FeatureOptions) -> Self {
-        let edges = match options.preset {
-            Preset::Whisper => Edges::Whisper,
-            _ if options.snips() => Edges::Snipped,
-            _ => Edges::Reflected,
+        let (len, shift, fft_size) = (options.frame_len(), options.hop(), options.fft_size());
+        let (edges, first_start) = if options.snip_edges {
+            (Edges::Snipped, 0)
+        } else if options.center {
+            (Edges::Centered(fft_size), ((fft_size - len) / 2) as isize - (fft_size / 2) as isize)
+        } else {
+            (Edges::Reflected, (shift / 2) as isize - (len / 2) as isize)
         };
-        Self {
-            len: options.samples_in(options.frame_length_ms),
-            shift: options.samples_in(options.frame_shift_ms),
-            edges,
-        }
-    }
-
-    pub fn padded_samples(&self, samples: usize) -> usize {
-        if self.edges == Edges::Whisper { samples.max(WHISPER_SAMPLES) } else { samples }
+        let padded_len = options.samples_in(options.pad_to_seconds * 1000.0);
+        Self { len, shift, padded_len, edges, first_start, drop_last: options.drop_last_frame }
     }
 
     /// The frames that are given, silence included.
     pub fn frames(&self, samples: usize) -> usize {
-        match self.edges {
-            Edges::Snipped => samples.checked_sub(self.len).map_or(0, |rest| rest / self.shift + 1),
+        let samples = samples.max(self.padded_len);
+        let after = |first: usize| samples.checked_sub(first).map_or(0, |rest| rest / self.shift + 1);
+        let frames = match self.edges {
+            _ if samples == 0 => 0,
+            Edges::Snipped => after(self.len),
             Edges::Reflected => (samples + self.shift / 2) / self.shift,
-            Edges::Whisper => self.padded_samples(samples) / self.shift,
-        }
+            Edges::Centered(fft_size) => after(fft_size % 2),
+        };
+        frames.saturating_sub(self.drop_last.into())
     }
 
-    /// The frames that start within `reach` samples after the audio, or before.
-    pub fn frames_within(&self, samples: usize, reach: usize) -> usize {
+    /// The frames that stand for the audio, not for the silence that pads it.
+    pub fn audio_frames(&self, samples: usize) -> usize {
         let all = self.frames(samples);
-        if self.edges == Edges::Whisper { all.min((samples + reach).div_ceil(self.shift)) } else { all }
+        if samples < self.padded_len { all.min(samples.div_ceil(self.shift)) } else { all }
+    }
+
+    /// The frames after which all hold only the silence that pads the audio.
+    pub fn frames_before_silence(&self, samples: usize) -> usize {
+        let all = self.frames(samples);
+        // Audio that ends near the padded length is reflected into the last frames.
+        if samples + self.len > self.padded_len {
+            return all;
+        }
+        all.min(samples.saturating_add_signed(-self.first_start).div_ceil(self.shift))
     }
 
     /// `len` samples from the start of `frame` on.
@@ -65,20 +77,20 @@ impl Framing {
         len: usize,
         scratch: &'a mut Vec<f32>,
     ) -> &'a [f32] {
-        let (start, end) = ((frame * self.shift) as isize, self.padded_samples(audio.len()) as isize);
-        let (half_len, half_shift) = (self.len as isize / 2, self.shift as isize / 2);
+        let start = (frame * self.shift) as isize + self.first_start;
+        let end = audio.len().max(self.padded_len) as isize;
         let at = |position: isize| audio.get(position as usize).copied().unwrap_or(0.0);
         match self.edges {
             Edges::Snipped => span(audio, start, len, scratch, |_| 0.0),
-            Edges::Reflected => span(audio, start + half_shift - half_len, len, scratch, |position| {
+            Edges::Reflected => span(audio, start, len, scratch, |position| {
                 // Lanes past the last frame are thrown away, so spare them the division.
                 let position =
                     if position > end + self.len as isize { 0 } else { position.rem_euclid(2 * end) };
                 at(position.min(2 * end - 1 - position))
             }),
-            Edges::Whisper => span(audio, start - half_len, len, scratch, |position| {
-                at(position.abs().min(2 * end - 2 - position))
-            }),
+            Edges::Centered(_) => {
+                span(audio, start, len, scratch, |position| at(position.abs().min(2 * end - 2 - position)))
+            }
         }
     }
 }

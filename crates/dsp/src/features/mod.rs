@@ -1,7 +1,9 @@
 //! Fbank and MFCC, a frame in each SIMD lane.
 
 mod framing;
+mod given;
 mod options;
+mod presets;
 mod spectrum;
 mod tables;
 #[cfg(test)]
@@ -16,14 +18,11 @@ use voxmill_base::unrolled;
 use voxmill_base::{Error, Result};
 
 use self::framing::Framing;
-pub use self::options::{FeatureKind, FeatureOptions, Preset, WindowType};
+pub use self::given::OptionChange;
+pub use self::options::{FeatureKind, FeatureOptions, MelScale, WindowType};
+pub use self::presets::Preset;
 use self::spectrum::MelSpectrum;
 use crate::lanes::square_starts;
-
-/// The least filter energy of Whisper, and the energy that Lhotse pads batches with.
-const QUIET: f32 = 1e-10;
-/// Whisper keeps this many decades below an utterance's loudest bin.
-const WHISPER_RANGE: f32 = 8.0;
 
 /// Computes features from samples in `[-1, 1]`. Threads can share one.
 #[derive(Clone, Debug)]
@@ -31,7 +30,6 @@ pub struct Extractor {
     options: FeatureOptions,
     level: Level,
     framing: Framing,
-    sample_scale: f32,
     spectrum: MelSpectrum,
     /// `[cepstrum][filter]`; empty for fbank.
     cepstral: Vec<Vec<f32>>,
@@ -41,13 +39,11 @@ impl Extractor {
     /// Checks the options and builds their tables.
     pub fn new(options: &FeatureOptions) -> Result<Self> {
         options.validate()?;
-        let sample_scale = if options.preset == Preset::Kaldi { 32768.0 } else { 1.0 };
         Ok(Self {
             options: options.resolved(),
             level: simd::level()?,
             framing: Framing::new(options),
-            sample_scale,
-            spectrum: MelSpectrum::new(options, sample_scale)?,
+            spectrum: MelSpectrum::new(options)?,
             cepstral: if options.kind == FeatureKind::Mfcc {
                 tables::cepstral_transform(options)
             } else {
@@ -69,29 +65,35 @@ impl Extractor {
         }
     }
 
-    /// Samples from one frame to the next.
+    /// The rate of the audio that it takes, in hertz.
+    pub fn sample_rate(&self) -> u32 {
+        self.options.sample_rate
+    }
+
+    /// The hop: samples from one frame to the next.
     pub fn frame_shift(&self) -> usize {
         self.framing.shift
     }
 
-    /// The frames given for this many samples, with Whisper's padding.
+    /// The frames given for this many samples, with those of the silence up to
+    /// [`Extractor::padded_samples`].
     pub fn num_frames(&self, num_samples: usize) -> usize {
         self.framing.frames(num_samples)
     }
 
-    /// As [`Extractor::num_frames`], without Whisper's padding.
+    /// As [`Extractor::num_frames`], without the silence.
     pub fn num_audio_frames(&self, num_samples: usize) -> usize {
-        self.framing.frames_within(num_samples, 0)
+        self.framing.audio_frames(num_samples)
     }
 
-    /// The length that shorter audio is padded to: 30 s for Whisper, otherwise 0.
-    pub fn least_samples(&self) -> usize {
-        self.framing.padded_samples(0)
+    /// The fixed length that shorter audio is padded to, if there is one.
+    pub fn padded_samples(&self) -> Option<usize> {
+        Some(self.framing.padded_len).filter(|&len| len > 0)
     }
 
     /// What batches of these features are padded with.
     pub fn padding(&self) -> f32 {
-        if self.options.preset == Preset::Lhotse { QUIET.ln() } else { 0.0 }
+        self.options.padding_value as f32
     }
 
     /// `[frame][value]`. Dither, if any, is the same on every call.
@@ -104,14 +106,18 @@ impl Extractor {
     /// Fills `features`, which must hold exactly `num_frames * dim` values. `rng` draws the dither.
     pub fn extract_into(&self, samples: &[f32], features: &mut [f32], rng: &Rng) -> Result<()> {
         assert_eq!(features.len(), self.num_frames(samples.len()) * self.dim());
-        let sounding = self.framing.frames_within(samples.len(), self.framing.len / 2);
-        let (features, silence) = features.split_at_mut(sounding * self.dim());
+        // Silence has one known value, unless the options add to it.
+        let computed = match self.options.gives_only_logs() && self.options.dither == 0.0 {
+            true => self.framing.frames_before_silence(samples.len()) * self.dim(),
+            false => features.len(),
+        };
+        let (features, silence) = features.split_at_mut(computed);
         if !dispatch!(self.level, simd => self.run(simd, samples, features, rng)) {
             return Err(Error::malformed("the samples hold NaN, infinity or values far outside [-1, 1]")
-                .with_remedy("mend or remove the recording"));
+                .with_remedy("fix or remove the recording"));
         }
-        if self.options.preset == Preset::Whisper {
-            dispatch!(self.level, _ => compress_like_whisper(features, silence));
+        if self.options.rescales() || !silence.is_empty() {
+            dispatch!(self.level, _ => rescale(&self.options, features, silence));
         }
         Ok(())
     }
@@ -135,7 +141,7 @@ impl Extractor {
                 dithered.clear();
                 for lane in 0..lanes {
                     dithered.extend_from_slice(&frames.0[lane * shift..][..reach]);
-                    let deviation = self.options.dither as f32 / self.sample_scale;
+                    let deviation = self.options.dither as f32 / self.options.sample_scale as f32;
                     framing::dither(
                         &mut dithered[lane * reach..],
                         deviation,
@@ -174,7 +180,7 @@ impl Extractor {
         cepstra: &'a mut [S::f32s],
     ) -> &'a [S::f32s] {
         let options = &self.options;
-        let floor = if options.preset == Preset::Whisper { QUIET } else { f32::EPSILON };
+        let floor = options.log_floor as f32;
         if options.use_log_fbank {
             for filter in &mut filters[1..=options.bins()] {
                 *filter = ln(simd, filter.max(floor));
@@ -226,19 +232,23 @@ fn ln<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     exponent.mul_add(LN_2, series.mul_add(squared, 2.0) * s)
 }
 
-/// Takes natural logs to Whisper's scale, and fills the frames of `silence`.
+/// Takes natural logs to the options' base, range and scale, and fills the frames of `silence`.
 #[inline(always)]
-fn compress_like_whisper(features: &mut [f32], silence: &mut [f32]) {
-    let mut loudest = [QUIET.ln(); MAX_LANES];
+fn rescale(options: &FeatureOptions, features: &mut [f32], silence: &mut [f32]) {
+    let quietest = (options.log_floor as f32).ln();
+    let mut loudest = [quietest; MAX_LANES];
     for chunk in features.chunks(MAX_LANES) {
         for (loudest, &value) in loudest.iter_mut().zip(chunk) {
             *loudest = if value > *loudest { value } else { *loudest };
         }
     }
-    let floor = loudest.into_iter().fold(f32::MIN, f32::max) * LOG10_E - WHISPER_RANGE;
-    let scale = |value: f32| ((value * LOG10_E).max(floor) + 4.0) / 4.0;
+    let to_base = if options.log10 { LOG10_E } else { 1.0 };
+    let range = if options.dynamic_range > 0.0 { options.dynamic_range as f32 } else { f32::INFINITY };
+    let floor = loudest.into_iter().fold(f32::MIN, f32::max) * to_base - range;
+    let (offset, factor) = (options.log_offset as f32, options.log_scale as f32);
+    let scale = |value: f32| ((value * to_base).max(floor) + offset) * factor;
     for value in features {
         *value = scale(*value);
     }
-    silence.fill(scale(QUIET.ln()));
+    silence.fill(scale(quietest));
 }

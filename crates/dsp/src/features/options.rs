@@ -1,12 +1,15 @@
-//! Kaldi's feature options, and the presets that fill them in.
+//! The feature options: their names, their defaults, and which of them go together.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_base::{Error, Result};
 
-/// The longest frame and frame shift, in samples.
+use super::Preset;
+
+/// The longest frame, frame shift and FFT, in samples.
 const MAX_FRAME: usize = 1 << 15;
 const MAX_MEL_BINS: usize = 1024;
+const MAX_PADDED_SECONDS: f64 = 3600.0;
 
 /// Which features to compute.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -19,17 +22,15 @@ pub enum FeatureKind {
     Mfcc,
 }
 
-/// A toolkit's conventions for sample scale, window and edges.
+/// How the mel filters are spaced and shaped.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Preset {
-    /// Kaldi's defaults without dither: samples scaled by 32768, snipped edges.
+pub enum MelScale {
+    /// Triangles of height 1 on the scale 1127 ln(1 + f / 700).
     #[default]
     Kaldi,
-    /// Lhotse's and icefall's: unscaled samples, reflected edges, bins up to 400 Hz below Nyquist.
-    Lhotse,
-    /// Whisper's log-mel spectrogram, of audio padded with silence to 30 s.
-    Whisper,
+    /// Triangles of equal area in hertz, on a scale that is linear below 1 kHz, as librosa's.
+    Slaney,
 }
 
 /// Kaldi's window functions.
@@ -47,109 +48,139 @@ pub enum WindowType {
     Rectangular,
 }
 
-/// Kaldi's options, under Kaldi's names. One that is `None` follows the kind or the preset.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct FeatureOptions {
-    /// Which features to compute
-    pub kind: FeatureKind,
-    /// Conventions for sample scale, window and edges
-    pub preset: Preset,
-    /// The rate of the audio that features are computed from, in hertz
-    #[serde(alias = "sample_frequency", alias = "samp_freq")]
-    pub sample_rate: u32,
-    /// Mel filters [default: 80 for fbank, 23 for mfcc]
-    #[serde(alias = "num_bins")]
-    pub num_mel_bins: Option<usize>,
-    /// The length of a frame
-    #[serde(alias = "frame_length")]
-    pub frame_length_ms: f64,
-    /// The time from one frame to the next
-    #[serde(alias = "frame_shift")]
-    pub frame_shift_ms: f64,
-    /// Standard deviation of the noise added to each scaled sample
-    pub dither: f64,
-    /// The share of the previous sample that is subtracted
-    #[serde(alias = "preemph_coeff")]
-    pub preemphasis_coefficient: f64,
-    /// Subtract each frame's mean
-    pub remove_dc_offset: bool,
-    /// The window function
-    pub window_type: WindowType,
-    /// The constant term of the Blackman window
-    pub blackman_coeff: f64,
-    /// Pad frames to a power of two for the FFT
-    pub round_to_power_of_two: bool,
-    /// Give only frames that lie wholly in the audio [default: true for the kaldi preset]
-    pub snip_edges: Option<bool>,
-    /// Where the lowest filter starts, in hertz
-    pub low_freq: f64,
-    /// Where the highest filter ends, in hertz; 0 or less counts from Nyquist [default: 0; lhotse: -400]
-    pub high_freq: Option<f64>,
-    /// Vocal tract length warping factor
-    pub vtln_warp: f64,
-    /// The lower knee of the warping function, in hertz
-    pub vtln_low: f64,
-    /// The upper knee of the warping function, in hertz; a negative one counts from Nyquist
-    pub vtln_high: f64,
-    /// Add log energy to fbank, or put it in place of C0 [default: false for fbank, true for mfcc]
-    pub use_energy: Option<bool>,
-    /// The least energy of a frame
-    pub energy_floor: f64,
-    /// Measure energy before pre-emphasis and windowing
-    pub raw_energy: bool,
-    /// Put energy or C0 last, as HTK does
-    pub htk_compat: bool,
-    /// Take the log of the filter energies
-    pub use_log_fbank: bool,
-    /// Filter the power spectrum, not the magnitude
-    pub use_power: bool,
-    /// Cepstra of mfcc, with C0
-    pub num_ceps: usize,
-    /// The liftering constant of mfcc
-    pub cepstral_lifter: f64,
+/// Declares each option once, with its default, for [`FeatureOptions`] and for [`Given`].
+macro_rules! feature_options {
+    ($($(#[$attribute:meta])* $name:ident: $type:ty = $default:expr,)*) => {
+        /// How features are computed, under Kaldi's names where it has one. The defaults are those of
+        /// the default [`Preset`]. In deserialising, what is left out follows the preset that is named.
+        #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct FeatureOptions {
+            $($(#[$attribute])* pub $name: $type,)*
+        }
+
+        impl Default for FeatureOptions {
+            fn default() -> Self {
+                Self { $($name: $default,)* }
+            }
+        }
+
+        /// Only the options that were given.
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields, expecting = "feature options")]
+        pub(super) struct Given {
+            $($(#[$attribute])* pub $name: Option<$type>,)*
+            /// Kaldi's names for the two times.
+            pub frame_length: Option<f64>,
+            pub frame_shift: Option<f64>,
+        }
+
+        impl Given {
+            pub fn over(&self, base: FeatureOptions) -> FeatureOptions {
+                FeatureOptions { $($name: self.$name.unwrap_or(base.$name),)* }
+            }
+        }
+    };
 }
 
-impl Default for FeatureOptions {
-    fn default() -> Self {
-        Self {
-            kind: FeatureKind::Fbank,
-            preset: Preset::Kaldi,
-            sample_rate: 16_000,
-            num_mel_bins: None,
-            frame_length_ms: 25.0,
-            frame_shift_ms: 10.0,
-            dither: 0.0,
-            preemphasis_coefficient: 0.97,
-            remove_dc_offset: true,
-            window_type: WindowType::Povey,
-            blackman_coeff: 0.42,
-            round_to_power_of_two: true,
-            snip_edges: None,
-            low_freq: 20.0,
-            high_freq: None,
-            vtln_warp: 1.0,
-            vtln_low: 100.0,
-            vtln_high: -500.0,
-            use_energy: None,
-            energy_floor: 0.0,
-            raw_energy: true,
-            htk_compat: false,
-            use_log_fbank: true,
-            use_power: true,
-            num_ceps: 13,
-            cepstral_lifter: 22.0,
-        }
-    }
+feature_options! {
+    /// Which features to compute
+    kind: FeatureKind = FeatureKind::Fbank,
+    /// The toolkit whose values stand for the options that are not given
+    #[serde(rename = "preset")]
+    based_on: Preset = Preset::default(),
+    /// The rate of the audio that features are computed from, in hertz
+    #[serde(alias = "sample_frequency", alias = "samp_freq")]
+    sample_rate: u32 = 16_000,
+    /// Mel filters [default: 80 for fbank, 23 for mfcc]
+    #[serde(alias = "num_bins")]
+    num_mel_bins: Option<usize> = None,
+    /// The length of a frame
+    frame_length_ms: f64 = 25.0,
+    /// The time from one frame to the next
+    frame_shift_ms: f64 = 10.0,
+    /// The length of a frame in samples, in place of frame_length_ms
+    win_length: Option<usize> = None,
+    /// The samples from one frame to the next, in place of frame_shift_ms
+    hop_length: Option<usize> = None,
+    /// The size of the FFT, which frames are padded to [default: by round_to_power_of_two]
+    n_fft: Option<usize> = None,
+    /// What samples in [-1, 1] are multiplied by
+    sample_scale: f64 = 32768.0,
+    /// Standard deviation of the noise added to each scaled sample
+    dither: f64 = 0.0,
+    /// The share of the previous sample that is subtracted
+    #[serde(alias = "preemph_coeff")]
+    preemphasis_coefficient: f64 = 0.97,
+    /// Subtract each frame's mean
+    remove_dc_offset: bool = true,
+    /// The window function
+    window_type: WindowType = WindowType::Povey,
+    /// Use the periodic form of the window, as PyTorch does, not the symmetric one
+    periodic_window: bool = false,
+    /// The constant term of the Blackman window
+    blackman_coeff: f64 = 0.42,
+    /// Pad frames to a power of two for the FFT
+    round_to_power_of_two: bool = true,
+    /// Give only frames that lie wholly in the audio; otherwise its ends are reflected
+    snip_edges: bool = true,
+    /// Without snip_edges, centre frames on multiples of the shift, as torch.stft does
+    center: bool = false,
+    /// Leave out the last frame
+    drop_last_frame: bool = false,
+    /// Pad shorter audio with silence to this length; the loader then refuses longer audio
+    pad_to_seconds: f64 = 0.0,
+    /// How the filters are spaced and shaped
+    mel_scale: MelScale = MelScale::Kaldi,
+    /// Where the lowest filter starts, in hertz
+    low_freq: f64 = 20.0,
+    /// Where the highest filter ends, in hertz; 0 or less counts from Nyquist
+    high_freq: f64 = 0.0,
+    /// Vocal tract length warping factor
+    vtln_warp: f64 = 1.0,
+    /// The lower knee of the warping function, in hertz
+    vtln_low: f64 = 100.0,
+    /// The upper knee of the warping function, in hertz; a negative one counts from Nyquist
+    vtln_high: f64 = -500.0,
+    /// Add log energy to fbank, or put it in place of C0 [default: false for fbank, true for mfcc]
+    use_energy: Option<bool> = None,
+    /// The least energy of a frame
+    energy_floor: f64 = 0.0,
+    /// Measure energy before pre-emphasis and windowing
+    raw_energy: bool = true,
+    /// Put energy or C0 last, as HTK does
+    htk_compat: bool = false,
+    /// Take the log of the filter energies
+    use_log_fbank: bool = true,
+    /// Filter the power spectrum, not the magnitude
+    use_power: bool = true,
+    /// The least filter energy that the log is taken of
+    log_floor: f64 = f32::EPSILON.into(),
+    /// Take logs to base 10, not natural ones
+    log10: bool = false,
+    /// Raise logs to within this much of the utterance's largest; 0 for no limit
+    dynamic_range: f64 = 0.0,
+    /// What is then added to each log
+    log_offset: f64 = 0.0,
+    /// What that sum is multiplied by
+    log_scale: f64 = 1.0,
+    /// Cepstra of mfcc, with C0
+    num_ceps: usize = 13,
+    /// The liftering constant of mfcc
+    cepstral_lifter: f64 = 22.0,
+    /// What batches of these features are padded with
+    padding_value: f64 = 0.0,
 }
 
 impl FeatureOptions {
-    /// These options with nothing left to follow from the kind or the preset: the form to store.
+    /// These options with nothing left to follow from the kind, and with times that agree with any
+    /// counts of samples: the form to store.
     pub fn resolved(&self) -> Self {
+        let milliseconds = |samples: usize| samples as f64 * 1000.0 / f64::from(self.sample_rate);
         Self {
             num_mel_bins: Some(self.bins()),
-            snip_edges: Some(self.snips()),
-            high_freq: Some(self.high()),
+            frame_length_ms: self.win_length.map_or(self.frame_length_ms, milliseconds),
+            frame_shift_ms: self.hop_length.map_or(self.frame_shift_ms, milliseconds),
             use_energy: Some(self.has_energy()),
             ..self.clone()
         }
@@ -159,16 +190,24 @@ impl FeatureOptions {
         self.num_mel_bins.unwrap_or(if self.kind == FeatureKind::Mfcc { 23 } else { 80 })
     }
 
-    pub(super) fn snips(&self) -> bool {
-        self.snip_edges.unwrap_or(self.preset == Preset::Kaldi)
-    }
-
-    pub(super) fn high(&self) -> f64 {
-        self.high_freq.unwrap_or(if self.preset == Preset::Lhotse { -400.0 } else { 0.0 })
-    }
-
     pub(super) fn has_energy(&self) -> bool {
         self.use_energy.unwrap_or(self.kind == FeatureKind::Mfcc)
+    }
+
+    /// Samples in a frame.
+    pub(super) fn frame_len(&self) -> usize {
+        self.win_length.unwrap_or_else(|| self.samples_in(self.frame_length_ms))
+    }
+
+    /// Samples from one frame to the next.
+    pub(super) fn hop(&self) -> usize {
+        self.hop_length.unwrap_or_else(|| self.samples_in(self.frame_shift_ms))
+    }
+
+    pub(super) fn fft_size(&self) -> usize {
+        let len = self.frame_len();
+        let rounded = len.checked_next_power_of_two().filter(|_| self.round_to_power_of_two);
+        self.n_fft.or(rounded).unwrap_or(len)
     }
 
     /// Truncates, as Kaldi does: 25 ms at 22,050 Hz is 551 samples.
@@ -176,24 +215,53 @@ impl FeatureOptions {
         (f64::from(self.sample_rate) * 0.001 * milliseconds + 1e-6) as usize
     }
 
+    /// Whether every value of a frame is the log of a filter's energy.
+    pub(super) fn gives_only_logs(&self) -> bool {
+        self.kind == FeatureKind::Fbank && self.use_log_fbank && !self.has_energy()
+    }
+
+    /// Whether the natural logs are changed further.
+    pub(super) fn rescales(&self) -> bool {
+        self.log10 || self.dynamic_range > 0.0 || self.log_offset != 0.0 || self.log_scale != 1.0
+    }
+
     pub(super) fn validate(&self) -> Result<()> {
-        let frame = |milliseconds, least| (least..=MAX_FRAME).contains(&self.samples_in(milliseconds));
-        let (mfcc, whisper) = (self.kind == FeatureKind::Mfcc, self.preset == Preset::Whisper);
-        let plain =
-            Self { kind: self.kind, preset: self.preset, num_mel_bins: self.num_mel_bins, ..Self::default() };
-        let as_plain = |options: &Self| {
-            (options.num_ceps, options.cepstral_lifter) == (plain.num_ceps, plain.cepstral_lifter)
-        };
+        let (mfcc, defaults) = (self.kind == FeatureKind::Mfcc, Self::default());
+        let is_positive = |value: f64| (value as f32).is_normal() && value > 0.0;
         let rules = [
-            (frame(self.frame_length_ms, 2), "frame_length_ms must come to between 2 and 32768 samples"),
-            (frame(self.frame_shift_ms, 1), "frame_shift_ms must come to between 1 and 32768 samples"),
+            (self.sample_rate > 0, "sample_rate must be positive"),
+            (
+                (2..=MAX_FRAME).contains(&self.frame_len()),
+                "frame_length_ms or win_length must come to between 2 and 32768 samples",
+            ),
+            (
+                (1..=MAX_FRAME).contains(&self.hop()),
+                "frame_shift_ms or hop_length must come to between 1 and 32768 samples",
+            ),
+            (
+                (self.frame_len()..=MAX_FRAME).contains(&self.fft_size()),
+                "n_fft must be between the frame's length (win_length) and 32768",
+            ),
             ((3..=MAX_MEL_BINS).contains(&self.bins()), "num_mel_bins must be between 3 and 1024"),
-            (self.dither >= 0.0, "dither cannot be negative"),
-            (self.energy_floor >= 0.0, "energy_floor cannot be negative"),
+            (
+                self.dither >= 0.0 && self.energy_floor >= 0.0 && self.dynamic_range >= 0.0,
+                "dither, energy_floor and dynamic_range cannot be negative",
+            ),
+            (
+                is_positive(self.sample_scale) && is_positive(self.log_floor),
+                "sample_scale and log_floor must be between 1.2e-38 and 3.4e38",
+            ),
             (
                 (0.0..=1.0).contains(&self.preemphasis_coefficient),
                 "preemphasis_coefficient must be between 0 and 1",
             ),
+            (
+                (0.0..=MAX_PADDED_SECONDS).contains(&self.pad_to_seconds),
+                "pad_to_seconds must be between 0 and 3600",
+            ),
+            (!(self.center && self.snip_edges), "only one of center and snip_edges can be on"),
+            (self.mel_scale == MelScale::Kaldi || self.vtln_warp == 1.0, "vtln_warp needs Kaldi's mel_scale"),
+            (!mfcc || self.based_on.has_mfcc(), "this preset is for fbank, not mfcc"),
             (
                 !mfcc || (1..=self.bins()).contains(&self.num_ceps),
                 "num_ceps must be between 1 and num_mel_bins",
@@ -202,11 +270,14 @@ impl FeatureOptions {
                 !mfcc || (self.use_log_fbank && self.use_power),
                 "use_log_fbank and use_power are options of fbank",
             ),
-            (mfcc || as_plain(self), "num_ceps and cepstral_lifter are options of mfcc"),
-            (!mfcc || self.preset == Preset::Kaldi, "mfcc has only the kaldi preset"),
             (
-                !whisper || self.resolved() == plain.resolved(),
-                "the whisper preset is for 16 kHz audio, and takes no option but num_mel_bins",
+                mfcc || (self.num_ceps, self.cepstral_lifter)
+                    == (defaults.num_ceps, defaults.cepstral_lifter),
+                "num_ceps and cepstral_lifter are options of mfcc",
+            ),
+            (
+                self.gives_only_logs() || !self.rescales(),
+                "log10, dynamic_range, log_offset and log_scale need fbank with use_log_fbank, and no use_energy",
             ),
         ];
         rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(Error::usage(rule)))

@@ -5,7 +5,7 @@ use voxmill_base::simd::{MAX_LANES, load_columns, transpose};
 use voxmill_base::unrolled;
 use voxmill_base::{Ragged, Result};
 
-use super::{FeatureOptions, Preset, tables};
+use super::{FeatureOptions, tables};
 use crate::fft::{Complex, Fft, Root, root, rotate};
 
 #[derive(Clone, Debug)]
@@ -47,11 +47,9 @@ struct Tap {
 }
 
 impl MelSpectrum {
-    pub fn new(options: &FeatureOptions, sample_scale: f32) -> Result<Self> {
-        let kaldi = options.preset != Preset::Whisper;
-        let frame_len = options.samples_in(options.frame_length_ms);
-        let size =
-            if kaldi && options.round_to_power_of_two { frame_len.next_power_of_two() } else { frame_len };
+    pub fn new(options: &FeatureOptions) -> Result<Self> {
+        let (frame_len, size) = (options.frame_len(), options.fft_size());
+        let sample_scale = options.sample_scale as f32;
         let halved = size.is_multiple_of(2);
         let fft = Fft::new(if halved { size / 2 } else { size });
         let (inputs, outputs) = (fft.input_slots(), fft.output_slots());
@@ -60,7 +58,9 @@ impl MelSpectrum {
         let (mut places, padding): (Vec<u32>, Vec<u32>) = if halved {
             (parts.clone().take(frame_len).collect(), parts.skip(frame_len).collect())
         } else {
-            parts.partition(|part| part % 2 == 0)
+            let (mut real, mut padding): (Vec<u32>, Vec<u32>) = parts.partition(|part| part % 2 == 0);
+            padding.extend(real.drain(frame_len..));
+            (real, padding)
         };
         let padded_len = frame_len.next_multiple_of(MAX_LANES);
         places.resize(padded_len, 2 * fft.slots() as u32 - 1);
@@ -90,12 +90,12 @@ impl MelSpectrum {
                 slot: outputs[bin],
                 weights: [weight(filter, bin), weight(filter + 1, bin)],
             };
-            (0..size / 2).filter(own).map(tap)
+            (0..filters[filter].len()).filter(own).map(tap)
         });
         Ok(Self {
             frame_len,
-            remove_mean: kaldi && options.remove_dc_offset,
-            preemphasis: if kaldi { options.preemphasis_coefficient as f32 } else { 0.0 },
+            remove_mean: options.remove_dc_offset,
+            preemphasis: options.preemphasis_coefficient as f32,
             raw_energy: options.has_energy().then_some(options.raw_energy),
             use_power: options.use_power,
             window,

@@ -5,7 +5,7 @@ use crate::noise;
 
 /// Kaldi's fbank of one snipped frame, by the book and in double precision.
 fn slow_fbank(options: &FeatureOptions, frame: &[f32]) -> Vec<f64> {
-    let size = if options.round_to_power_of_two { frame.len().next_power_of_two() } else { frame.len() };
+    let size = options.fft_size();
     let mean = frame.iter().map(|&x| f64::from(x)).sum::<f64>() / frame.len() as f64;
     let centred = |i: usize| (f64::from(frame[i]) - mean) * 32768.0;
     let window = tables::window(options, frame.len());
@@ -30,11 +30,12 @@ fn at_every_level(options: &FeatureOptions) -> Vec<Extractor> {
 
 #[test]
 fn fbank_matches_the_definition() {
-    for (sample_rate, bins, round) in [(16_000, 80, true), (8_000, 3, false), (22_050, 41, false)] {
+    for (sample_rate, bins, n_fft) in [(16_000, 80, 512), (8_000, 3, 200), (22_050, 41, 551), (8_000, 9, 315)]
+    {
         let options = FeatureOptions {
             sample_rate,
             num_mel_bins: Some(bins),
-            round_to_power_of_two: round,
+            n_fft: Some(n_fft),
             window_type: WindowType::Hamming,
             ..Default::default()
         };
@@ -65,13 +66,21 @@ fn a_frame_does_not_depend_on_how_many_follow() {
 #[test]
 fn audio_shorter_than_a_window_is_reflected() {
     for preset in [Preset::Lhotse, Preset::Whisper] {
-        let extractor = Extractor::new(&FeatureOptions { preset, ..Default::default() }).unwrap();
+        let extractor = Extractor::new(&preset.options()).unwrap();
         for len in [0, 1, 79, 80, 81, 399] {
             let features = extractor.extract(&noise(len)).unwrap();
             let frames = if preset == Preset::Whisper { 3000 } else { (len + 80) / 160 };
             assert!(features.len() == frames * 80 && features.iter().all(|value| value.is_finite()));
         }
     }
+}
+
+#[test]
+fn a_name_stands_for_a_kind_or_a_preset() {
+    assert_eq!(FeatureOptions::named("fbank"), Some(FeatureOptions::default()));
+    assert_eq!(FeatureOptions::named("mfcc").unwrap().kind, FeatureKind::Mfcc);
+    assert_eq!(FeatureOptions::named("whisper"), Some(Preset::Whisper.options()));
+    assert_eq!(FeatureOptions::named("waveform"), None);
 }
 
 #[test]

@@ -2,13 +2,13 @@
 
 use serde_json::{Map, Value};
 use voxmill_base::{Context, Error, ErrorKind, Ragged, Result};
-use voxmill_dsp::Extractor;
+use voxmill_dsp::{Extractor, OptionChange};
 use voxmill_labels::LabelEncoder;
 
 use super::inputs::{Filled, Scratch};
 use super::{OnError, Speech};
 use crate::plan::{Draws, Item, Purpose};
-use crate::run::timed;
+use crate::run::{changed_settings, timed};
 use crate::{Batcher, Buffer, Padded, Skip, Stats};
 
 /// Utterances, padded to one length. It has none if a rank had nothing left, or all were skipped.
@@ -144,6 +144,25 @@ impl Batcher for Speech {
 
     fn settings(&self) -> Map<String, Value> {
         self.describe()
+    }
+
+    fn changes_since(&self, saved: &Map<String, Value>) -> Result<Vec<String>> {
+        let (mut saved, mut now) = (saved.clone(), self.settings());
+        // Masks do not decide what is left of an epoch, so an option that a state predates is free.
+        if let (Some(Value::Object(saved)), Some(Value::Object(now))) =
+            (saved.get("spec_augment_options"), now.get_mut("spec_augment_options"))
+        {
+            now.retain(|name, _| saved.contains_key(name));
+        }
+        let saved_features = saved.shift_remove("feature_options");
+        now.shift_remove("feature_options");
+        let mut changes = changed_settings(&saved, &now);
+        if let Some((extractor, saved)) = self.extractor.as_ref().zip(saved_features) {
+            for OptionChange { name, saved, now } in extractor.options().changes_since(&saved)? {
+                changes.push(format!("feature_options.{name} was {saved} and is {now}"));
+            }
+        }
+        Ok(changes)
     }
 
     fn count_tokens(&self, context: &Context) -> Result<()> {

@@ -27,7 +27,7 @@ pub struct Scratch {
 pub struct Filled {
     /// The frames or samples that were written.
     pub written: usize,
-    /// Those among them that are not Whisper's padding.
+    /// Those among them that are not the extractor's padding.
     pub len: usize,
     /// The audio that went in.
     pub seconds: f64,

@@ -21,7 +21,7 @@ pub struct Timing {
     /// This many neighbouring rows draw one speed.
     rows_per_speed: u64,
     pub crop: Option<u64>,
-    /// Whisper pads every utterance to this length, and takes none longer. Otherwise 0.
+    /// The features pad every utterance to this length, and take none longer. Otherwise 0.
     padded_to: u64,
 }
 
@@ -36,7 +36,7 @@ impl Timing {
                 .collect(),
             rows_per_speed: 1,
             crop: None,
-            padded_to: extractor.map_or(0, Extractor::least_samples) as u64,
+            padded_to: extractor.and_then(Extractor::padded_samples).unwrap_or(0) as u64,
         };
         timing.crop = options.crop.map(|seconds| timing.samples(seconds));
         timing

@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use serde_json::{Value, json};
-use voxmill_base::{Error, Result};
-use voxmill_dsp::{Cmvn, Extractor};
+use serde_json::Value;
+use voxmill_base::{Error, Result, ResultExt};
+use voxmill_dsp::{Cmvn, Extractor, OptionChange};
 use voxmill_formats::cmvn::CmvnStats;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -51,16 +51,17 @@ impl Normalizer {
 /// Fails if the statistics' folder says that they are of other features than `extractor`'s.
 fn require_same_features(cmvn: &Path, extractor: &Extractor) -> Result<()> {
     /// These hardly move a mean.
-    const FREE: [&str; 2] = ["dither", "snip_edges"];
+    const FREE: [&str; 3] = ["dither", "snip_edges", "padding_value"];
     let bytes = std::fs::read(cmvn.with_file_name(FEATURES_DESCRIPTION)).unwrap_or_default();
-    let (stored, own) =
-        (serde_json::from_slice::<Value>(&bytes).unwrap_or_default(), json!(extractor.options()));
-    let mut options = stored["features"].as_object().into_iter().flatten();
-    match options.find(|&(name, value)| {
-        !FREE.contains(&name.as_str()) && own.get(name).is_some_and(|own| own != value)
-    }) {
-        Some((name, value)) => {
-            Err(Error::usage(format!("is of features whose {name} is {value}, not {}", own[name]))
+    let stored = serde_json::from_slice::<Value>(&bytes).unwrap_or_default();
+    // Other tools have files of this name.
+    if stored["features"].get("preset").is_none() {
+        return Ok(());
+    }
+    let changes = extractor.options().changes_since(&stored["features"]).in_file(cmvn)?;
+    match changes.iter().find(|change| !FREE.contains(&change.name.as_str())) {
+        Some(OptionChange { name, saved, now }) => {
+            Err(Error::usage(format!("is of features whose {name} is {saved}, not {now}"))
                 .with_remedy("use those options, or compute the statistics of these features")
                 .in_file(cmvn))
         }
