@@ -48,6 +48,20 @@ def wav(work):
     yield from encoded(
         work, 0.01, *(f"-ac 2 -c adpcm_{kind} -block_size 64 wav" for kind in ["ms", "ima_wav"])
     )
+    yield from encoded(work, 0.2, "-ar 8000 -c libgsm_ms wav", "-c libmp3lame -b:a 8k wav")
+
+
+def aiff(work):
+    codecs = ["s8", "s16be", "s16le", "s24be", "f32be", "mulaw"]
+    yield from encoded(work, 0.002, *(f"-c pcm_{codec} aiff" for codec in codecs), "-ac 2 aiff")
+
+
+def au(work):
+    yield from encoded(work, 0.002, "-c pcm_mulaw au", "-ac 2 au", "-c pcm_f32be au")
+
+
+def gsm(work):
+    yield from encoded(work, 0.4, "-ar 8000 -c libgsm gsm")
 
 
 def sphere(work):
@@ -65,7 +79,7 @@ def flac(work):
 
 def mpeg(work):
     yield from encoded(work, 0.2, "-b:a 8k mp3", "-ac 2 -ar 44100 -q:a 9 -write_id3v1 1 mp3", "-b:a 16k mp2")
-    yield from encoded(work, 0.3, "-b:a 8k adts", "-ac 2 -b:a 16k adts")
+    yield from encoded(work, 0.3, "-b:a 8k adts", "-ac 2 -b:a 16k adts", "-ac 2 -aac_pce 1 -b:a 16k adts")
 
 
 def mp4(work):
@@ -73,6 +87,20 @@ def mp4(work):
     yield from encoded(
         work, 0.5, "-b:a 6k mp4", "-ac 2 -b:a 8k -movflags faststart mp4", f"-b:a 6k {fragments} mp4"
     )
+    yield from encoded(work, 0.5, "-b:a 6k -frag_duration 200000 mp4", f"-c libopus -b:a 6k {fragments} mp4")
+    yield from encoded(work, 0.2, "-ac 2 -aac_pce 1 -b:a 8k mov", "-map 0 -map 0 -c libmp3lame -b:a 8k mp4")
+    yield from encoded(
+        work, 0.01, "-c alac ipod", "-c flac -strict -2 mp4", "-c pcm_s24le mov", "-ar 96000 -c pcm_s16le mov"
+    )
+
+
+def matroska(work):
+    yield from encoded(
+        work, 1.1, "-c libopus -b:a 6k -cluster_time_limit 300 webm", "-c libopus -b:a 6k -live 1 webm"
+    )
+    yield from encoded(work, 0.2, "-ar 8000 -c libvorbis -q:a 0 webm", "-c aac -b:a 8k matroska")
+    yield from encoded(work, 0.2, "-map 0 -map 0 -c libmp3lame -b:a 8k matroska")
+    yield from encoded(work, 0.01, *(f"-c {codec} matroska" for codec in ["flac", "alac", "pcm_f32le"]))
 
 
 def ogg(work):
@@ -266,7 +294,24 @@ def state(_):
 
 MAKERS = {
     make.__name__: make
-    for make in [wav, sphere, flac, mpeg, mp4, ogg, model, lexicon, pt, ark, scp, transitions]
+    for make in [
+        wav,
+        aiff,
+        au,
+        gsm,
+        sphere,
+        flac,
+        mpeg,
+        mp4,
+        matroska,
+        ogg,
+        model,
+        lexicon,
+        pt,
+        ark,
+        scp,
+        transitions,
+    ]
 }
 MAKERS |= {make.__name__: make for make in [csv, folder, parquet, tar, dataset, state]} | {
     "json": json_manifests

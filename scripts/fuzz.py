@@ -16,9 +16,9 @@ HANG_SECONDS = 10
 COVERAGE = ["level=4", "inline-8bit-counters", "pc-table", "trace-compares"]
 # Each target with its longest input.
 TARGETS = {
-    **dict.fromkeys(["wav", "sphere", "flac_lanes", "ark", "scp", "transitions"], 4096),
+    **dict.fromkeys(["wav", "aiff", "au", "sphere", "gsm", "flac_lanes", "ark", "scp", "transitions"], 4096),
     **dict.fromkeys(["json", "csv", "folder", "lexicon", "state"], 4096),
-    **dict.fromkeys(["model", "pt", "parquet", "tar", "dataset", "mpeg", "mp4", "ogg"], 16384),
+    **dict.fromkeys(["model", "pt", "parquet", "tar", "dataset", "mpeg", "mp4", "matroska", "ogg"], 16384),
     "flac": 65536,
 }
 

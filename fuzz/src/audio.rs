@@ -6,6 +6,8 @@ use voxmill_store::Location;
 
 /// A few bytes can soundly hold hours of silence, which would only slow the search.
 const MAX_SAMPLES: u64 = 1 << 20;
+/// Their decoders carry state from one packet to the next.
+const LOSSY: [&str; 7] = ["mp2", "mp3", "aac", "vorbis", "opus", "gsm", "gsm_ms"];
 
 pub fn in_memory(bytes: &[u8]) -> Location {
     Location::Memory { name: "input".into(), bytes: bytes.to_vec().into() }
@@ -25,7 +27,7 @@ pub fn recording(input: &[u8]) -> Result<()> {
     let whole = recording.read(0..len, Channels::All)?;
     assert_eq!(whole.len(), len as usize * channels);
     assert!(whole.iter().all(|sample| sample.is_finite()));
-    if let (Ok(tail), false) = (tail, ["mp2", "mp3", "aac", "vorbis", "opus"].contains(&info.codec)) {
+    if let (Ok(tail), false) = (tail, LOSSY.contains(&info.codec)) {
         let expected = whole.iter().skip(start as usize * channels + usize::from(last)).step_by(channels);
         assert!(tail.iter().eq(expected), "a segment is not a slice of the whole");
     }

@@ -19,7 +19,7 @@ type Target = fn(&[u8]) -> voxmill_base::Result<()>;
 
 static TARGET: LazyLock<Target> =
     LazyLock::new(|| match &*std::env::var("FUZZ_TARGET").unwrap_or_default() {
-        "wav" | "sphere" | "mpeg" | "mp4" => audio::recording,
+        "wav" | "aiff" | "au" | "sphere" | "gsm" | "mpeg" | "mp4" | "matroska" => audio::recording,
         "ogg" => |input| audio::recording(&checksums::ogg(input)),
         "flac" => |input| audio::recording(&checksums::flac(input)),
         "flac_lanes" => flac::lanes,

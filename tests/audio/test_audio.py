@@ -78,6 +78,31 @@ def test_a_placeholder_wav_size_is_measured(size):
     assert np.array_equal(voxmill.read_audio(file)[0] * 32768, pcm())
 
 
+@pytest.mark.parametrize("excess", [1, 2, 8, 36, 44])
+def test_a_wav_size_that_is_a_few_bytes_too_large(excess):
+    file = wav(pcm().tobytes(), size=40000 + excess)
+    assert np.array_equal(voxmill.read_audio(file)[0] * 32768, pcm())
+
+
+@pytest.mark.parametrize("lost", [46, 100, 4096])
+def test_a_wav_that_lacks_more_than_a_header_s_worth_is_truncated(lost):
+    with pytest.raises(errors.DataError, match=f"expected 20000 samples, found {20000 - lost // 2}"):
+        voxmill.read_audio(wav(pcm().tobytes())[:-lost])
+
+
+@pytest.mark.parametrize(("stated", "real"), [(13, 13), (14, 13), (12, 14), (16, 14), (10, 14), (18, 14)])
+def test_a_wav_chunk_of_the_wrong_size_or_with_no_padding(stated, real):
+    file = wav(pcm().tobytes())
+    file = file[:36] + b"LIST" + struct.pack("<I", stated) + bytes(real) + file[36:]
+    assert np.array_equal(voxmill.read_audio(file)[0] * 32768, pcm())
+
+
+def test_a_wav_size_that_counts_a_long_header_in():
+    file = wav(pcm().tobytes(), size=40000 + 44 + 108)
+    file = file[:36] + b"LIST" + struct.pack("<I", 100) + bytes(100) + file[36:]
+    assert np.array_equal(voxmill.read_audio(file)[0] * 32768, pcm())
+
+
 def flac_claiming(samples, total):
     file = bytearray(voxmill.encode_audio(samples, RATE))
     file[21:26] = (0xF << 36 | total).to_bytes(5, "big")
@@ -118,7 +143,7 @@ def test_truncation_gives_expected_and_found_lengths(codec):
         (b"some words\n", "not audio but text"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS"),
         (b"#!AMR\n" + bytes(99), "AMR"),
-        (wav(bytes(65), tag=0x31), "GSM"),
+        (wav(bytes(65), tag=0x45), "G.726"),
         (wav(np.float32([0, np.inf]).tobytes(), tag=3, bits=32), "sample 1 is NaN or infinite"),
         (wav(bytes(8), channels=0), "0 channels"),
         (wav(bytes(8000), channels=2000), "limit"),

@@ -1,11 +1,13 @@
 //! Symphonia's decoders, a packet at a time.
 
-use symphonia::core::codecs::audio::well_known::CODEC_ID_VORBIS;
-use symphonia::core::codecs::audio::{AudioCodecParameters, AudioDecoder, AudioDecoderOptions};
+use symphonia::core::audio::{Channels, Position};
+use symphonia::core::codecs::audio::well_known::{CODEC_ID_AAC, CODEC_ID_VORBIS};
+use symphonia::core::codecs::audio::{AudioCodecId, AudioCodecParameters, AudioDecoder, AudioDecoderOptions};
 use symphonia::core::errors::Error as SymphoniaError;
 use symphonia::core::packet::PacketRef;
 use voxmill_base::{Result, panics};
 
+use crate::aac;
 use crate::info::{damaged, unsupported};
 
 /// A decoder that leaves all trimming to its caller.
@@ -35,7 +37,11 @@ impl Codec {
     }
 
     /// One packet as `[channel][sample]`, which must have `channels` planes.
-    pub fn decode(&mut self, packet: &[u8], channels: u16) -> Result<&[Vec<f32>]> {
+    pub fn decode(&mut self, mut packet: &[u8], channels: u16) -> Result<&[Vec<f32>]> {
+        if self.decoder.codec_params().codec == CODEC_ID_AAC {
+            // Symphonia refuses this element, which only repeats the channels.
+            packet = aac::split_program(packet).map_or(packet, |(_, rest)| rest);
+        }
         let packet = PacketRef::new(0, Default::default(), Default::default(), packet);
         guarded(|| {
             self.decoder.decode_ref(&packet).map(|audio| audio.copy_to_vecs_planar(&mut self.planes))
@@ -47,15 +53,12 @@ impl Codec {
     }
 }
 
-/// The samples to drop from an AAC stream whose container does not say. As in FFmpeg, that is one
-/// packet's if FAAC has signed the first, at whatever bit, and otherwise none.
-pub(crate) fn aac_delay(first_packet: &[u8]) -> u64 {
-    let is_signed = (0..8).any(|shift| {
-        let bytes =
-            first_packet.windows(2).map(|pair| (u16::from_be_bytes([pair[0], pair[1]]) >> shift) as u8);
-        memchr::memmem::find(&bytes.collect::<Vec<_>>(), b"libfaac ").is_some()
-    });
-    if is_signed { 1024 } else { 0 }
+/// What a decoder is made from, where the codec has no configuration of its own.
+pub(crate) fn parameters(codec: AudioCodecId, sample_rate: u32, channels: u16) -> AudioCodecParameters {
+    let mut parameters = AudioCodecParameters::new();
+    parameters.for_codec(codec).with_sample_rate(sample_rate);
+    parameters.channels = Position::from_count(channels.into()).map(Channels::Positioned);
+    parameters
 }
 
 /// Calls into Symphonia. Its errors become ours, and so does a panic on bad data.

@@ -96,8 +96,34 @@ pub(crate) fn cut_short(expected: u64, found: u64) -> Error {
     damaged(format!("the audio is truncated: expected {expected} samples, found {found}"))
 }
 
-/// The error for sound audio of a kind that is not decoded here.
+/// The error for valid audio of a kind that is not decoded here.
 pub(crate) fn unsupported(kind: impl std::fmt::Display) -> Error {
     Error::unsupported(format!("{kind} is not supported"))
         .with_remedy("convert it to FLAC or WAV, for example with ffmpeg")
+}
+
+/// The same for a codec that an AIFF or MP4 file names by four characters.
+pub(crate) fn unsupported_tag(tag: &[u8], container: &str) -> Error {
+    let name = match tag {
+        b"samr" | b"sawb" | b"sawp" => "AMR".into(),
+        b"ac-3" | b"sac3" => "AC-3".into(),
+        b"ec-3" => "E-AC-3".into(),
+        b"ima4" => "IMA ADPCM".into(),
+        b"agsm" | b"GSM " => "GSM".into(),
+        b"spex" | b"SPXN" => "Speex".into(),
+        b"sqcp" | b"Qclp" => "QCELP".into(),
+        b"enca" | b"drms" | b"aavd" => "encrypted audio".into(),
+        _ => format!("the codec \"{}\"", tag.escape_ascii()),
+    };
+    unsupported(format!("{name} in {container}"))
+}
+
+/// The error for a file such as a silent video.
+pub(crate) fn no_audio_track(container: &str) -> Error {
+    Error::unsupported(format!("the {container} file has no audio track")).with_remedy("leave it out")
+}
+
+/// The error for bytes that are not what they were when the file was opened.
+pub(crate) fn changed() -> Error {
+    damaged("the file changed while it was being read")
 }

@@ -15,14 +15,21 @@
 //! # Ok::<(), voxmill_base::Error>(())
 //! ```
 
+mod aac;
 mod adpcm;
+mod aiff;
+mod au;
+mod cache;
 mod codec;
 mod command;
-mod container;
 mod decoder;
 mod flac;
+mod gsm;
 mod info;
+mod mix;
 mod mpeg;
+mod ogg;
+mod opus;
 mod pcm;
 mod read;
 mod recording;
@@ -31,6 +38,7 @@ mod sniff;
 mod sphere;
 mod stream;
 mod tags;
+mod track;
 mod wav;
 mod write;
 

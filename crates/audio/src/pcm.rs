@@ -1,4 +1,4 @@
-//! Uncompressed and G.711 samples, as WAV and SPHERE files hold them.
+//! Uncompressed and G.711 samples, in whatever container.
 
 use std::sync::Arc;
 
@@ -51,6 +51,41 @@ impl Coding {
             _ => return Err(unsupported(format!("{kind:?} PCM with {bytes} bytes a sample"))),
         };
         Ok(Self { kind, bytes: bytes as usize, big_endian, name: names[usize::from(big_endian)] })
+    }
+
+    /// The coding that AIFF-C and QuickTime name by `tag`, if it is one of these. `bits` and
+    /// `big_endian` count where the tag does not tell.
+    pub fn from_apple_tag(tag: &[u8], bits: u64, big_endian: bool) -> Option<Result<Self>> {
+        let (kind, bytes, big_endian) = match &tag.to_ascii_lowercase()[..] {
+            b"none" | b"twos" => (Kind::Signed, bits.div_ceil(8), true),
+            b"sowt" => (Kind::Signed, bits.div_ceil(8), false),
+            b"raw " => (Kind::Unsigned, bits.div_ceil(8), true),
+            b"in24" => (Kind::Signed, 3, big_endian),
+            b"in32" => (Kind::Signed, 4, big_endian),
+            b"fl32" => (Kind::Float, 4, big_endian),
+            b"fl64" => (Kind::Float, 8, big_endian),
+            b"alaw" => (Kind::ALaw, 1, true),
+            b"ulaw" => (Kind::MuLaw, 1, true),
+            _ => return None,
+        };
+        Some(Self::new(kind, bytes, big_endian))
+    }
+
+    /// The bytes of one sample of every channel.
+    pub fn row_bytes(self, channels: u16) -> usize {
+        self.bytes * usize::from(channels)
+    }
+
+    /// Converts interleaved samples to `[channel][sample]`.
+    pub fn convert_planar(self, bytes: &[u8], planes: &mut [Vec<f32>]) -> Result<()> {
+        let (mut samples, channels) = (vec![0.0; bytes.len() / self.bytes], planes.len());
+        self.convert(bytes, &mut samples);
+        require_finite(&samples, 0, channels)?;
+        for (channel, plane) in planes.iter_mut().enumerate() {
+            plane.clear();
+            plane.extend(samples.chunks_exact(channels).map(|row| row[channel]));
+        }
+        Ok(())
     }
 
     pub fn name(self) -> &'static str {
@@ -166,5 +201,5 @@ pub(crate) fn require_finite(samples: &[f32], first: u64, channels: usize) -> Re
         ErrorKind::NotFinite,
         format!("sample {position} is NaN or infinite ({})", samples[index]),
     )
-    .with_remedy("mend the program that made the audio"))
+    .with_remedy("fix the program that made the audio"))
 }

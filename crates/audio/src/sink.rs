@@ -2,12 +2,14 @@
 
 use voxmill_base::{Error, Result};
 
+use crate::mix::energy;
+
 /// Which channels to deliver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Channels {
     /// All of them, interleaved.
     All,
-    /// Their mean.
+    /// Their mean. Channels that would cancel in it, being inverted, are first turned back.
     Mean,
     /// One of them, counted from 0.
     One(u16),
@@ -36,11 +38,19 @@ pub(crate) struct Sink<'a> {
     position: u64,
     channels: u16,
     wanted: Channels,
+    /// The energy of all that went into a mean.
+    mixed_energy: f64,
 }
 
 impl<'a> Sink<'a> {
     pub fn new(out: &'a mut [f32], position: u64, channels: u16, wanted: Channels) -> Self {
-        Self { out, position, channels, wanted: if channels == 1 { Channels::One(0) } else { wanted } }
+        let wanted = if channels == 1 { Channels::One(0) } else { wanted };
+        Self { out, position, channels, wanted, mixed_energy: 0.0 }
+    }
+
+    /// The energy of all that went into the mean, if channels were mixed.
+    pub fn mixed_energy(&self) -> Option<f64> {
+        (self.wanted == Channels::Mean).then_some(self.mixed_energy)
     }
 
     /// The next sample that is needed.
@@ -74,6 +84,9 @@ impl<'a> Sink<'a> {
         let (skip, out) = self.claim(first, samples.len() / channels);
         let samples = &samples[skip * channels..];
         let rows = samples.chunks_exact(channels);
+        if self.wanted == Channels::Mean {
+            self.mixed_energy += energy(&samples[..out.len() * channels]);
+        }
         match self.wanted {
             Channels::Mean if channels == 2 => {
                 out.iter_mut().zip(samples.as_chunks().0).for_each(|(out, [a, b])| *out = (a + b) / 2.0);
@@ -97,6 +110,8 @@ impl<'a> Sink<'a> {
         match self.wanted {
             Channels::One(channel) => out.copy_from_slice(&plane(channel.into())[..out.len()]),
             Channels::Mean => {
+                let energies = (0..planes.len()).map(|channel| energy(&plane(channel)[..out.len()]));
+                self.mixed_energy += energies.sum::<f64>();
                 out.copy_from_slice(&plane(0)[..out.len()]);
                 for channel in 1..planes.len() {
                     out.iter_mut().zip(plane(channel)).for_each(|(sum, sample)| *sum += sample);

@@ -7,25 +7,24 @@ use voxmill_store::Blob;
 
 use crate::info::{damaged, unsupported};
 use crate::stream::Opened;
-use crate::{container, flac, mpeg, sphere, tags, wav};
+use crate::{aiff, au, flac, gsm, mpeg, ogg, sphere, tags, track, wav};
 
 /// Audio that is recognised only to be named: offset, signature, name.
 const OTHER_AUDIO: &[(usize, &[u8], &str)] = &[
     (0, b"#!AMR", "AMR audio"),
     (0, b"#!SILK", "SILK audio"),
-    (0, b".snd", "Sun AU audio"),
     (0, b"caff", "Core Audio Format"),
     (0, b"wvpk", "WavPack audio"),
     (0, b"MAC ", "Monkey's Audio"),
     (0, b"ajkg", "Shorten audio"),
     (0, b"riff", "Wave64 audio"),
-    (0, b"\x1a\x45\xdf\xa3", "WebM or Matroska audio"),
     (0, b"MThd", "MIDI"),
     (0, b"FLV\x01", "Flash video"),
     (0, b"\x0b\x77", "AC-3 audio"),
     (0, b"\x30\x26\xb2\x75", "Windows Media (WMA) audio"),
     (0, b"\xff\xf8", "FLAC without its fLaC header"),
-    (8, b"AIF", "AIFF audio"),
+    (0, b"\0\0\x01\xba", "MPEG program stream video"),
+    (0, b"\x47\x40", "an MPEG transport stream"),
     (8, b"AVI ", "AVI video"),
 ];
 
@@ -50,13 +49,23 @@ pub(crate) fn open(blob: &Arc<Blob>) -> Result<Opened> {
         | [b'R', b'F', b'6', b'4', ..]
         | [b'B', b'W', b'6', b'4', ..] => wav::open(blob, start),
         [b'N', b'I', b'S', b'T', b'_', b'1', b'A', ..] => sphere::open(blob),
-        [b'O', b'g', b'g', b'S', ..] => container::open(blob, container::Kind::Ogg),
-        [_, _, _, _, b'f', b't', b'y', b'p', ..] => container::open(blob, container::Kind::Mp4),
-        _ => match (refusal(&head), mpeg::open(blob, start)) {
-            (Some(refusal), Ok(None) | Err(_)) => Err(refusal),
-            (_, opened) => opened?.ok_or_else(|| unknown(&head, start)),
+        [b'F', b'O', b'R', b'M', _, _, _, _, b'A', b'I', b'F', b'F' | b'C', ..] => aiff::open(blob, start),
+        [b'.', b's', b'n', b'd', ..] if start == 0 => au::open(blob),
+        [b'O', b'g', b'g', b'S', ..] => ogg::open(blob),
+        [0x1a, 0x45, 0xdf, 0xa3, ..] => track::open_matroska(blob),
+        _ if is_mp4(&head) => track::open_mp4(blob),
+        _ => match (refusal(&head), mpeg::open(blob, start..blob.size()?)) {
+            (_, Ok(Some(opened))) => Ok(opened),
+            (Some(refusal), _) => Err(refusal),
+            (None, failed) => failed.and_then(|_| gsm::open_bare(blob))?.ok_or_else(|| unknown(&head, start)),
         },
     }
+}
+
+/// Old QuickTime files start with some other box than `ftyp`.
+fn is_mp4(head: &[u8]) -> bool {
+    matches!(head.get(4..8), Some(b"ftyp" | b"moov" | b"mdat"))
+        || matches!(head.get(..8), Some([0, 0, _, _, name @ ..]) if matches!(name, b"wide" | b"free" | b"skip"))
 }
 
 /// The error for a file with a known signature.

@@ -7,9 +7,9 @@ use voxmill_base::{Result, simd};
 use voxmill_store::Blob;
 
 use crate::codec::Codec;
-use crate::info::cut_short;
+use crate::info::{check_read_size, cut_short};
 use crate::sink::Sink;
-use crate::{AudioInfo, Channels, flac};
+use crate::{AudioInfo, Channels, flac, mix};
 
 /// An opened recording of some format.
 pub(crate) trait Stream: Send {
@@ -44,6 +44,33 @@ impl dyn Stream {
         }
         if sink.remaining() > 0 {
             return Err(cut_short(info.num_samples.0, sink.position()));
+        }
+        match sink.mixed_energy() {
+            Some(energy) if mix::may_have_cancelled(out, energy, info.channels) => {
+                self.remix(info, start, scratch, out)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Decodes every channel of the samples whose mean is in `out`, and mixes them anew if they cancel.
+    #[cold]
+    fn remix(&mut self, info: &AudioInfo, start: u64, scratch: &mut Scratch, out: &mut [f32]) -> Result<()> {
+        // Ordinary channels can be opposed for a moment, so at least a second is judged.
+        let margin = u64::from(info.sample_rate).saturating_sub(out.len() as u64);
+        let judged =
+            start.saturating_sub(margin)..(start + out.len() as u64 + margin).min(info.num_samples.0);
+        let channels = usize::from(info.channels);
+        let size = check_read_size(judged.end - judged.start, channels)?;
+        self.fetch(judged.clone(), scratch)?;
+        let mut samples = vec![0.0; size];
+        self.fill(info, judged.start, Channels::All, scratch, &mut samples)?;
+        if let Some(weights) = mix::weights_if_cancelled(&samples, channels) {
+            for (out, row) in
+                out.iter_mut().zip(samples.chunks_exact(channels).skip((start - judged.start) as usize))
+            {
+                *out = row.iter().zip(&weights).map(|(sample, weight)| sample * weight).sum();
+            }
         }
         Ok(())
     }

@@ -8,10 +8,15 @@ use voxmill_store::Blob;
 use crate::info::{cut_short, damaged, unsupported};
 use crate::pcm::{self, Coding, Kind, integer};
 use crate::stream::Opened;
-use crate::{AudioInfo, adpcm};
+use crate::{AudioInfo, adpcm, gsm, mpeg};
 
 /// Real files have a handful of chunks before their samples.
-const MAX_CHUNKS: usize = 4096;
+pub(crate) const MAX_CHUNKS: usize = 4096;
+/// Writers miscount the samples' size by up to a plain header's. A file that lacks more is truncated.
+const MAX_MISCOUNT: u64 = 44;
+/// How far from where the last chunk's size points the next chunk is looked for.
+const MAX_SLIP: u64 = 8;
+const USUAL_CHUNKS: [&[u8]; 4] = [b"fmt ", b"data", b"fact", b"LIST"];
 const EXTENSIBLE: u64 = 0xfffe;
 
 /// What the `fmt ` chunk says.
@@ -41,7 +46,11 @@ pub(crate) fn open(blob: &Arc<Blob>, start: u64) -> Result<Opened> {
     let (mut format, mut data, mut long_size) = (None, None, None);
     let mut offset = start + 12;
     for _ in 0..MAX_CHUNKS {
-        let chunk = blob.get(offset, 48)?;
+        let mut chunk = blob.get(offset, 48)?;
+        if !is_usual(&chunk) {
+            offset = realign(blob, offset)?;
+            chunk = blob.get(offset, 48)?;
+        }
         let Some((header, body)) = chunk.split_first_chunk::<8>() else { break };
         let mut size = number(&header[4..]);
         let body = &body[..body.len().min(size as usize)];
@@ -71,6 +80,7 @@ pub(crate) fn open(blob: &Arc<Blob>, start: u64) -> Result<Opened> {
                         if is_chunk(&blob.get(offset, 8)?, present) { 0 } else { present }
                     }
                     None if size == 0 || (is_placeholder(size) && riff_end != offset + present) => present,
+                    None if is_miscounted(size, present, offset - start) => present,
                     None => size,
                 };
                 data = Some(Data { offset, expected: size, present });
@@ -92,6 +102,27 @@ fn is_placeholder(size: u64) -> bool {
     ((1 << 31) - NEAR..=1 << 31).contains(&size) || size >= (1 << 32) - NEAR
 }
 
+/// Whether the `size` of the samples is more than the bytes `present` only by a writer's mistake, such
+/// as counting the header in.
+fn is_miscounted(size: u64, present: u64, header_bytes: u64) -> bool {
+    let excess = size.saturating_sub(present);
+    (1..=MAX_MISCOUNT.min(present)).contains(&excess) || [header_bytes, header_bytes - 8].contains(&excess)
+}
+
+fn is_usual(chunk: &[u8]) -> bool {
+    USUAL_CHUNKS.iter().any(|name| chunk.starts_with(name))
+}
+
+/// Where the chunk that should be at `offset` is, if the one before lacks its padding or has a size
+/// that is slightly off.
+fn realign(blob: &Blob, offset: u64) -> Result<u64> {
+    let is_plausible = is_chunk(&blob.get(offset, 8)?, blob.size()?.saturating_sub(offset));
+    // What looks like a chunk is one, unless its name overlaps a usual name.
+    let slip = if is_plausible { 3 } else { MAX_SLIP };
+    let nearby = blob.get(offset - slip, 2 * slip as usize + 4)?;
+    Ok(nearby.windows(4).position(is_usual).map_or(offset, |at| offset - slip + at as u64))
+}
+
 fn is_chunk(header: &[u8], room: u64) -> bool {
     let named = |name: &[u8]| name.iter().all(|byte| byte.is_ascii_alphanumeric() || *byte == b' ');
     header.len() == 8 && named(&header[..4]) && integer(&header[4..], false) + 8 <= room
@@ -110,8 +141,8 @@ fn open_samples(blob: &Arc<Blob>, format: &Format, data: &Data, big_endian: bool
         6 => Kind::ALaw,
         7 => Kind::MuLaw,
         adpcm::IMA | adpcm::MICROSOFT => return adpcm::open(blob, format, *data),
-        0x31 => return Err(unsupported("GSM 06.10 in WAV")),
-        0x50 | 0x55 => return Err(unsupported("MPEG audio (MP3) in WAV")),
+        gsm::WAV_TAG => return gsm::open_wav(blob, format, *data),
+        0x50 | 0x55 => return open_mpeg(blob, data),
         0x40 | 0x45 | 0x64 => return Err(unsupported("G.726 in WAV")),
         0x65 | 0x28f => return Err(unsupported("G.722 in WAV")),
         _ => return Err(unsupported(format!("WAV codec {tag:#06x}"))),
@@ -122,6 +153,15 @@ fn open_samples(blob: &Arc<Blob>, format: &Format, data: &Data, big_endian: bool
         return Err(cut_short(expected, present));
     }
     Ok(pcm::open(blob, data.offset, coding, AudioInfo::new(coding.name(), sample_rate, channels, expected)?))
+}
+
+fn open_mpeg(blob: &Arc<Blob>, data: &Data) -> Result<Opened> {
+    let Data { offset, expected, present } = *data;
+    if present < expected {
+        return Err(damaged(format!("the audio is truncated: expected {expected} bytes, found {present}")));
+    }
+    let opened = mpeg::open(blob, crate::tags::skip(blob, offset)?..offset + expected)?;
+    opened.ok_or_else(|| damaged("the MPEG audio in the WAV file is damaged: it has no frames"))
 }
 
 /// A file of interleaved 16-bit samples; RF64 if they pass RIFF's 4 GiB.

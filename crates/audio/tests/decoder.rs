@@ -2,6 +2,7 @@
 
 use voxmill_audio::{Channels, Decoder, FileFormat, Recording, Request, encode, write};
 use voxmill_base::Samples;
+use voxmill_dsp::{Quality, Resampler};
 use voxmill_store::Location;
 
 fn tone(len: usize) -> Vec<f32> {
@@ -58,10 +59,26 @@ fn a_native_command_picks_resamples_and_seeks() {
     let mut recording = Recording::open(&location).unwrap();
     let info = recording.info();
     assert_eq!((info.sample_rate, info.channels, info.num_samples), (16_000, 1, Samples(16_000)));
-    let expected =
-        voxmill_dsp::Resampler::new(44_100, 16_000, voxmill_dsp::Quality::High).unwrap().resample(&right);
+    let expected = Resampler::new(44_100, 16_000, Quality::High).unwrap().resample(&right);
     for range in [0..16_000, 7001..9000, 15_990..16_000] {
         let found = recording.read(range.clone(), Channels::All).unwrap();
         assert!(found.iter().zip(&expected[range.start as usize..]).all(|(a, b)| (a - b).abs() < 1e-6));
+    }
+}
+
+#[test]
+fn planar_decoding_gives_each_channel_of_a_span_at_any_rate() {
+    let left = tone(9000);
+    let right: Vec<f32> = left.iter().map(|sample| -sample).collect();
+    let rows: Vec<f32> = left.iter().zip(&right).flat_map(|(&a, &b)| [a, b]).collect();
+    let whole = in_memory(encode(FileFormat::Flac, &rows, 2, 16_000).unwrap());
+    let span = Request { start: Samples(100), len: Some(Samples(5000)), ..whole };
+    let mut decoder = Decoder::new().unwrap();
+    for rate in [16_000, 8000] {
+        let resampler = Resampler::new(16_000, rate, Quality::High).unwrap();
+        let expected = [&left, &right].map(|channel| resampler.resample(&channel[100..5100]));
+        assert_eq!(decoder.decode_planar(&span, rate, Quality::High).unwrap(), expected);
+        let one = Request { channel: Some(1), ..span.clone() };
+        assert_eq!(decoder.decode_planar(&one, rate, Quality::High).unwrap(), expected[1..]);
     }
 }

@@ -58,10 +58,7 @@ impl Manifest {
     }
 
     fn can_share(&self, cells: &Cells) -> bool {
-        self.rows.is_none()
-            && !self.is_empty()
-            && cells.kinds.len() == self.len()
-            && !cells.has_json()
+        self.rows.is_none() && !self.is_empty() && cells.kinds.len() == self.len() && !cells.has_json()
     }
 }
 

@@ -5,9 +5,9 @@ use std::sync::{Arc, OnceLock};
 
 use voxmill_base::{Context, Error, Result, Samples};
 
-use crate::table::{Column, Number};
 use crate::paths::{Roots, matches_pattern};
 use crate::table::Table;
+use crate::table::{Column, Number};
 use crate::{Dataset, Fault, ReadOptions, Row, SourceKind, StoredLabels, Value, builder, source};
 
 /// In [`Manifest::num_samples`], a length that has not been probed.

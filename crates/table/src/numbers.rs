@@ -84,7 +84,8 @@ impl NumberRows {
         let (mut parser, before) = (serde_json::Deserializer::from_str(json), self.numbers.count());
         let axes = Collect(&mut self.numbers).deserialize(&mut parser);
         let axes = axes.and_then(|axes| parser.end().map(|()| axes));
-        let axes = axes.map_err(|_| Error::malformed("is not a number, a list of them, or a list of equal lists"))?;
+        let axes =
+            axes.map_err(|_| Error::malformed("is not a number, a list of them, or a list of equal lists"))?;
         let is_empty = self.numbers.count() == before;
         match self.axes {
             None if is_empty && axes == Axes::List => {}
@@ -172,7 +173,9 @@ mod tests {
 
     #[test]
     fn rows_of_other_shapes_are_refused() {
-        for rows in [&["1", "[1]"][..], &["[]", "1"], &["1", "[]"], &["[[1], [1, 2]]"], &["[1, [1]]"], &["\"x\""]] {
+        for rows in
+            [&["1", "[1]"][..], &["[]", "1"], &["1", "[]"], &["[[1], [1, 2]]"], &["[1, [1]]"], &["\"x\""]]
+        {
             assert!(parse(rows).is_err(), "{rows:?}");
         }
     }

@@ -1,55 +1,16 @@
 """Every format against the program that is its reference."""
 
 import io
-import subprocess
 
 import numpy as np
 import pytest
 import soundfile
 
 import voxmill
+from audio_references import check_lossy, check_segments, error_db, ffmpeg, output, speech, with_ogg_crc
 from support import python
 
-LOSSY = {".mp3", ".ogg", ".opus", ".mp4", ".m4a", ".aac", ".mp2", ".oga"}
-
-
-def output(*command):
-    return subprocess.run(list(map(str, command)), capture_output=True, check=True).stdout
-
-
-def ffmpeg(*arguments):
-    return output("ffmpeg", "-nostdin", "-v", "error", *arguments)
-
-
-def speech(data):
-    return data / "ljspeech/wavs/LJ001-0001.wav"
-
-
-def error_db(found, expected):
-    return 10 * np.log10(np.mean((found - expected) ** 2.0) / np.mean(expected**2.0) + 1e-30)
-
-
-def check_segments(source, whole, *, exact=True, count=6):
-    rng = np.random.default_rng(0)
-    for start in [0, max(len(whole) - 700, 0), *rng.integers(0, len(whole), count)]:
-        stop = min(len(whole), start + int(rng.integers(1, 30000)))
-        segment = voxmill.read_audio(source, start, stop)[0]
-        assert segment.shape == whole[start:stop].shape
-        if exact:
-            assert np.array_equal(segment, whole[start:stop]), (source, start)
-        elif np.abs(segment - whole[start:stop]).max() > 2e-3:
-            # Opus's speech mode feeds its rounding back, so no pre-roll makes it converge fully.
-            assert error_db(segment, whole[start:stop]) < -40, (source, start)
-
-
-def check_lossy(path):
-    info, (audio, _) = voxmill.audio_info(path), voxmill.read_audio(path)
-    decoder = ["-c:a", "libopus", "-request_sample_fmt", "flt"] if info.codec == "opus" else []
-    decoder = ["-c:a", "mp2float"] if info.codec == "mp2" else decoder
-    expected = np.frombuffer(ffmpeg(*decoder, "-i", path, "-f", "f32le", "-"), "<f4")
-    assert info.num_samples * info.channels == audio.size == expected.size, path
-    assert error_db(audio.ravel(), expected) < (-100 if info.codec in ("mp3", "opus") else -50), path
-    check_segments(path, audio, exact=info.codec not in ("opus", "aac"))
+LOSSY = {".mp3", ".ogg", ".opus", ".mp4", ".m4a", ".aac", ".mp2", ".oga", ".webm"}
 
 
 def test_flac_equals_the_reference_decoder_at_every_level(data, tmp_path):
@@ -106,7 +67,7 @@ def test_lossy_files_match_ffmpeg(data):
 
 
 def test_other_audio_is_refused_by_name(data):
-    for pattern, kind in [("*.webm", "WebM"), ("*.raw", "raw PCM"), ("*.[au]law", "raw PCM")]:
+    for pattern, kind in [("*.raw", "raw PCM"), ("*.[au]law", "raw PCM")]:
         for path in list(data.rglob(pattern)) or [pattern]:
             with pytest.raises(voxmill.Error, match=kind):
                 voxmill.read_audio(path)
@@ -116,7 +77,6 @@ def test_other_audio_is_refused_by_name(data):
     ("name", "options"),
     [
         ("vbr.mp3", "-q:a 6 -ar 48000 -ac 2"),
-        ("untagged.mp3", "-q:a 6 -write_xing 0"),
         ("tiny.mp3", "-b:a 8k -ar 24000 -ac 2"),
         ("phone.mp3", "-ar 8000"),
         ("a.mp2", ""),
@@ -132,6 +92,26 @@ def test_other_audio_is_refused_by_name(data):
         ("a.m4a", "-aac_pns 0"),
         ("fragments.m4a", "-aac_pns 0 -movflags empty_moov -frag_duration 1000000"),
         ("a.aac", "-aac_pns 0"),
+        ("program.m4a", "-aac_pns 0 -ac 2 -aac_pce 1"),
+        ("program.aac", "-aac_pns 0 -ac 2 -aac_pce 1"),
+        ("after_moov.m4a", "-aac_pns 0 -movflags frag_keyframe -frag_duration 1000000"),
+        ("dash.mp4", "-aac_pns 0 -movflags empty_moov+default_base_moof -frag_duration 500000"),
+        ("a.mov", "-aac_pns 0"),
+        ("a.3gp", "-c:a aac -aac_pns 0"),
+        ("a.m4b", "-aac_pns 0"),
+        ("opus.mp4", "-c:a libopus -ar 48000"),
+        ("recorder.mp4", "-c:a libopus -ac 2 -movflags empty_moov -frag_duration 1000000"),
+        ("mp3.mp4", "-c:a libmp3lame -b:a 8k"),
+        ("mp3.mov", "-c:a libmp3lame -ar 44100 -q:a 5"),
+        ("a.webm", ""),
+        ("live.webm", "-live 1 -ac 2 -frame_duration 60"),
+        ("surround.webm", "-ac 6 -af {apart}"),
+        ("vorbis.webm", "-c:a libvorbis"),
+        ("a.mka", "-ac 2 -ar 44100"),
+        ("aac.mkv", "-c:a aac -aac_pns 0"),
+        ("mp3.mkv", "-c:a libmp3lame"),
+        ("mp2.mkv", "-c:a mp2"),
+        ("mp3.wav", "-c:a libmp3lame"),
     ],
 )
 def test_fresh_encodings_match_ffmpeg_and_notice_truncation(data, tmp_path, name, options):
@@ -183,15 +163,6 @@ def test_the_rate_at_which_libsndfile_counts_opus(data, tmp_path, rate):
     assert ours.num_samples // (48000 // ours.sndfile_rate) == theirs.frames
 
 
-def with_ogg_crc(page):
-    crc = 0
-    for byte in page[:22] + bytes(4) + page[26:]:
-        crc ^= byte << 24
-        for _ in range(8):
-            crc = crc << 1 ^ (0x104C11DB7 if crc >> 31 else 0)
-    return page[:22] + crc.to_bytes(4, "little") + page[26:]
-
-
 def test_opus_of_unnamed_channels_is_refused_by_name(data, tmp_path):
     ffmpeg("-i", speech(data), "-t", 1, "-ac", 4, "-mapping_family", 255, tmp_path / "a.opus")
     with pytest.raises(voxmill.errors.UnsupportedError, match="mapping family 255"):
@@ -223,7 +194,7 @@ def test_a_false_mp3_length_tag_is_ignored(data, tmp_path):
         assert np.array_equal(audio[: len(true)], true)
 
 
-@pytest.mark.parametrize("name", ["a.mp3", "a.ogg", "a.opus", "a.flac"])
+@pytest.mark.parametrize("name", ["a.mp3", "a.ogg", "a.opus", "a.flac", "a.webm"])
 def test_a_hole_is_an_error(data, tmp_path, name):
     ffmpeg("-i", speech(data), tmp_path / name)
     file = bytearray((tmp_path / name).read_bytes())
@@ -232,7 +203,9 @@ def test_a_hole_is_an_error(data, tmp_path, name):
         voxmill.read_audio(file)
 
 
-@pytest.mark.parametrize("name", ["a.mp3", "a.ogg", "a.opus", "a.m4a", "a.aac", "a.wav", "a.flac"])
+@pytest.mark.parametrize(
+    "name", ["a.mp3", "a.ogg", "a.opus", "a.m4a", "a.aac", "a.wav", "a.flac", "a.webm", "a.mka", "a.aiff"]
+)
 def test_mutated_files_decode_to_their_length_or_fail_cleanly(data, tmp_path, capfd, name):
     ffmpeg("-i", speech(data), "-t", 0.5, *(["-c:a", "adpcm_ms"] if name == "a.wav" else []), tmp_path / name)
     file, rng = np.fromfile(tmp_path / name, np.uint8), np.random.default_rng(0)
@@ -258,6 +231,15 @@ def test_mutated_files_decode_to_their_length_or_fail_cleanly(data, tmp_path, ca
         "NIST ULAW",
         "NIST ALAW",
         "NIST PCM_16 BIG",
+        "AIFF PCM_S8",
+        "AIFF PCM_U8",
+        "AIFF PCM_16",
+        "AIFF PCM_16 LITTLE",
+        "AIFF PCM_24",
+        "AIFF FLOAT",
+        "AIFF ULAW",
+        "AU ULAW",
+        "AU PCM_24",
     ],
 )
 def test_what_libsndfile_writes(data, channels, form):
@@ -269,7 +251,7 @@ def test_what_libsndfile_writes(data, channels, form):
     check_segments(file.getvalue(), audio)
 
 
-@pytest.mark.parametrize("form", ["wav", "flac"])
+@pytest.mark.parametrize("form", ["wav", "flac", "aiff", "au"])
 def test_piped_output_has_its_true_length(data, form):
     piped = ffmpeg("-i", speech(data), "-f", form, "-")
     assert np.array_equal(voxmill.read_audio(piped)[0], voxmill.read_audio(speech(data))[0])

@@ -4,7 +4,7 @@ use crc_fast::CrcAlgorithm;
 
 /// The body of the STREAMINFO block.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct StreamInfo(pub [u8; 34]);
+pub(crate) struct StreamInfo(pub [u8; 34]);
 
 impl StreamInfo {
     fn packed(&self) -> u64 {
@@ -39,7 +39,7 @@ pub(super) const CODED_RATES: [u32; 11] =
 
 /// A frame header whose checksum is right.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Header {
+pub(crate) struct Header {
     /// Counts frames or samples; old encoders did not flag which.
     pub number: u64,
     /// Samples per channel.
@@ -113,6 +113,6 @@ pub(super) fn crc8(bytes: &[u8]) -> u8 {
 }
 
 /// Zero over a whole frame.
-pub(super) fn crc16(bytes: &[u8]) -> u16 {
+pub(crate) fn crc16(bytes: &[u8]) -> u16 {
     crc_fast::checksum(CrcAlgorithm::Crc16Umts, bytes) as u16
 }

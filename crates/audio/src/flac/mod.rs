@@ -17,7 +17,7 @@ use voxmill_store::Blob;
 
 pub(crate) use self::decode::Batch;
 pub(crate) use self::encode::encode;
-use self::header::StreamInfo;
+pub(crate) use self::header::{Header, StreamInfo, crc16};
 use self::index::{Frame, Index};
 use crate::AudioInfo;
 use crate::info::damaged;

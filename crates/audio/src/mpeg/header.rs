@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use crate::aac;
 use crate::pcm::integer;
 
 /// The most bytes that [`Header::parse`] looks at.
@@ -12,7 +13,7 @@ pub(super) const MAX_OVERHEAD: usize = 38;
 const DECODER_DELAY: u64 = 529;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Coding {
+pub(crate) enum Coding {
     Mp2,
     Mp3,
     Aac,
@@ -20,7 +21,7 @@ pub(super) enum Coding {
 
 /// What all frames of a stream share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Shape {
+pub(crate) struct Shape {
     pub coding: Coding,
     pub sample_rate: u32,
     pub channels: u16,
@@ -46,12 +47,10 @@ impl Header {
         };
         let crc_bytes = if kind & 1 == 0 { 2 } else { 0 };
         if kind & 0xf6 == 0xf0 {
-            const RATES: [u32; 12] =
-                [96000, 88200, 64000, 48000, 44100, 32000, 24000, 22050, 16000, 12000, 11025, 8000];
-            let sample_rate = *RATES.get(usize::from(rates >> 2 & 15))?;
+            let sample_rate = *aac::SAMPLE_RATES.get(usize::from(rates >> 2 & 15))?;
             let channels = u16::from((rates & 1) << 2 | mode >> 6);
             let (size, overhead) = (integer(&[mode & 3, a, b], true) as usize >> 5, HEADER_BYTES + crc_bytes);
-            let shape = Shape { coding: Coding::Aac, sample_rate, channels, frame_len: 1024 };
+            let shape = Shape { coding: Coding::Aac, sample_rate, channels, frame_len: aac::PACKET_LEN };
             return (size > overhead).then_some(Self { shape, size, overhead, own_size: overhead });
         }
         let coding = [None, Some(Coding::Mp3), Some(Coding::Mp2), None][usize::from(kind >> 1 & 3)]?;

@@ -7,23 +7,24 @@ mod table;
 use std::ops::Range;
 use std::sync::Arc;
 
-use symphonia::core::audio::{Channels, Position};
-use symphonia::core::codecs::audio::AudioCodecParameters;
 use symphonia::core::codecs::audio::well_known::{CODEC_ID_AAC, CODEC_ID_MP2, CODEC_ID_MP3};
-use voxmill_base::{Error, Result};
+use voxmill_base::Result;
 use voxmill_store::Blob;
 
-use self::header::{Coding, Header, Shape};
+pub(crate) use self::header::Coding;
+use self::header::{Header, MAX_OVERHEAD, Shape};
 use self::layer3::RESERVOIR_BYTES;
 use self::table::{STRIDE, Table, find_frame};
-use crate::codec::Codec;
-use crate::info::{damaged, unsupported};
+use crate::codec::{Codec, parameters};
+use crate::info::{changed, damaged};
 use crate::sink::Sink;
 use crate::stream::{Opened, Scratch, Stream};
-use crate::{AudioInfo, tags};
+use crate::{AudioInfo, aac, tags};
 
 /// How far into a file its first frame is looked for.
 const SEARCH_BYTES: usize = 1 << 14;
+/// The most that can be left of a frame in which a capture began: the largest frame of MP2.
+const MAX_STRAY_BYTES: usize = 2881;
 /// The frames that the filters need before their output is exact.
 const SETTLING_FRAMES: u64 = 2;
 
@@ -33,42 +34,60 @@ type Frame<'a> = (Header, &'a [u8]);
 struct Mpeg {
     blob: Arc<Blob>,
     table: Arc<Table>,
+    channels: u16,
 }
 
-/// Opens the stream at or soon after `start`, if there is one.
-pub(crate) fn open(blob: &Arc<Blob>, start: u64) -> Result<Option<Opened>> {
-    let bytes = blob.get(start, SEARCH_BYTES)?;
+/// Opens the stream at or soon after the start of `range`, if there is one.
+pub(crate) fn open(blob: &Arc<Blob>, range: Range<u64>) -> Result<Option<Opened>> {
+    let size = range.end.saturating_sub(range.start);
+    let bytes = blob.get(range.start, size.min(SEARCH_BYTES as u64) as usize)?;
     let Some((at, first)) = find_frame(&bytes) else { return Ok(None) };
-    if bytes[..at].iter().any(|&byte| byte != 0) {
+    let stray = bytes[..at].iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+    if stray > MAX_STRAY_BYTES {
         return Err(damaged(format!(
             "the MPEG audio is damaged: {at} stray bytes come before its first frame"
         )));
     }
-    let table = Table::of(blob, start + at as u64, first)?;
-    let shape = table.shape;
-    let codec = match shape.coding {
-        Coding::Mp2 => "mp2",
-        Coding::Mp3 => "mp3",
-        Coding::Aac if matches!(shape.channels, 1 | 2) => "aac",
-        Coding::Aac => return Err(unsupported("multichannel AAC")),
+    let start = range.start + at as u64;
+    let table = Table::of(blob, start..range.end, first)?;
+    // Any bytes may hold a few that look like frames.
+    if stray > 0 && table.end() - start < (size / 2).min(SEARCH_BYTES as u64) {
+        return Ok(None);
+    }
+    let (codec, channels) = match table.shape.coding {
+        Coding::Mp2 => ("mp2", table.shape.channels),
+        Coding::Mp3 => ("mp3", table.shape.channels),
+        Coding::Aac => ("aac", aac_channels(&bytes[at..], table.shape)?),
     };
-    let info = AudioInfo::new(codec, shape.sample_rate.into(), shape.channels.into(), table.num_samples)?;
-    Ok(Some((info, Box::new(Mpeg { blob: Arc::clone(blob), table }))))
+    let info = AudioInfo::new(codec, table.shape.sample_rate.into(), channels.into(), table.num_samples)?;
+    Ok(Some((info, Box::new(Mpeg { blob: Arc::clone(blob), table, channels }))))
 }
 
-fn changed() -> Error {
-    damaged("the file changed while it was being read")
+/// The channels of the ADTS stream that starts with `bytes`, if it is one that can be decoded.
+fn aac_channels(mut bytes: &[u8], shape: Shape) -> Result<u16> {
+    let next_packet = || {
+        let header = Header::parse(bytes)?;
+        bytes.split_off(..header.size).map(|frame| &frame[header.overhead..])
+    };
+    let packets: Vec<_> = std::iter::from_fn(next_packet).take(aac::CHECKED_PACKETS).collect();
+    let channels = match packets.first().and_then(|packet| aac::split_program(packet)) {
+        Some((channels, _)) if shape.channels == 0 => channels,
+        _ => shape.channels,
+    };
+    aac::require_mono_or_stereo(channels)?;
+    packets.iter().try_for_each(|packet| aac::require_low_complexity(packet, shape.sample_rate, channels))?;
+    Ok(channels)
 }
 
-fn codec(shape: Shape) -> Result<Codec> {
-    let mut parameters = AudioCodecParameters::new();
-    parameters.for_codec(match shape.coding {
-        Coding::Mp2 => CODEC_ID_MP2,
-        Coding::Mp3 => CODEC_ID_MP3,
-        Coding::Aac => CODEC_ID_AAC,
-    });
-    parameters.channels = Position::from_count(shape.channels.into()).map(Channels::Positioned);
-    Codec::new(parameters.with_sample_rate(shape.sample_rate))
+/// The shape of an MP2 or MP3 frame that a container holds.
+pub(crate) fn shape(frame: &[u8]) -> Option<Shape> {
+    Header::parse(frame).map(|header| header.shape).filter(|shape| shape.coding != Coding::Aac)
+}
+
+/// Enough samples before a segment to fill the reservoir and settle the filters.
+pub(crate) fn pre_roll(smallest_frame_bytes: usize) -> u64 {
+    let reservoir_frames = RESERVOIR_BYTES.div_ceil(smallest_frame_bytes.saturating_sub(MAX_OVERHEAD).max(1));
+    (reservoir_frames as u64 + SETTLING_FRAMES + 1) * 1152
 }
 
 impl Mpeg {
@@ -116,10 +135,15 @@ impl Stream for Mpeg {
             let (reservoir, frames) = frames.split_at((settling - first) as usize);
             return layer3::decode(level, reservoir, frames, place(settling), sink);
         }
-        let mut codec = codec(*shape)?;
+        let id = match shape.coding {
+            Coding::Mp2 => CODEC_ID_MP2,
+            Coding::Mp3 => CODEC_ID_MP3,
+            Coding::Aac => CODEC_ID_AAC,
+        };
+        let mut codec = Codec::new(&parameters(id, shape.sample_rate, self.channels))?;
         for (index, (header, frame)) in (first..).zip(frames) {
             let packet = if shape.coding == Coding::Aac { &frame[header.overhead..] } else { frame };
-            match codec.decode(packet, shape.channels) {
+            match codec.decode(packet, self.channels) {
                 Ok(planes) => sink.push_planar(place(index), planes),
                 // These only fill the reservoir, and lack their own.
                 Err(_) if index < settling => {}

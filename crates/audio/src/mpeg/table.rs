@@ -1,26 +1,24 @@
 //! Counts the frames of a stream, the only exact way to its length or to a place in it.
 
-use std::collections::HashMap;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::ops::Range;
+use std::sync::Arc;
 
 use voxmill_base::Result;
-use voxmill_store::{Blob, Identity};
+use voxmill_store::Blob;
 
 use super::header::{Coding, Header, LengthTag, MAX_OVERHEAD, Shape};
 use super::layer3;
-use crate::codec::aac_delay;
+use crate::cache::Cache;
 use crate::info::{cut_short, damaged, unsupported};
-use crate::tags;
+use crate::{aac, tags};
 
 /// The frames from one entry of a table to the next.
 pub(super) const STRIDE: u64 = 32;
 const PIECE_BYTES: usize = 1 << 17;
 /// More than any two frames.
 const LOOK_AHEAD_BYTES: usize = 1 << 14;
-/// Shorter files are counted in less time than a second of them takes to decode.
-const MIN_CACHED_BYTES: u64 = 1 << 18;
-/// 64 MiB, or some 1,900 hours.
-const MAX_CACHED_ENTRIES: usize = 1 << 23;
+
+static TABLES: Cache<Table> = Cache::new(|table| size_of_val(&table.offsets[..]));
 
 /// Where the frames of a stream are.
 pub(super) struct Table {
@@ -50,43 +48,37 @@ pub(super) fn find_frame(bytes: &[u8]) -> Option<(usize, Header)> {
 }
 
 impl Table {
-    /// The table of the stream whose first frame is at `start`. Those of long files are kept, so
-    /// that only the first segment read from one pays for the count.
-    pub fn of(blob: &Blob, start: u64, first: Header) -> Result<Arc<Self>> {
-        type Cache = (HashMap<Identity, Arc<Table>>, usize);
-        // Never waited for: a forked child may inherit it locked.
-        static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
-        let identity = if blob.size()? < MIN_CACHED_BYTES { None } else { blob.identity() };
-        if let Some(table) = identity.and_then(|identity| CACHE.try_lock().ok()?.0.get(&identity).cloned()) {
-            return Ok(table);
-        }
-        let table = Arc::new(Self::count(blob, start, first)?);
-        if let (Some(identity), Ok(mut cache)) = (identity, CACHE.try_lock()) {
-            if cache.1 > MAX_CACHED_ENTRIES {
-                *cache = Cache::default();
-            }
-            cache.1 += table.offsets.len() + 32;
-            cache.0.insert(identity, Arc::clone(&table));
-        }
-        Ok(table)
+    /// The table of the stream in `range`, which starts with the frame `first`.
+    pub fn of(blob: &Blob, range: Range<u64>, first: Header) -> Result<Arc<Self>> {
+        TABLES.get_or_build(blob, || Self::count(blob, range, first))
     }
 
-    fn count(blob: &Blob, start: u64, first: Header) -> Result<Self> {
-        let (shape, size) = (first.shape, blob.size()?);
+    /// The offset after the last frame.
+    pub fn end(&self) -> u64 {
+        self.offsets[self.offsets.len() - 1]
+    }
+
+    fn count(blob: &Blob, Range { start, end: size }: Range<u64>, first: Header) -> Result<Self> {
+        let shape = first.shape;
         let frame = blob.get(start, first.size)?;
         let tag = LengthTag::parse(&frame, &first).filter(|_| shape.coding == Coding::Mp3);
         let mut offset = start + tag.map_or(0, |_| first.size as u64);
-        let delay = if shape.coding == Coding::Aac { aac_delay(&frame) } else { 0 };
+        let delay = if shape.coding == Coding::Aac { aac::delay(&frame) } else { 0 };
         let tag = tag.unwrap_or(LengthTag { delay, ..LengthTag::default() });
         let (mut offsets, mut frames, mut is_plain) = (Vec::new(), 0, shape.coding == Coding::Mp3);
         let samples = |frames: u64| (frames * shape.frame_len).saturating_sub(tag.delay + tag.padding);
-        let end = loop {
+        let end = 'pieces: loop {
             let (piece, mut at) = (blob.get(offset, PIECE_BYTES + MAX_OVERHEAD)?, 0);
             while let Some(header) = piece.get(at..).filter(|_| at < PIECE_BYTES).and_then(Header::parse) {
                 if header.shape != shape {
                     break;
                 }
                 if offset + (at + header.size) as u64 > size {
+                    // Stream captures and some encoders stop within a frame. Only a tag can tell
+                    // that more was lost than that.
+                    if shape.coding == Coding::Mp3 && tag.frames.is_none_or(|expected| expected <= frames) {
+                        break 'pieces offset + at as u64;
+                    }
                     return Err(cut_short(samples(tag.frames.unwrap_or(0).max(frames + 1)), samples(frames)));
                 }
                 if frames % STRIDE == 0 {
@@ -99,7 +91,7 @@ impl Table {
             if at >= PIECE_BYTES {
                 continue;
             }
-            match next_frame(blob, offset)? {
+            match next_frame(blob, offset..size)? {
                 None => break offset,
                 Some((_, header)) if header.shape != shape => {
                     return Err(unsupported("audio whose rate or channels change mid-stream"));
@@ -126,9 +118,9 @@ impl Table {
     }
 }
 
-/// The next frame of a stream anywhere after `offset` and the tags there.
-fn next_frame(blob: &Blob, offset: u64) -> Result<Option<(u64, Header)>> {
-    for offset in (tags::skip(blob, offset)?..blob.size()?).step_by(PIECE_BYTES) {
+/// The next frame of a stream anywhere in `range`, after the tags at its start.
+fn next_frame(blob: &Blob, range: Range<u64>) -> Result<Option<(u64, Header)>> {
+    for offset in (tags::skip(blob, range.start)?..range.end).step_by(PIECE_BYTES) {
         if let Some((at, header)) = find_frame(&blob.get(offset, PIECE_BYTES + LOOK_AHEAD_BYTES)?) {
             return Ok(Some((offset + at as u64, header)));
         }

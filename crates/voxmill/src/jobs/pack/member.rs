@@ -42,7 +42,7 @@ impl Member {
             let resampler = Resampler::new(info.sample_rate, sample_rate, Quality::High)?;
             samples = resampler.resample_interleaved(&samples, channels.into());
         }
-        let is_lossless = info.codec == "flac" || info.codec.starts_with("pcm_");
+        let is_lossless = matches!(info.codec, "flac" | "alac") || info.codec.starts_with("pcm_");
         let stays_exact = is_lossless && options.codec.is_none() && sample_rate == info.sample_rate;
         let audio = match options.codec {
             Some(Codec::Wav) => encode(FileFormat::Wav, &samples, channels, sample_rate)?,
@@ -89,6 +89,10 @@ fn extension(audio: &[u8], source: &AudioInfo) -> &'static str {
         [b'N', b'I', b'S', b'T', ..] => "sph",
         [b'O', b'g', b'g', b'S', ..] if source.codec != "opus" => "ogg",
         [_, _, _, _, b'f', b't', b'y', b'p', ..] => "m4a",
+        [0x1a, 0x45, 0xdf, 0xa3, ..] if matches!(source.codec, "opus" | "vorbis") => "webm",
+        [0x1a, 0x45, 0xdf, 0xa3, ..] => "mka",
+        [b'F', b'O', b'R', b'M', ..] => "aiff",
+        [b'.', b's', b'n', b'd', ..] => "au",
         _ if source.codec.contains("pcm") => "wav",
         _ => source.codec,
     }

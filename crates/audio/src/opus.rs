@@ -6,27 +6,44 @@ use voxmill_base::{Result, panics};
 use crate::info::{damaged, unsupported};
 
 /// Opus is always decoded at this rate, whatever went into the encoder.
-const SAMPLE_RATE: i32 = 48_000;
+pub(crate) const SAMPLE_RATE: u32 = 48_000;
+/// The samples decoded before a segment. Six times what RFC 7845 asks for: speech modes converge slowly.
+pub(crate) const PRE_ROLL: u64 = 24_000;
 /// 120 ms.
 const MAX_PACKET_LEN: usize = 5760;
 /// In a mapping, a channel that no stream feeds.
 const SILENT: u8 = 255;
 
 /// The decoded samples before the first that counts.
-pub(super) fn pre_skip(head: &[u8]) -> u16 {
+pub(crate) fn pre_skip(head: &[u8]) -> u16 {
     head.get(10..12).map_or(0, |field| u16::from_le_bytes([field[0], field[1]]))
 }
 
 /// The rate at which libsndfile decodes: the lowest that Opus offers and that holds the encoder's input.
-pub(super) fn sndfile_rate(head: &[u8]) -> u32 {
+pub(crate) fn sndfile_rate(head: &[u8]) -> u32 {
     let input_rate = head.get(12..16).map_or(0, |field| crate::pcm::integer(field, false));
     [8000, 12_000, 16_000, 24_000].into_iter().find(|&rate| u64::from(rate) >= input_rate).unwrap_or(48_000)
 }
 
-/// Fails if the Ogg file that starts with `head` has channels that Symphonia does not take.
-pub(super) fn require_speakers(head: &[u8]) -> Result<()> {
-    // The header is alone in the first page.
-    match head.get(28..).and_then(|packet| packet.strip_prefix(b"OpusHead")?.get(10)) {
+/// The samples in a packet, from its table of contents (RFC 6716, section 3.1).
+pub(crate) fn packet_len(packet: &[u8]) -> Option<u64> {
+    let config = usize::from(packet.first()? >> 3);
+    let frame_len = match config {
+        ..12 => [480, 960, 1920, 2880][config % 4],
+        12..16 => 480 << (config % 2),
+        _ => 120 << (config % 4),
+    };
+    let frames = match packet[0] & 3 {
+        0 => 1,
+        1 | 2 => 2,
+        _ => packet.get(1)? & 0x3f,
+    };
+    Some(frame_len * u64::from(frames)).filter(|len| (1..=MAX_PACKET_LEN as u64).contains(len))
+}
+
+/// Fails if `packet` is an `OpusHead` whose channels are not speakers.
+pub(crate) fn require_speakers(packet: &[u8]) -> Result<()> {
+    match packet.strip_prefix(b"OpusHead").and_then(|fields| fields.get(10)) {
         Some(family @ 2..) => Err(unsupported(format!("Opus with channel mapping family {family}"))),
         _ => Ok(()),
     }
@@ -34,7 +51,7 @@ pub(super) fn require_speakers(head: &[u8]) -> Result<()> {
 
 /// A packet has a part for each stream. The library's own decoder of several streams assumes the
 /// usual mapping, and does not read the header's.
-pub(super) struct Opus {
+pub(crate) struct Opus {
     /// Each with its one or two channels.
     streams: Vec<(OpusDecoder, usize)>,
     /// For each output channel, its number among the streams' channels.
@@ -72,7 +89,7 @@ impl Opus {
         };
         let stream = |index| {
             let width = 1 + usize::from(index < coupled);
-            Some((OpusDecoder::new(SAMPLE_RATE, width).ok()?, width))
+            Some((OpusDecoder::new(SAMPLE_RATE as i32, width).ok()?, width))
         };
         let decibels = f32::from(i16::from_le_bytes([fixed[16], fixed[17]])) / 256.0;
         Some(Self {
