@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 #: Each part reads the index and plans anew, so more would cost more than they spread.
 MAX_PARTS = 256
-_PATH_OPTIONS = ("audio_root", "supervisions", "tokenizer", "lexicon")
+_PATH_OPTIONS = ("audio_root", "supervisions", "tokenizer", "lexicon", "parts_dir")
 
 
 def anchored(path: StrPath) -> str:
@@ -47,12 +47,12 @@ def gather(executor: Any, calls: Iterable[Callable[[], T]]) -> list[T]:
 
 
 def run(
-    job: Callable[..., dict[str, Any]], source: StrPath, dest: StrPath, executor: Any, options: dict[str, Any]
+    job: Callable[..., dict[str, Any]], paths: Sequence[StrPath], executor: Any, options: dict[str, Any]
 ) -> dict[str, Any]:
-    """Runs `job` here, or begins and finishes it here and has `executor` run its parts."""
+    """Runs `job(*paths)` here, or begins and finishes it here and has `executor` run its parts."""
     if executor is None:
-        return job(source, dest, **options)
-    count = min(job(source, dest, begin=True, **options)["tasks"], MAX_PARTS)
-    call = partial(job, anchored(source), anchored(dest), **for_workers(options))
-    gather(executor, [partial(call, part=f"{number + 1}/{count}") for number in range(count)])
-    return job(source, dest, finish=True, **options)
+        return job(*paths, **options)
+    count = min(job(*paths, begin=True, **options)["tasks"], MAX_PARTS)
+    call = partial(job, *map(anchored, paths), **for_workers(options))
+    parts = gather(executor, [partial(call, part=f"{number + 1}/{count}") for number in range(count)])
+    return job(*paths, finish=True, results=[part["result"] for part in parts if "result" in part], **options)

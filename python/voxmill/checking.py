@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from . import _spread
@@ -18,9 +17,4 @@ def check(source: StrPath, *, executor: Any = None, **options: Any) -> dict[str,
     Faults are returned, not raised: the result is the dict that `--json` prints. `executor` is a Dask
     client or any `concurrent.futures` executor, whose workers must see the same source.
     """
-    if executor is None:
-        return _native.check(source, None, **options)
-    source, count = _spread.anchored(source), _spread.MAX_PARTS
-    call = partial(_native.check_part, source, **_spread.for_workers(options))
-    parts = _spread.gather(executor, [partial(call, f"{number + 1}/{count}") for number in range(count)])
-    return _native.check(source, parts, **options)
+    return _spread.run(_native.check, [source], executor, options)

@@ -61,4 +61,4 @@ def store_features(
 
     `executor` is a Dask client or any `concurrent.futures` executor, whose workers share that folder.
     """
-    return _spread.run(_native.store_features, source, out, executor, options)
+    return _spread.run(_native.store_features, [source, out], executor, options)

@@ -17,4 +17,4 @@ def pack(source: StrPath, dest: StrPath, *, executor: Any = None, **options: Any
     The options are those of `voxmill pack`. `executor` is a Dask client or any `concurrent.futures`
     executor, whose workers must see the same source and destination.
     """
-    return _spread.run(_native.pack, source, dest, executor, options)
+    return _spread.run(_native.pack, [source, dest], executor, options)

@@ -38,7 +38,7 @@ def test_a_url_does_not_become_a_local_folder(source, tmp_path):
 
 def test_a_private_file_stays_private(source, tmp_path):
     put(tmp_path / "out.jsonl", "").chmod(0o600)
-    command("convert", source, tmp_path / "out.jsonl")
+    command("convert", source, tmp_path / "out.jsonl", "--overwrite")
     assert stat.S_IMODE((tmp_path / "out.jsonl").stat().st_mode) == 0o600
 
 

@@ -64,7 +64,9 @@ def test_reruns(corpus, tmp_path):
     assert "--overwrite" in command("prepare", corpus, out, "--unit", "char", status=1).stderr
     assert contents(out) == first
     shutil.rmtree(corpus / "dev-clean/11")
-    assert voxmill.prepare(corpus, out)["utterances"] == 6
+    assert "other utterances" in command("prepare", corpus, out, status=1).stderr
+    assert contents(out) == first
+    assert voxmill.prepare(corpus, out, overwrite=True)["utterances"] == 6
     put(out / "manifest.jsonl", (out / "manifest.jsonl").read_text().replace("ZEBRA", "HORSE"))
     assert "edited" in command("prepare", corpus, out, status=1).stderr
     voxmill.prepare(corpus, out, overwrite=True, tokenizer=put(tmp_path / "vocab.txt", "<blank>\n<unk>\nA\n"))

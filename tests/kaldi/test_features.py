@@ -77,7 +77,7 @@ def test_a_failed_job_looks_unfinished_and_continues(source, tmp_path):
     assert kaldi.store_features(source, out, skip_bad=True)["skipped"] == 1
     assert (out / "feats.1.ark").stat().st_ino == first
     (tmp_path / "d.wav").write_bytes(audio)
-    assert kaldi.store_features(source, out)["utterances"] == 4
+    assert kaldi.store_features(source, out, overwrite=True)["utterances"] == 4
 
 
 def test_other_options_need_overwrite_and_threads_change_nothing(source, tmp_path):

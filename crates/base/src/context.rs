@@ -1,5 +1,6 @@
 //! What a long job is given: threads, a way to be cancelled, and somewhere to report.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak, mpsc};
 use std::time::Duration;
@@ -7,7 +8,7 @@ use std::{process, thread};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::{Error, ErrorKind, Result, waiting};
+use crate::{Error, ErrorKind, Result, printable, waiting};
 
 const MAX_THREADS: usize = 1024;
 const TICK: Duration = Duration::from_millis(50);
@@ -28,6 +29,7 @@ struct Shared {
     done: AtomicU64,
     stage: Mutex<Option<(&'static str, Option<u64>)>>,
     notes: Mutex<Vec<String>>,
+    noted_once: Mutex<HashSet<String>>,
 }
 
 /// How far the current stage of a job has come.
@@ -113,11 +115,18 @@ impl Context {
         lock(&self.shared.notes).push(note.into());
     }
 
-    /// The notes made since the last call, and any [announcements](waiting::announce).
+    /// As [`Context::note`], unless this has been called with the same words before.
+    pub fn note_once(&self, note: String) {
+        if lock(&self.shared.noted_once).insert(note.clone()) {
+            self.note(note);
+        }
+    }
+
+    /// The notes made since the last call, and any [announcements](waiting::announce), [`printable`].
     pub fn take_notes(&self) -> Vec<String> {
         let mut notes = std::mem::take(&mut *lock(&self.shared.notes));
         notes.extend(waiting::take_announcements());
-        notes
+        notes.iter().map(|note| printable(note).into_owned()).collect()
     }
 
     /// Runs `job` on another thread, and calls `tick` on this one every 50 ms until it ends.

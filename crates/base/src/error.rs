@@ -182,23 +182,28 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let details = &*self.0;
-        if let Some((manifest, line)) = &details.listed_in {
+        f.write_str(&crate::printable(&self.0.to_string()))
+    }
+}
+
+impl fmt::Display for Details {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some((manifest, line)) = &self.listed_in {
             write!(f, "{}:{line}: ", manifest.display())?;
         }
-        match (&details.path, details.line) {
+        match (&self.path, self.line) {
             (Some(path), Some(line)) => write!(f, "{}:{line}: ", path.display())?,
             (None, Some(line)) => write!(f, "line {line}: ")?,
             (_, None) => {}
         }
-        if let Some(id) = &details.utterance {
+        if let Some(id) = &self.utterance {
             write!(f, "utterance {id:?}: ")?;
         }
-        if let (Some(path), None) = (&details.path, details.line) {
+        if let (Some(path), None) = (&self.path, self.line) {
             write!(f, "{}: ", path.display())?;
         }
-        f.write_str(&details.message)?;
-        details.remedy.iter().try_for_each(|remedy| write!(f, "; {remedy}"))
+        f.write_str(&self.message)?;
+        self.remedy.iter().try_for_each(|remedy| write!(f, "; {remedy}"))
     }
 }
 

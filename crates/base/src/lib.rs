@@ -1,5 +1,5 @@
 //! What every other voxmill crate stands on: one [`Error`], time [`units`], [`Ragged`] arrays,
-//! text files, atomic writes, and the [`Context`] that gives a job its threads.
+//! text files, the publishing of [`output`], and the [`Context`] that gives a job its threads.
 //!
 //! ```
 //! use voxmill_base::Ragged;
@@ -13,8 +13,11 @@ pub mod atomic;
 mod context;
 mod error;
 pub mod inputs;
+mod lock;
 pub mod options;
+pub mod output;
 pub mod panics;
+mod printable;
 mod ragged;
 pub mod random;
 pub mod simd;
@@ -25,5 +28,6 @@ pub mod waiting;
 
 pub use context::{Context, Progress};
 pub use error::{Error, ErrorKind, Result, ResultExt};
+pub use printable::printable;
 pub use ragged::Ragged;
 pub use units::{Samples, Seconds};

@@ -30,8 +30,15 @@ struct Cli {
 /// Runs a command line, program name first, and returns its exit status: 0 done, 1 bad data or a
 /// failed job, 2 bad usage.
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let cli = match Cli::try_parse_from(arguments) {
+    let arguments: Vec<OsString> = arguments.into_iter().collect();
+    let has_controls = |argument: &OsString| argument.to_string_lossy().contains(char::is_control);
+    let cli = match Cli::try_parse_from(&arguments) {
         Ok(cli) => cli,
+        // clap would repeat such an argument, a file's name perhaps, as it is.
+        Err(error) if error.use_stderr() && arguments.iter().any(has_controls) => {
+            output::diagnostic(error.render());
+            return error.exit_code() as u8;
+        }
         Err(error) => {
             // A closed pipe is the only way to fail here, and it ends quietly.
             let _ = error.print();

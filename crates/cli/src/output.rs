@@ -1,10 +1,12 @@
-//! Results go to stdout and diagnostics to stderr. Neither panics on a closed pipe.
+//! Results go to stdout and diagnostics to stderr. Neither panics on a closed pipe, or passes on
+//! the control characters of the data.
 
 use std::fmt::Display;
 use std::io::{self, Write};
 
 use serde::Serialize;
 use voxmill::Result;
+use voxmill::base::printable;
 
 use crate::progress;
 
@@ -24,10 +26,10 @@ impl Format {
 
 pub fn print(line: impl Display) -> Result<()> {
     progress::BAR.finish_and_clear();
-    Ok(writeln!(io::stdout(), "{line}")?)
+    Ok(writeln!(io::stdout(), "{}", printable(&line.to_string()))?)
 }
 
 pub fn diagnostic(line: impl Display) {
     // There is nowhere left to report a failure to.
-    let _ = writeln!(io::stderr(), "{line}");
+    let _ = writeln!(io::stderr(), "{}", printable(&line.to_string()));
 }

@@ -16,7 +16,7 @@ use crate::{Dataset, Fault, Manifest, ReadOptions};
 const CHECKSUM: &str = "crc64nvme";
 /// The folder of a dataset that holds the work of an unfinished `pack`.
 pub const PACK_SCRATCH: &str = ".voxmill/pack";
-/// The file in [`PACK_SCRATCH`] that is written before any shard.
+/// The file in [`PACK_SCRATCH`] that is written before any shard, and says whose they are.
 pub const PACK_CLAIM: &str = "job.json";
 
 type Read = (Manifest, Vec<Fault>);

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use voxmill_base::output::Folder;
 use voxmill_base::{Context, Error, Result, ResultExt, atomic};
 
 use crate::builder::Builder;
@@ -16,6 +17,9 @@ pub fn read(
     context: &Context,
     collect_faults: bool,
 ) -> Result<(Manifest, Vec<Fault>)> {
+    if source.is_dir() {
+        Folder::finish_interrupted(source, context)?;
+    }
     if let Some(read) = crate::shards::read(source, options, context, collect_faults)? {
         return Ok(read);
     }
@@ -127,7 +131,8 @@ mod tests {
         let staging = Staging::begin(&here, &context).unwrap();
         fs::write(staging.folder().join(Dataset::MANIFEST), row).unwrap();
         let description = staging.describe(Description::default()).unwrap();
-        staging.publish(&description).unwrap();
+        staging.publish(&description, |_| Ok(())).unwrap();
+        drop(staging);
         let builds = Cell::new(0);
         let open = |dataset: &Path| {
             let manifest = Manifest::read(dataset, &ReadOptions::default(), &context).unwrap();

@@ -6,6 +6,7 @@ use std::path::Path;
 use rayon::prelude::*;
 use serde::Serialize;
 use voxmill_base::atomic::write_unsynced;
+use voxmill_base::output::{self, Folder};
 use voxmill_base::{Context, Error, ErrorKind, Result, text_file};
 
 use crate::graph::Numbered;
@@ -89,16 +90,18 @@ pub(crate) struct Contents<'a> {
 }
 
 impl Contents<'_> {
-    /// Writes all files side by side. Call it inside [`Context::install`].
+    /// Writes all files side by side, and publishes them together. Call it inside [`Context::install`].
     pub fn write(
         &self,
-        folder: &Path,
+        dest: &Path,
         coverage: Option<Coverage>,
         overwrite: bool,
         context: &Context,
     ) -> Result<Report> {
+        let claimed = Folder::claim(dest, "lang", context)?;
+        let folder = claimed.staging();
         if !overwrite {
-            refuse_to_renumber(&folder.join("tokens.txt"), &self.tokens)?;
+            refuse_to_renumber(&dest.join("tokens.txt"), &self.tokens)?;
         }
         let (lexicon, max_disambig) = (self.numbered.lexicon, self.marks.iter().copied().max().unwrap_or(0));
         if lexicon.tokens().values().len() + 2 * lexicon.len() > (i32::MAX - 8) as usize {
@@ -139,6 +142,12 @@ impl Contents<'_> {
         context.check()?;
         let parts: [&(dyn Fn() -> Result<()> + Sync); 4] = [&plain, &tables, &marked, &lexicons];
         parts.into_par_iter().try_for_each(|part| part())?;
+        claimed.publish("L.pt", &[], |name| match self.texts.iter().find(|(own, _)| *own == name) {
+            // A table is the same if its entries are, however they are laid out.
+            _ if overwrite || name == "tokens.txt" => Ok(()),
+            Some((_, text)) => refuse_to_replace(&dest.join(name), text),
+            None => output::permit(&dest.join(name), false),
+        })?;
         Ok(Report {
             entries: lexicon.len(),
             words: self.unique.len(),

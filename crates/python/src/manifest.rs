@@ -98,11 +98,20 @@ impl Manifest {
         ))
     }
 
-    /// Write the rows, in the format `to`.
-    #[pyo3(signature = (dest, to=None, *, threads=None))]
-    fn write(&self, py: Python<'_>, dest: PathBuf, to: Option<&str>, threads: Option<usize>) -> PyResult<()> {
-        let options = voxmill::base::options::from_map([("to".to_owned(), to.into())].into_iter().collect())
-            .or_raise()?;
+    /// Write the rows, in the format `to`. A single file is replaced unless `overwrite` is false, and
+    /// the files of a Kaldi directory only if it is true.
+    #[pyo3(signature = (dest, to=None, *, overwrite=None, threads=None))]
+    fn write(
+        &self,
+        py: Python<'_>,
+        dest: PathBuf,
+        to: Option<&str>,
+        overwrite: Option<bool>,
+        threads: Option<usize>,
+    ) -> PyResult<()> {
+        let overwrite = overwrite.unwrap_or(to != Some("kaldi"));
+        let given = [("to".to_owned(), to.into()), ("overwrite".to_owned(), overwrite.into())];
+        let options = voxmill::base::options::from_map(given.into_iter().collect()).or_raise()?;
         job::run(py, threads, |context| self.0.write(dest, &options, context))
     }
 

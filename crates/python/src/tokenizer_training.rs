@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyDict, PyList, PyTuple};
+use serde::{Deserialize, Serialize};
+use voxmill::base::output;
 use voxmill::text::{Tokenizer, TrainOptions, Trainer};
 use voxmill::{Error, jobs};
 
@@ -14,6 +16,13 @@ use crate::{job, values};
 
 /// How many items of a list are looked at, to tell file names from sentences.
 const PROBED_ITEMS: usize = 8;
+
+/// The keyword that goes with `model_prefix`.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Saving {
+    overwrite: bool,
+}
 
 enum Input {
     Paths(Vec<PathBuf>),
@@ -52,6 +61,7 @@ pub fn train(
     threads: Option<usize>,
     keywords: Option<&Bound<'_, PyDict>>,
 ) -> PyResult<Tokenizer> {
+    let saving: Saving = values::take(keywords)?;
     let (inputs, read) = (values::take(keywords)?, values::take(keywords)?);
     let options: TrainOptions = values::options(keywords)?;
     let input = match (input, sentences) {
@@ -68,7 +78,9 @@ pub fn train(
                 (Trainer::from_lines(lines.iter(), &options, context)?.train()?, &[][..])
             }
         };
-        model_prefix.map(|prefix| tokenizer.save_with_vocab(&prefix, paths)).transpose()?;
+        if let Some(prefix) = &model_prefix {
+            output::publish(tokenizer.files_with_vocab(prefix, paths)?, saving.overwrite, context)?;
+        }
         Ok(tokenizer)
     })
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write as _};
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
@@ -95,18 +95,16 @@ impl Tokenizer {
         atomic::write(path, self.as_bytes())
     }
 
-    /// Writes `PREFIX.model` and `PREFIX.vocab`, unless either is among `inputs`.
-    pub fn save_with_vocab(&self, prefix: &Path, inputs: &[impl AsRef<Path>]) -> Result<()> {
-        let stage = |extension: &str, contents: &[u8]| -> Result<AtomicFile> {
+    /// The files `PREFIX.model` and `PREFIX.vocab`, ready to be [published](voxmill_base::output::publish).
+    /// It fails if either is among `inputs`.
+    pub fn files_with_vocab(&self, prefix: &Path, inputs: &[impl AsRef<Path>]) -> Result<Vec<AtomicFile>> {
+        let stage = |extension: &str, contents: &[u8]| {
             let mut path = prefix.to_owned();
             path.as_mut_os_string().push(extension);
             inputs::keep_apart(&path, inputs)?;
-            let mut file = AtomicFile::create(path)?;
-            file.write_all(contents).and_then(|()| file.flush())?;
-            Ok(file)
+            AtomicFile::with_contents(path, contents)
         };
-        let files = [stage(".model", self.as_bytes())?, stage(".vocab", self.vocab_text().as_bytes())?];
-        files.into_iter().try_for_each(AtomicFile::commit)
+        Ok(vec![stage(".model", self.as_bytes())?, stage(".vocab", self.vocab_text().as_bytes())?])
     }
 
     /// A hash that differs between tokenizers whose ids may differ.

@@ -9,7 +9,7 @@
 //!
 //! let context = voxmill::Context::default();
 //! # let folder = tempfile::tempdir().unwrap();
-//! # let corpus = voxmill::jobs::demo(folder.path(), &context)?.corpus;
+//! # let corpus = voxmill::jobs::demo(folder.path(), false, &context)?.corpus;
 //! # let dataset = folder.path().join("dataset");
 //! prepare(&corpus, &dataset, &PrepareSettings::default(), &context)?;
 //!

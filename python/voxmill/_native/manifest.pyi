@@ -13,7 +13,14 @@ class Manifest:
     def merge(
         manifests: Sequence[Manifest], *, prefix_ids: bool = False, threads: int | None = None
     ) -> Manifest: ...
-    def write(self, dest: StrPath, to: str | None = None, *, threads: int | None = None) -> None: ...
+    def write(
+        self,
+        dest: StrPath,
+        to: str | None = None,
+        *,
+        overwrite: bool | None = None,
+        threads: int | None = None,
+    ) -> None: ...
     def filter(
         self,
         predicate: Callable[[dict[str, Any]], object] | None = None,

@@ -1,12 +1,13 @@
 use std::path::{Path, PathBuf};
 
 use voxmill::corpus::{ReadOptions, WriteOptions};
-use voxmill::jobs::check::{CheckOptions, CheckSettings, Rules, check_from, load_parts, save_part};
+use voxmill::jobs::check::{CheckJob, CheckOptions, CheckSettings, Rules};
+use voxmill::jobs::parts::{Outcome, Share};
 use voxmill::text::Normalization;
-use voxmill::{Context, Result};
+use voxmill::{Context, Error, Result};
 
 use crate::flags::Flags;
-use crate::output::{Format, diagnostic};
+use crate::output::Format;
 
 /// Decode a whole corpus and list every fault, grouped by cause
 #[derive(clap::Args)]
@@ -21,15 +22,8 @@ pub struct Args {
     write: Flags<WriteOptions>,
     #[command(flatten)]
     format: Format,
-    /// Check only part I of N, written I/N and counted from 1
-    #[arg(long, help_heading = "In a job array", value_name = "I/N", requires = "parts_dir")]
-    part: Option<String>,
-    /// Join the parts, once all have run
-    #[arg(long, help_heading = "In a job array", requires = "parts_dir", conflicts_with = "part")]
-    finish: bool,
-    /// The folder where the parts leave their findings
-    #[arg(long, help_heading = "In a job array", value_name = "DIR")]
-    parts_dir: Option<PathBuf>,
+    #[command(flatten, next_help_heading = "In a job array")]
+    share: Flags<Share>,
     #[command(flatten, next_help_heading = "What counts as a fault")]
     rules: Flags<Rules>,
     #[command(flatten, next_help_heading = "Reading the source")]
@@ -47,14 +41,16 @@ impl Args {
             write: self.write.0,
             normalization: self.normalization.0,
         };
-        if let Some((which, folder)) = self.part.zip(self.parts_dir.as_ref()) {
-            let rows = save_part(&self.source, &settings, &which, folder, context)?;
-            diagnostic(format!("checked {rows} utterances; once every part has run, run it with --finish"));
-            return Ok(());
+        let (share, clean) = (self.share.0, settings.options.clean.as_deref());
+        if (share.part.is_some() || share.finish) && settings.options.parts_dir.is_none() {
+            return Err(Error::usage(
+                "--part and --finish need --parts-dir, where the parts leave their findings",
+            ));
         }
-        let parts = self.parts_dir.as_deref().filter(|_| self.finish).map(load_parts).transpose()?;
-        let (findings, clean) =
-            (check_from(&self.source, &settings, parts, context)?, settings.options.clean.as_deref());
+        let findings = match share.run(context, || CheckJob::plan(&self.source, &settings, context))? {
+            Outcome::Whole(findings) => findings,
+            part => return self.format.print(&part),
+        };
         let printed = if clean == Some(Path::new("-")) {
             context.note(findings.to_string());
             Ok(())

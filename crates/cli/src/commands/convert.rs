@@ -21,7 +21,7 @@ pub struct Args {
 #[derive(clap::Args)]
 pub struct Transfer {
     /// The manifest to write; - is standard output, and a name that ends in .gz is compressed
-    pub dest: PathBuf,
+    dest: PathBuf,
     #[command(flatten)]
     write: Flags<WriteOptions>,
     #[command(flatten)]

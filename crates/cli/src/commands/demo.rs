@@ -11,12 +11,15 @@ pub struct Args {
     /// Where to put the corpus and the dataset
     #[arg(default_value = "voxmill-demo")]
     dir: PathBuf,
+    /// Replace files of other content
+    #[arg(long)]
+    overwrite: bool,
     #[command(flatten)]
     format: Format,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        self.format.print(&jobs::demo(&self.dir, context)?)
+        self.format.print(&jobs::demo(&self.dir, self.overwrite, context)?)
     }
 }

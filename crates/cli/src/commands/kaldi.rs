@@ -21,6 +21,15 @@ struct Tables {
     /// The table to write: ark:FILE, ark,t:FILE or ark,scp:FILE,FILE; - is stdout
     #[arg(value_name = "OUT")]
     output: String,
+    /// Replace files of other content
+    #[arg(long)]
+    overwrite: bool,
+}
+
+impl Tables {
+    fn given(&self) -> kaldi::Tables<'_> {
+        kaldi::Tables { input: &self.input, output: &self.output, overwrite: self.overwrite }
+    }
 }
 
 #[derive(clap::Subcommand)]
@@ -59,15 +68,11 @@ enum Tool {
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
         let count = match self.tool {
-            Tool::AliToPdf { model, tables } => {
-                kaldi::ali_to_pdf(&model, &tables.input, &tables.output, context)
-            }
+            Tool::AliToPdf { model, tables } => kaldi::ali_to_pdf(&model, tables.given(), context),
             Tool::AliToPhones { model, tables, options } => {
-                kaldi::ali_to_phones(&model, &tables.input, &tables.output, &options.0, context)
+                kaldi::ali_to_phones(&model, tables.given(), &options.0, context)
             }
-            Tool::CopyFeats { tables, options } => {
-                kaldi::copy_feats(&tables.input, &tables.output, &options.0, context)
-            }
+            Tool::CopyFeats { tables, options } => kaldi::copy_feats(tables.given(), &options.0, context),
         }?;
         context.note(format!("wrote {count} entries"));
         Ok(())

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use voxmill::corpus::Manifest;
-use voxmill::{Context, Error, Result};
+use voxmill::{Context, Result};
 
 use super::convert::Transfer;
 
@@ -15,20 +15,12 @@ pub struct Args {
     /// Put each source's number before its ids, for sources that share ids
     #[arg(long, alias = "prefix_ids")]
     prefix_ids: bool,
-    /// Replace DEST if it exists
-    #[arg(long)]
-    overwrite: bool,
     #[command(flatten)]
     transfer: Transfer,
 }
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        // In `merge *.jsonl`, the last source stands where DEST does.
-        if !self.overwrite && self.transfer.dest.is_file() {
-            let remedy = "name a new file last, or pass --overwrite";
-            return Err(Error::occupied("it exists").with_remedy(remedy).in_file(&self.transfer.dest));
-        }
         let parts = self.sources.iter().map(|source| self.transfer.read(source, context));
         let merged = Manifest::merge(&parts.collect::<Result<Vec<_>>>()?, self.prefix_ids, context)?;
         self.transfer.write(&merged, context)

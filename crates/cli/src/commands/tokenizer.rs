@@ -1,6 +1,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use voxmill::base::output::publish;
 use voxmill::base::text_file::TextReader;
 use voxmill::corpus::ReadOptions;
 use voxmill::jobs::tokenizer::InputOptions;
@@ -52,6 +53,9 @@ struct Train {
     /// Where to write the model
     #[arg(long, alias = "model_prefix", value_name = "PREFIX")]
     model_prefix: PathBuf,
+    /// Replace files of other content
+    #[arg(long)]
+    overwrite: bool,
     #[command(flatten)]
     options: Flags<TrainOptions>,
     #[command(flatten, next_help_heading = "Reading the input")]
@@ -104,7 +108,7 @@ impl Train {
     fn run(self, context: &Context) -> Result<()> {
         let tokenizer =
             jobs::tokenizer::train(&self.input, &self.inputs.0, &self.read.0, &self.options.0, context)?;
-        tokenizer.save_with_vocab(&self.model_prefix, &self.input)?;
+        publish(tokenizer.files_with_vocab(&self.model_prefix, &self.input)?, self.overwrite, context)?;
         let (size, prefix) = (tokenizer.vocab_size(), self.model_prefix.display());
         output::print(format_args!("wrote {size} pieces to {prefix}.model and {prefix}.vocab"))
     }

@@ -9,7 +9,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
-use voxmill_base::{Context, Error, Result, ResultExt, atomic, text_file};
+use voxmill_base::atomic::AtomicFile;
+use voxmill_base::{Context, Error, Result, ResultExt, output, text_file};
 use voxmill_store::files;
 
 use super::{Dataset, hash_file};
@@ -126,29 +127,31 @@ impl StoredLabels {
         Ok(Some(first))
     }
 
-    /// Makes these the labels of the manifest file `manifest`, in place of any that it had.
-    pub(crate) fn write_beside(&self, manifest: &Path) -> Result<()> {
-        let folder = folder_beside(manifest);
+    /// Publishes the file `manifest` with these as its labels, in place of any that it had.
+    pub(crate) fn publish_with(
+        &self,
+        manifest: AtomicFile,
+        overwrite: bool,
+        context: &Context,
+    ) -> Result<()> {
+        let folder = folder_beside(manifest.path());
         let (old, marker) = (Self::in_folder(&folder)?, folder.join(Self::NORMALIZATION));
-        let files = self.files()?;
-        for (name, (path, _)) in old.files()? {
-            if !files.contains_key(&name) {
-                fs::remove_file(&path).in_file(&path)?;
-            }
+        let (own, mut files) = (self.files()?, Vec::new());
+        let dropped = old.files()?.into_iter().filter(|(name, _)| !own.contains_key(name));
+        let mut retired: Vec<PathBuf> = dropped.map(|(_, (path, _))| path).collect();
+        for (name, (path, _)) in &own {
+            files.push(AtomicFile::with_contents(folder.join(name), fs::read(path).in_file(path)?)?);
         }
+        if !self.is_empty() {
+            files.push(AtomicFile::with_contents(marker, format!("{:#}\n", self.normalization))?);
+        } else if marker.exists() {
+            retired.push(marker);
+        }
+        files.push(manifest);
+        let published = output::publish_and_retire(files, &retired, overwrite, context);
         // These succeed only on a folder that is empty.
-        let _ = old.lang.map(fs::remove_dir);
-        if self.is_empty() {
-            if marker.exists() {
-                fs::remove_file(&marker).in_file(&marker)?;
-                let _ = fs::remove_dir(&folder);
-            }
-            return Ok(());
-        }
-        for (name, (path, _)) in files {
-            atomic::write(folder.join(name), fs::read(&path).in_file(&path)?)?;
-        }
-        atomic::write(marker, format!("{:#}\n", self.normalization))
+        let _ = [folder.join(Dataset::LANG), folder].map(fs::remove_dir);
+        published
     }
 }
 

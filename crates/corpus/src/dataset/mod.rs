@@ -15,6 +15,7 @@ use std::sync::Arc;
 use arrow_buffer::Buffer;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use voxmill_base::output::Folder;
 use voxmill_base::{Context, Error, Result, ResultExt, text_file};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -84,7 +85,7 @@ impl Dataset {
 
     /// Reads `voxmill.json`.
     pub fn open(folder: &Path, context: &Context) -> Result<Self> {
-        staging::finish_interrupted(folder, context)?;
+        Folder::finish_interrupted(folder, context)?;
         let path = folder.join(Self::DESCRIPTION);
         if !path.exists() && staging::is_begun(folder) {
             let error = Error::malformed("the dataset is unfinished");

@@ -1,13 +1,12 @@
 //! A Kaldi data directory, sorted as Kaldi wants it.
 
 use std::collections::BTreeMap;
-use std::io::Write;
 use std::path::Path;
 
 use foldhash::HashMap;
-use voxmill_base::atomic::AtomicFile;
+use voxmill_base::output::{self, Folder};
 use voxmill_base::text_file::{is_whitespace, trim};
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, atomic};
 
 use super::kaldi_tables::KaldiTables;
 use super::writer::{Writer, cannot_hold, require_file};
@@ -24,7 +23,7 @@ struct Directory {
     recording_ids: HashMap<String, String>,
 }
 
-pub fn write(mut writer: Writer<'_>, dest: &Path) -> Result<()> {
+pub fn write(mut writer: Writer<'_>, dest: &Path, overwrite: bool) -> Result<()> {
     writer.measure(
         |row| row.extent == Extent::Prefix,
         |row| row.start.is_some() && row.sample_rate.is_none(),
@@ -51,20 +50,18 @@ pub fn write(mut writer: Writer<'_>, dest: &Path) -> Result<()> {
             recordings.iter().map(|(id, audio)| format!("{id} {audio}\n")).collect(),
         );
     }
+    let folder = Folder::claim(dest, "kaldi", writer.context)?;
     let stale = Listing::of(dest, "").unwrap_or_default().files;
     if let Some(name) = stale.iter().find(|name| is_table(name) && !files.contains_key(*name)) {
         let error = Error::usage("this file is from other data, and would be read with the new");
         return Err(error.with_remedy("remove it, or write to another folder").in_file(dest.join(name)));
     }
-    // All are written before any is put in place, and `wav.scp`, the last by name, marks a whole directory.
-    let mut written = Vec::new();
+    let marker = if files.contains_key("wav.scp") { "wav.scp" } else { "feats.scp" };
     for (name, text) in files {
         manifest.refuse_input(&dest.join(&name))?;
-        let mut file = AtomicFile::create(dest.join(name))?;
-        file.write_all(text.as_bytes()).and_then(|()| file.flush())?;
-        written.push(file);
+        atomic::write(folder.staging().join(name), text)?;
     }
-    written.into_iter().try_for_each(AtomicFile::commit)
+    folder.publish(marker, &[], |name| output::permit(&dest.join(name), overwrite))
 }
 
 impl Directory {

@@ -48,6 +48,8 @@ pub enum Format {
 pub struct WriteOptions {
     /// The format to write [default: jsonl, unless the name ends in .csv, .tsv or .parquet]
     pub to: Option<Format>,
+    /// Replace files of other content
+    pub overwrite: bool,
 }
 
 impl WriteOptions {
@@ -79,7 +81,7 @@ impl Manifest {
         let real = paths::real(folder_of(dest))?.join(dest.file_name().unwrap_or_default());
         if format == Format::Kaldi {
             writer.audio_folder = Some(paths::real(dest)?.join("audio"));
-            return kaldi::write(writer, dest);
+            return kaldi::write(writer, dest, options.overwrite);
         }
         if dest.is_dir() {
             return Err(Error::usage("this is a folder").with_remedy("name a file to write").in_file(dest));
@@ -99,8 +101,7 @@ impl Manifest {
             writer.write(format, &mut file)?;
         }
         let labels = if is_own { self.stored_labels()? } else { StoredLabels::default() };
-        labels.write_beside(dest)?;
-        file.commit()
+        labels.publish_with(file, options.overwrite, context)
     }
 
     /// Writes `manifest.jsonl` into `staging`, for the dataset that will be at `dataset`.

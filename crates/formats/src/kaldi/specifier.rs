@@ -128,11 +128,6 @@ impl Sink {
         Ok(Self { path: name.into(), stream })
     }
 
-    /// The file that [`Sink::finish`] will replace, if any.
-    pub fn file(&self) -> Option<&Path> {
-        (!matches!(self.stream, Stream::Direct(_))).then_some(&self.path)
-    }
-
     pub(super) fn seekable_file(&self) -> Option<&Path> {
         matches!(self.stream, Stream::Plain(_)).then_some(&self.path)
     }
@@ -147,12 +142,13 @@ impl Sink {
         .in_file(&self.path)
     }
 
-    /// Puts the file in place.
-    pub fn finish(self) -> Result<()> {
+    /// Ends the output. A file is returned whole, for the caller to put in place.
+    pub fn close(self) -> Result<Option<AtomicFile>> {
         match self.stream {
-            Stream::Plain(file) => file.commit_unsynced(),
-            Stream::Gzip(file) => file.finish().in_file(&self.path)?.commit_unsynced(),
-            Stream::Direct(mut stream) => stream.flush().in_file(&self.path),
+            Stream::Plain(file) => Ok(Some(file)),
+            Stream::Gzip(file) => file.finish().map(Some),
+            Stream::Direct(mut stream) => stream.flush().map(|()| None),
         }
+        .in_file(&self.path)
     }
 }

@@ -1,8 +1,8 @@
 //! Writes a table: entries are encoded into [`Records`], on any thread, then appended.
 
 use std::io::Write;
-use std::path::Path;
 
+use voxmill_base::atomic::AtomicFile;
 use voxmill_base::{Error, Result, ResultExt, text_file};
 
 use super::object::{size_field, write_counted_ints};
@@ -133,11 +133,6 @@ impl TableWriter {
         self.blank.clone()
     }
 
-    /// The files that [`TableWriter::finish`] will replace.
-    pub fn files(&self) -> impl Iterator<Item = &Path> {
-        self.ark.file().into_iter().chain(self.scp.as_ref().and_then(|(scp, _)| scp.file()))
-    }
-
     /// Adds one entry, uncompressed.
     pub fn write(&mut self, key: &str, object: &Object) -> Result<()> {
         let mut records = self.records();
@@ -160,9 +155,18 @@ impl TableWriter {
         self.ark.write(&records.bytes)
     }
 
-    /// Puts the files in place, and returns the number of entries.
+    /// Puts the files in place, whatever is there, and returns the number of entries.
     pub fn finish(self) -> Result<u64> {
-        self.ark.finish()?;
-        self.scp.map_or(Ok(()), |(scp, _)| scp.finish()).map(|()| self.count)
+        let (files, count) = self.close()?;
+        files.into_iter().try_for_each(AtomicFile::commit_unsynced).map(|()| count)
+    }
+
+    /// Returns the whole files, for the caller to put in place, and the number of entries.
+    pub fn close(self) -> Result<(Vec<AtomicFile>, u64)> {
+        let mut files = Vec::from_iter(self.ark.close()?);
+        if let Some((scp, _)) = self.scp {
+            files.extend(scp.close()?);
+        }
+        Ok((files, self.count))
     }
 }

@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use voxmill_base::atomic::AtomicFile;
 use voxmill_base::text_file::{self, Block};
-use voxmill_base::{Context, Error, Result, ResultExt, atomic, inputs};
+use voxmill_base::{Context, Error, Result, ResultExt, inputs, output};
 
 use crate::counts::Counts;
 use crate::featurizer::{BLANK, END, SPACE, Splitter, UNKNOWN, UnitType};
@@ -41,6 +42,8 @@ pub struct VocabOptions {
     pub spm_model_prefix: PathBuf,
     /// The share of the characters that it covers
     pub spm_character_coverage: f64,
+    /// Replace files of other content
+    pub overwrite: bool,
 }
 
 impl Default for VocabOptions {
@@ -55,6 +58,7 @@ impl Default for VocabOptions {
             spm_vocab_size: 0,
             spm_model_prefix: PathBuf::new(),
             spm_character_coverage: 0.9995,
+            overwrite: false,
         }
     }
 }
@@ -62,6 +66,8 @@ impl Default for VocabOptions {
 impl fmt::Display for VocabOptions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Ok(Value::Object(mut settings)) = serde_json::to_value(self) else { return Ok(()) };
+        // PaddleSpeech has no such setting to print.
+        settings.remove("overwrite");
         settings.sort_keys();
         let lines = settings.iter().map(|(name, value)| match value {
             Value::String(text) => format!("{name}: {text}"),
@@ -159,10 +165,12 @@ pub fn build_vocab(options: &VocabOptions, context: &Context) -> Result<usize> {
     let tokens = frequent.map(|(token, _)| if &**token == " " { SPACE } else { token });
     let tokens: BTreeSet<&str> = tokens.filter(|token| ![BLANK, UNKNOWN, END].contains(token)).collect();
     let lines = Vec::from_iter([BLANK, UNKNOWN].into_iter().chain(tokens).chain([END]));
-    if let Splitter::Spm(tokenizer) = &splitter {
-        tokenizer.save_with_vocab(&options.spm_model_prefix, manifests)?;
-    }
-    atomic::write(vocab_path, lines.join("\n") + "\n")?;
+    let mut files = match &splitter {
+        Splitter::Spm(tokenizer) => tokenizer.files_with_vocab(&options.spm_model_prefix, manifests)?,
+        _ => Vec::new(),
+    };
+    files.push(AtomicFile::with_contents(vocab_path, lines.join("\n") + "\n")?);
+    output::publish(files, options.overwrite, context)?;
     Ok(lines.len())
 }
 

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::{EpochReport, PrepareOptions, PrepareSettings, epoch, prepare};
-use crate::base::{ResultExt, atomic};
+use crate::base::atomic::AtomicFile;
+use crate::base::output;
 use crate::loader::{Loader, LoaderOptions};
-use crate::{Context, Error, Result};
+use crate::{Context, Result};
 
 const SENTENCES: &str = include_str!("../../demo/sentences.txt");
 
@@ -35,20 +36,22 @@ pub struct DemoReport {
 }
 
 /// Writes the corpus into `folder`, prepares it, and runs an epoch.
-pub fn demo(folder: &Path, context: &Context) -> Result<DemoReport> {
+pub fn demo(folder: &Path, overwrite: bool, context: &Context) -> Result<DemoReport> {
     let (corpus, dataset) = (folder.join("corpus"), folder.join("data"));
+    let mut files = Vec::new();
     for voice in 1..=2 {
         let (chapter, mut transcript) = (corpus.join(format!("train/{voice}/1")), String::new());
         for (number, (sentence, audio)) in
             SENTENCES.lines().zip(RECORDINGS).skip(voice - 1).step_by(2).enumerate()
         {
             let id = format!("{voice}-1-{number:04}");
-            write_new(&chapter.join(format!("{id}.flac")), audio)?;
+            files.push(AtomicFile::with_contents(chapter.join(format!("{id}.flac")), audio)?);
             transcript += &format!("{id} {sentence}\n");
         }
-        write_new(&chapter.join(format!("{voice}-1.trans.txt")), transcript.as_bytes())?;
+        files.push(AtomicFile::with_contents(chapter.join(format!("{voice}-1.trans.txt")), transcript)?);
     }
-    let options = PrepareOptions { vocab_size: Some(80), ..Default::default() };
+    output::publish(files, overwrite, context)?;
+    let options = PrepareOptions { vocab_size: Some(80), overwrite, ..Default::default() };
     prepare(&corpus, &dataset, &PrepareSettings { options, ..Default::default() }, context)?;
 
     let open =
@@ -68,19 +71,6 @@ pub fn demo(folder: &Path, context: &Context) -> Result<DemoReport> {
         .map(|((id, text), ids)| (id, text.unwrap_or_default(), ids));
     let (utterances, epoch) = (utterances.collect(), epoch(&mut open()?, 1, context)?);
     Ok(DemoReport { corpus, dataset, input_shape: batch.input_shape, utterances, epoch })
-}
-
-/// Writes a file unless it is there already. Another file of that name is left alone.
-fn write_new(path: &Path, contents: &[u8]) -> Result<()> {
-    if !path.exists() {
-        return atomic::write(path, contents);
-    }
-    if std::fs::read(path).in_file(path)? != contents {
-        return Err(Error::usage("is not the demo's")
-            .with_remedy("give the demo another folder")
-            .in_file(path));
-    }
-    Ok(())
 }
 
 impl fmt::Display for DemoReport {

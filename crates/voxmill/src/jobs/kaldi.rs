@@ -5,7 +5,8 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use voxmill_base::{Context, Error, Result, ResultExt, inputs, options};
+use voxmill_base::atomic::AtomicFile;
+use voxmill_base::{Context, Error, Result, ResultExt, inputs, options, output};
 use voxmill_formats::kaldi::{
     Chunk, Compression, Object, Raw, Records, Sink, TableReader, TableWriter, TransitionModel,
 };
@@ -48,12 +49,31 @@ impl Default for CopyOptions {
     }
 }
 
-fn refuse_inputs<'a>(
-    mut outputs: impl Iterator<Item = &'a Path>,
-    reader: &TableReader,
-    model: Option<&Path>,
-) -> Result<()> {
-    outputs.try_for_each(|output| inputs::keep_apart(output, reader.files_read().chain(model)))
+/// What a tool reads and writes.
+#[derive(Clone, Copy, Debug)]
+pub struct Tables<'a> {
+    /// The specifier of the table to read.
+    pub input: &'a str,
+    /// That of the table to write.
+    pub output: &'a str,
+    /// Whether files of other content are replaced.
+    pub overwrite: bool,
+}
+
+impl Tables<'_> {
+    /// Puts `files` in place, unless one is the `model` or was read.
+    fn publish(
+        &self,
+        files: Vec<AtomicFile>,
+        reader: &TableReader,
+        model: Option<&Path>,
+        context: &Context,
+    ) -> Result<()> {
+        files
+            .iter()
+            .try_for_each(|file| inputs::keep_apart(file.path(), reader.files_read().chain(model)))?;
+        output::publish_unsynced(files, self.overwrite, context)
+    }
 }
 
 /// As [`TableReader::process`], but an empty table is an error: in a pipe, it is all that shows of
@@ -71,12 +91,13 @@ fn process<T: Send>(
 
 /// Writes what `convert` makes of each alignment, and returns how many there were.
 fn map_alignments(
-    (model_path, input, output): (&Path, &str, &str),
+    model_path: &Path,
+    tables: Tables<'_>,
     context: &Context,
     convert: impl Fn(&TransitionModel, &str, Vec<i32>, &mut Records) -> Result<()> + Sync,
 ) -> Result<u64> {
-    let (model, mut reader) = (TransitionModel::read(model_path)?, TableReader::open(input)?);
-    let mut writer = TableWriter::create(output)?;
+    let (model, mut reader) = (TransitionModel::read(model_path)?, TableReader::open(tables.input)?);
+    let mut writer = TableWriter::create(tables.output)?;
     let blank = writer.records();
     let work = |chunk: &Chunk| {
         let mut records = blank.clone();
@@ -84,13 +105,13 @@ fn map_alignments(
     };
     context.begin("converting alignments", None);
     process(&mut reader, context, work, |records| writer.append(&records))?;
-    refuse_inputs(writer.files(), &reader, Some(model_path))?;
-    writer.finish()
+    let (files, count) = writer.close()?;
+    tables.publish(files, &reader, Some(model_path), context).map(|()| count)
 }
 
 /// Maps each frame's transition id to its pdf. Returns the number of alignments.
-pub fn ali_to_pdf(model: &Path, input: &str, output: &str, context: &Context) -> Result<u64> {
-    map_alignments((model, input, output), context, |model, key, alignment, records| {
+pub fn ali_to_pdf(model: &Path, tables: Tables<'_>, context: &Context) -> Result<u64> {
+    map_alignments(model, tables, context, |model, key, alignment, records| {
         records.push(key, &Object::Ints(model.to_pdfs(alignment)?))
     })
 }
@@ -98,8 +119,7 @@ pub fn ali_to_pdf(model: &Path, input: &str, output: &str, context: &Context) ->
 /// Maps transition ids to phones. Returns the number of alignments.
 pub fn ali_to_phones(
     model: &Path,
-    input: &str,
-    output: &str,
+    tables: Tables<'_>,
     options: &PhonesOptions,
     context: &Context,
 ) -> Result<u64> {
@@ -109,9 +129,9 @@ pub fn ali_to_phones(
         return Err(Error::usage("give only one of --per-frame, --write-lengths and --ctm-output"));
     }
     if options.ctm_output {
-        return write_ctm(model, input, output, options.frame_shift as f32, context);
+        return write_ctm(model, tables, options.frame_shift as f32, context);
     }
-    map_alignments((model, input, output), context, |model, key, alignment, records| {
+    map_alignments(model, tables, context, |model, key, alignment, records| {
         if !options.write_lengths {
             return records.push(key, &Object::Ints(model.to_phones(alignment, options.per_frame)?));
         }
@@ -124,14 +144,15 @@ pub fn ali_to_phones(
 }
 
 /// Times add up in `f32`, as Kaldi's do, so that the digits are the same.
-fn write_ctm(model_path: &Path, input: &str, output: &str, shift: f32, context: &Context) -> Result<u64> {
-    if shift <= 0.0 || output.starts_with("ark:") || output.starts_with("ark,") {
+fn write_ctm(model_path: &Path, tables: Tables<'_>, shift: f32, context: &Context) -> Result<u64> {
+    if shift <= 0.0 || tables.output.starts_with("ark:") || tables.output.starts_with("ark,") {
         return Err(Error::usage(
             "--ctm-output needs a positive --frame-shift, and a plain file name or - as OUT",
         ));
     }
-    let (model, mut reader) = (TransitionModel::read(model_path)?, TableReader::open(input)?);
-    let (mut sink, mut count, decimals) = (Sink::create(output)?, 0, if shift <= 0.01 { 3 } else { 2 });
+    let (model, mut reader) = (TransitionModel::read(model_path)?, TableReader::open(tables.input)?);
+    let (mut sink, mut count, decimals) =
+        (Sink::create(tables.output)?, 0, if shift <= 0.01 { 3 } else { 2 });
     let work = |chunk: &Chunk| {
         let (mut lines, mut count) = (Vec::new(), 0);
         chunk.for_each(|key, raw| {
@@ -148,14 +169,13 @@ fn write_ctm(model_path: &Path, input: &str, output: &str, shift: f32, context: 
     };
     context.begin("converting alignments", None);
     process(&mut reader, context, work, |(lines, entries)| sink.write(&lines).map(|()| count += entries))?;
-    refuse_inputs(sink.file().into_iter(), &reader, Some(model_path))?;
-    sink.finish().map(|()| count)
+    tables.publish(Vec::from_iter(sink.close()?), &reader, Some(model_path), context).map(|()| count)
 }
 
 /// Copies matrices as `f32`, compressed or not. Returns their number.
-pub fn copy_feats(input: &str, output: &str, options: &CopyOptions, context: &Context) -> Result<u64> {
+pub fn copy_feats(tables: Tables<'_>, options: &CopyOptions, context: &Context) -> Result<u64> {
     let compression = Some(Compression::method(options.compression_method)?).filter(|_| options.compress);
-    let (mut reader, mut writer) = (TableReader::open(input)?, TableWriter::create(output)?);
+    let (mut reader, mut writer) = (TableReader::open(tables.input)?, TableWriter::create(tables.output)?);
     let mut lengths = options.write_num_frames.as_deref().map(TableWriter::create).transpose()?;
     let blank = (writer.records().compressed(compression), lengths.as_ref().map(TableWriter::records));
     let work = |chunk: &Chunk| {
@@ -172,9 +192,10 @@ pub fn copy_feats(input: &str, output: &str, options: &CopyOptions, context: &Co
         lengths.iter_mut().zip(&frames).try_for_each(|(lengths, frames)| lengths.append(frames))?;
         writer.append(&records)
     })?;
-    refuse_inputs(writer.files().chain(lengths.iter().flat_map(TableWriter::files)), &reader, None)?;
-    lengths.map(TableWriter::finish).transpose()?;
-    writer.finish()
+    let mut files = lengths.map(TableWriter::close).transpose()?.unwrap_or_default().0;
+    let (table, count) = writer.close()?;
+    files.extend(table);
+    tables.publish(files, &reader, None, context).map(|()| count)
 }
 
 /// Whether `command` asks for phones, with its options, rather than for pdfs.

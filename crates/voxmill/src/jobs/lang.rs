@@ -13,7 +13,7 @@ use voxmill_lang::{BpeOptions, PhoneOptions, Report, build_bpe, build_phone, cou
 pub struct LangOptions {
     /// A text file without ids, whose unknown words are reported [default: DIR/transcript_words.txt, if present]
     pub transcripts: Option<PathBuf>,
-    /// Replace a different words.txt, tokens.txt or lexicon.txt
+    /// Replace files of other content
     pub overwrite: bool,
 }
 

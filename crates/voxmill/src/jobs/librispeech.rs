@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 use voxmill_base::atomic::{self, AtomicFile};
-use voxmill_base::{Context, Error, Ragged, Result, ResultExt, text_file};
+use voxmill_base::{Context, Error, Ragged, Result, ResultExt, output, text_file};
 use voxmill_formats::torch::{self, Tensor, Value};
 use voxmill_store::Location;
 use voxmill_text::{ModelType, TrainOptions, Trainer};
@@ -110,7 +110,8 @@ pub fn create_tokenizer(
     } else {
         model
     };
-    tokenizer.save_with_vocab(prefix, &[&corpus])
+    // The function that this stands in for replaces them, and has no option to say so.
+    output::publish(tokenizer.files_with_vocab(prefix, &[&corpus])?, true, context)
 }
 
 /// A rename costs half as much again as the rest, and one over a file makes ext4 flush it. So a

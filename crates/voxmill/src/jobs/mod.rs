@@ -17,10 +17,11 @@ pub mod stats;
 pub mod tokenizer;
 mod totals;
 mod wording;
+mod workspace;
 
 pub use demo::{DemoReport, demo};
 pub use epoch::{EpochReport, epoch};
 pub use labels::Unknown;
-pub use pack::{Codec, PackJob, PackOptions, Packed, pack};
+pub use pack::{Codec, PackJob, PackOptions, Packed, TimeOrigin, pack};
 pub use prepare::{PrepareOptions, PrepareSettings, Prepared, prepare};
 pub use totals::{Amount, Totals};

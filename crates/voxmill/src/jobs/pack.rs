@@ -2,13 +2,15 @@
 //!
 //! A [`PackJob`] is a task per shard. Each writes its shard and then a receipt, with the shard's
 //! lines of the manifest. Finishing joins the receipts and writes `voxmill.json`, which makes the
-//! dataset visible. A finished dataset is never changed.
+//! dataset visible.
 
 mod folder;
 mod member;
 mod plan;
 mod shard;
+mod times;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -18,6 +20,7 @@ use voxmill_base::{Context, Result};
 use voxmill_corpus::Manifest;
 
 pub use self::plan::PackJob;
+pub use self::times::TimeOrigin;
 use super::{Totals, parts};
 
 /// A coding to convert audio to.
@@ -43,11 +46,35 @@ pub struct PackOptions {
     pub sample_rate: Option<u32>,
     /// The seed of the shuffle that deals utterances to shards
     pub seed: u64,
+    /// Where the times in a field count from: FIELD=recording (shift them) or FIELD=utterance (keep them)
+    pub times: BTreeMap<String, TimeOrigin>,
+    /// Replace another dataset, or files of other content
+    pub overwrite: bool,
 }
 
 impl Default for PackOptions {
     fn default() -> Self {
-        Self { shard_size: 500_000_000, codec: None, sample_rate: None, seed: 0 }
+        Self {
+            shard_size: 500_000_000,
+            codec: None,
+            sample_rate: None,
+            seed: 0,
+            times: BTreeMap::new(),
+            overwrite: false,
+        }
+    }
+}
+
+impl PackOptions {
+    /// Those that shape the dataset. One that later releases added is left out at its default, so that
+    /// an older dataset is still known for the same.
+    fn recorded(&self) -> serde_json::Value {
+        let Self { shard_size, codec, sample_rate, seed, times, overwrite: _ } = self;
+        let mut recorded = serde_json::json!({"shard_size": shard_size, "codec": codec, "sample_rate": sample_rate, "seed": seed});
+        if !times.is_empty() {
+            recorded["times"] = serde_json::json!(times);
+        }
+        recorded
     }
 }
 
@@ -80,5 +107,5 @@ impl fmt::Display for Packed {
 
 /// Packs `manifest` into the folder or at the URL `dest`, going on from where any earlier run stopped.
 pub fn pack(manifest: &Manifest, dest: &Path, options: &PackOptions, context: &Context) -> Result<Packed> {
-    parts::run_whole(&PackJob::plan(manifest, dest, options, context)?, context)
+    parts::run_whole(PackJob::plan(manifest, dest, options, context)?, context)
 }

@@ -37,7 +37,7 @@ pub struct PrepareOptions {
     pub verify: bool,
     /// As --verify, but leave out the utterances with errors and go on
     pub skip_bad: bool,
-    /// Replace an edited manifest, a different tokenizer or a different words.txt
+    /// Replace files of other content
     pub overwrite: bool,
 }
 
@@ -156,9 +156,11 @@ pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &
             inputs,
             ..Description::default()
         })?;
-        guard::check(staging.previous(), &description, out, options)?;
         context.check()?;
-        staging.publish(&description)?;
+        staging.publish(&description, |name| {
+            guard::permit(name, staging.previous(), &description, out, options)
+        })?;
+        drop(staging);
         tokenizer
     } else {
         drop(staging);

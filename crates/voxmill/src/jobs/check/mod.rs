@@ -1,7 +1,7 @@
 //! Finds every fault of a source in one pass.
 //!
-//! [`check`] is the whole job. To spread it over machines, each makes a [`Checker`] and gives it a
-//! range of rows; one of them then finishes with all the [`Part`]s.
+//! [`check`] is the whole job, and a [`CheckJob`] can be shared among processes. Beneath it, each
+//! makes a [`Checker`] and gives it a range of rows; one of them then finishes with all the [`Part`]s.
 //!
 //! ```no_run
 //! use voxmill::Context;
@@ -20,10 +20,10 @@
 mod fault;
 mod findings;
 mod finish;
+mod job;
 mod meter;
 mod options;
 mod part;
-mod spread;
 #[cfg(test)]
 mod tests;
 mod transcript;
@@ -42,11 +42,10 @@ use xxhash_rust::xxh3::xxh3_64;
 pub use self::fault::{Fault, Kind, Severity};
 pub use self::findings::Findings;
 pub(super) use self::findings::remedies;
+pub use self::job::CheckJob;
 pub use self::options::{CheckOptions, CheckSettings, Rules};
 pub use self::part::Part;
-pub use self::spread::{check_part, load_parts, save_part};
-use super::report::Report;
-use super::stats::Stats;
+use super::parts::run_whole;
 
 /// A manifest, and all that its rows are checked against.
 pub struct Checker {
@@ -141,48 +140,5 @@ impl Checker {
 /// Decodes all of `source`, and writes the clean subset and the report if they are asked for.
 /// Faults in the data are findings, not failures: see [`Findings::verdict`].
 pub fn check(source: &Path, settings: &CheckSettings, context: &Context) -> Result<Findings> {
-    check_from(source, settings, None, context)
-}
-
-/// As [`check`], but given `parts` (see [`check_part`]) it only joins them.
-pub fn check_from(
-    source: &Path,
-    settings: &CheckSettings,
-    parts: Option<Vec<Part>>,
-    context: &Context,
-) -> Result<Findings> {
-    let options = &settings.options;
-    let (manifest, unread) = Manifest::read_with_faults(source, &settings.read, context)?;
-    let checker = Checker::new(&manifest, settings, context)?;
-    options.clean.iter().chain(&options.html).try_for_each(|output| checker.refuse_input(output))?;
-    if let (Some(clean), Some(html)) = (&options.clean, &options.html)
-        && paths::real(clean)? == paths::real(html)?
-    {
-        return Err(Error::usage("--clean and --html name the same file"));
-    }
-    let (findings, sound) = match parts {
-        Some(parts) => checker.all_from(parts, unread, settings, context)?,
-        None => checker.all(unread, context)?,
-    };
-    if let Some(path) = &options.html {
-        let stats = Stats::of(&sound, &checker.labels, usize::MAX, context)?;
-        Report { manifest: &sound, stats: &stats, checked: Some((&findings, &manifest)) }
-            .write(path, context)?;
-    }
-    match &options.clean {
-        Some(dest) if sound.is_empty() => {
-            context.note(format!("no utterance is sound, so {} was not written", dest.display()));
-        }
-        Some(dest) => {
-            sound.write(dest, &settings.write, context)?;
-            context.note(format!(
-                "wrote {} of {} utterances to {}",
-                sound.len(),
-                findings.utterances,
-                dest.display()
-            ));
-        }
-        None => {}
-    }
-    Ok(findings)
+    run_whole(CheckJob::plan(source, settings, context)?, context)
 }

@@ -22,6 +22,8 @@ pub struct CheckOptions {
     pub clean: Option<PathBuf>,
     /// Write a report, with figures, faults and clips to listen to, to this file
     pub html: Option<PathBuf>,
+    /// In a job array, the folder where the parts leave their findings
+    pub parts_dir: Option<PathBuf>,
 }
 
 /// What counts as a fault.
@@ -94,7 +96,7 @@ pub struct CheckSettings {
     pub rules: Rules,
     /// How the source is read.
     pub read: ReadOptions,
-    /// How the clean subset is written.
+    /// How the clean subset is written, and whether it and the report may replace files.
     pub write: WriteOptions,
     /// What is done to transcripts first. If it is nothing, a dataset's own is used.
     pub normalization: Normalization,

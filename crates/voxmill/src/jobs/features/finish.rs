@@ -5,14 +5,17 @@ use std::collections::BTreeMap;
 use voxmill_base::{Context, Error, Result, atomic, text_file};
 use voxmill_corpus::{KaldiTables, Row};
 use voxmill_formats::cmvn::CmvnStats;
-use voxmill_formats::kaldi::TableWriter;
+use voxmill_formats::kaldi::Records;
+use voxmill_loader::FeaturesDescription;
+use xxhash_rust::xxh3::Xxh3;
 
-use super::{FeatureJob, Stored};
+use super::{FeatureJob, Stored, archive_name};
+use crate::jobs::parts::Step;
 
-const INDEX: &str = "feats.scp";
-/// All that finishing may write. The index, which marks a whole folder, is the first to be removed.
-pub(super) const FILES: [&str; 12] = [
-    INDEX,
+/// The file that marks a whole folder.
+pub(super) const INDEX: &str = "feats.scp";
+/// The other tables that finishing may write.
+pub(super) const TABLES: [&str; 11] = [
     "utt2num_frames",
     "utt2dur",
     "utt2spk",
@@ -31,19 +34,24 @@ const EXAMPLES: usize = 20;
 impl FeatureJob {
     /// Writes the tables and statistics, once every part has run.
     pub(super) fn join(&self, context: &Context) -> Result<Stored> {
-        self.require_claim()?;
+        let (workspace, mut content) = (self.workspace(), Xxh3::new());
         let (manifest, mut skipped) = (&self.manifest, self.unreadable.clone());
         let mut tables = KaldiTables::default();
         let (mut global, mut speakers) = (CmvnStats::default(), BTreeMap::<String, CmvnStats>::new());
         let (mut utterances, mut frames, mut frameless, mut broken_lines) = (0, 0, Vec::new(), 0);
         for part in 0..self.parts.len() {
-            let archive = self.archive(part);
+            let archive = self.out.join(archive_name(part));
             let unfinished = || {
                 Error::malformed("this part is not finished")
                     .with_remedy("run the job again")
                     .in_file(&archive)
             };
             let summary = self.read_summary(part).ok_or_else(unfinished)?;
+            if workspace.step() == Step::Finish && summary.sources != self.sources(part) {
+                let error = Error::malformed("this part is of other audio files, or they have changed since");
+                return Err(error.with_remedy("run the parts again on this source").in_file(&archive));
+            }
+            content.update(&summary.archive_hash.to_le_bytes());
             for entry in &summary.entries {
                 let (row, id) = (entry.row, manifest.id(entry.row));
                 let text = manifest.text(row);
@@ -87,18 +95,30 @@ impl FeatureJob {
         let shift = self.extractor.frame_shift() as f64 / f64::from(self.extractor.options().sample_rate);
         tables.insert("frame_shift".into(), format!("{shift}\n"));
 
-        global.write_kaldi(self.out.join("global_cmvn.stats"))?;
-        global.write_json(self.out.join("mean_std.json"))?;
+        global.write_kaldi(workspace.other("global_cmvn.stats"))?;
+        global.write_json(workspace.other("mean_std.json"))?;
         if !speakers.is_empty() {
-            let [ark, scp] = ["cmvn.ark", "cmvn.scp"].map(|name| self.out.join(name).display().to_string());
-            let mut writer = TableWriter::with_files(&ark, Some(&scp), false)?;
-            speakers.iter().try_for_each(|(speaker, stats)| writer.write(speaker, &stats.to_object()))?;
-            writer.finish()?;
+            let (mut records, mut index) = (Records::default(), String::new());
+            for (speaker, stats) in &speakers {
+                let offset = records.bytes().len() + speaker.len() + 1;
+                index += &format!("{speaker} {}:{offset}\n", self.out.join("cmvn.ark").display());
+                records.push(speaker, &stats.to_object())?;
+            }
+            atomic::write_unsynced(workspace.other("cmvn.ark"), records.bytes())?;
+            tables.insert("cmvn.scp".into(), index);
         }
-        for (name, text) in FILES.iter().rev().filter_map(|name| Some((name, tables.get(*name)?))) {
-            atomic::write_unsynced(self.out.join(name), text)?;
+        for (name, text) in TABLES.iter().chain([&INDEX]).filter_map(|name| Some((name, tables.get(*name)?)))
+        {
+            atomic::write_unsynced(workspace.other(name), text)?;
         }
-        self.remove_summaries()?;
+        let content_fingerprint = Some(format!("{:016x}", content.digest()));
+        let description = FeaturesDescription { content_fingerprint, ..self.description() };
+        let json = serde_json::to_string_pretty(&description).map_err(Error::unsupported)?;
+        atomic::write(workspace.other(FeaturesDescription::FILE), json + "\n")?;
+        context.check()?;
+        // The claim has compared the descriptions, and the archives speak for the fingerprint.
+        let overwrites = |name: &str| self.options.overwrite || name == FeaturesDescription::FILE;
+        workspace.publish(INDEX, &self.retired()?, overwrites, context)?;
         Ok(Stored {
             utterances,
             skipped: skipped.len(),

@@ -1,93 +1,67 @@
 //! The output folder: which job it belongs to, and what a new one may replace.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
-use serde::{Deserialize, Serialize};
 use voxmill_base::inputs::keep_apart;
-use voxmill_base::{Error, Result, ResultExt, atomic};
-use voxmill_dsp::{FeatureOptions, Quality};
-use voxmill_loader::FEATURES_DESCRIPTION as DESCRIPTION;
+use voxmill_base::{Context, Error, Result};
+use voxmill_loader::FeaturesDescription;
 use voxmill_store::files;
+use xxhash_rust::xxh3::xxh3_128;
 
-use super::finish::FILES;
-use super::{FeatureJob, SUMMARIES};
-
-const FORMAT_VERSION: u32 = 1;
-
-/// `features.json`: all that decides the stored values.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-struct Description {
-    version: u32,
-    features: FeatureOptions,
-    compress: bool,
-    quality: Quality,
-    source_fingerprint: String,
-    parts: usize,
-}
-
-/// `None` if there is no such file, and `Some(None)` if it is no description of this release's.
-fn read_description(path: &Path) -> Option<Option<Description>> {
-    let bytes = fs::read(path).ok()?;
-    Some(serde_json::from_slice(&bytes).ok().filter(|it: &Description| it.version == FORMAT_VERSION))
-}
+use super::finish::{INDEX, TABLES};
+use super::{FeatureJob, archive_name};
+use crate::jobs::parts::Step;
+use crate::jobs::workspace::{Outline, Workspace};
 
 impl FeatureJob {
-    fn description(&self) -> Description {
-        Description {
-            version: FORMAT_VERSION,
+    /// All that is known before any audio is read.
+    pub(super) fn description(&self) -> FeaturesDescription {
+        FeaturesDescription {
+            version: FeaturesDescription::VERSION,
             features: self.extractor.options().clone(),
             compress: self.options.compress,
             quality: self.options.quality,
             source_fingerprint: format!("{:016x}", self.manifest.fingerprint()),
             parts: self.parts.len(),
+            content_fingerprint: None,
         }
     }
 
-    fn outputs(&self, parts: usize) -> impl Iterator<Item = PathBuf> {
-        FILES.iter().map(|name| self.out.join(name)).chain((0..parts).map(|part| self.archive(part)))
-    }
-
-    /// Claims the folder, before any part runs. The parts that an unfinished run of the same job
-    /// completed are kept.
-    pub(super) fn claim(&self) -> Result<()> {
-        let (description, path) = (self.description(), self.out.join(DESCRIPTION));
+    /// Claims the folder. If it has features of the same rows and options, only computing them
+    /// again can tell whether they are of the same audio.
+    pub(super) fn claim(&self, step: Step, context: &Context) -> Result<Workspace> {
+        let others: Vec<_> =
+            TABLES.into_iter().chain([FeaturesDescription::FILE]).map(str::to_owned).collect();
         keep_apart(&self.out, [self.manifest.source()])?;
-        self.outputs(0).chain([path.clone()]).try_for_each(|path| self.manifest.refuse_input(&path))?;
-        let old = read_description(&path);
-        let (foreign, old) = (matches!(old, Some(None)).then(|| path.clone()), old.flatten());
-        let same = old.as_ref() == Some(&description);
-        if !same
-            && !self.options.overwrite
-            && let Some(taken) = self.outputs(self.parts.len()).find(|path| path.exists()).or(foreign)
-        {
-            return Err(Error::occupied("it is from other data or other options")
-                .with_remedy("use another folder, or pass --overwrite")
-                .in_file(taken));
+        for name in others.iter().map(String::as_str).chain([INDEX]) {
+            self.manifest.refuse_input(&self.out.join(name))?;
         }
-        if let Some(old) = old {
-            // A count from a file could be anything, so the first missing archive also ends the list.
-            let archives =
-                (0..old.parts).map(|part| self.archive(part)).take_while(|path| !same && path.exists());
-            self.outputs(0).chain(archives).try_for_each(|path| files::remove(&path))?;
-            if !same {
-                self.remove_summaries()?;
+        let description = self.description();
+        let identity = xxh3_128(&serde_json::to_vec(&description).map_err(Error::unsupported)?);
+        let outline = Outline {
+            identity: &format!("{identity:032x}"),
+            pieces: (0..self.parts.len()).map(archive_name).collect(),
+            others,
+            marker: INDEX,
+            overwrite: self.options.overwrite,
+        };
+        let mut workspace = Workspace::lock(&self.out, "features", step, context)?;
+        workspace.claim(outline, context, |taken| {
+            let old = FeaturesDescription::read(&self.out);
+            let old = old.map(|old| FeaturesDescription { content_fingerprint: None, ..old });
+            if self.options.overwrite || old == Some(description) {
+                return Ok(());
             }
-        }
-        atomic::write(path, serde_json::to_string_pretty(&description).map_err(Error::unsupported)? + "\n")
+            Err(Error::occupied("it is from other data or other options")
+                .with_remedy("use another folder, or pass --overwrite")
+                .in_file(self.out.join(taken)))
+        })?;
+        Ok(workspace)
     }
 
-    /// Fails unless the folder is claimed by this job. Summaries name rows by their numbers.
-    pub(super) fn require_claim(&self) -> Result<()> {
-        if read_description(&self.out.join(DESCRIPTION)).flatten() != Some(self.description()) {
-            let error = Error::malformed("no part has run, or they ran on other data or with other options");
-            return Err(error.with_remedy("give every --part and --finish the same").in_file(&self.out));
-        }
-        Ok(())
-    }
-
-    pub(super) fn remove_summaries(&self) -> Result<()> {
-        let folder = self.out.join(SUMMARIES);
-        files::if_present(fs::remove_dir_all(&folder).in_file(&folder)).map(drop)
+    /// The files of an earlier job here that this one has no use for.
+    pub(super) fn retired(&self) -> Result<Vec<String>> {
+        let Some(old) = FeaturesDescription::read(&self.out) else { return Ok(Vec::new()) };
+        // A count from a file could be anything, so the folder's size bounds it.
+        let parts = old.parts.min(files::list(&self.out)?.len());
+        Ok((self.parts.len()..parts).map(archive_name).chain(TABLES.map(str::to_owned)).collect())
     }
 }

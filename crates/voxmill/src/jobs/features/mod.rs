@@ -2,7 +2,7 @@
 //!
 //! A [`FeatureJob`] is cut into parts that depend only on the data and the options. Each writes
 //! its own archive and summary, in any order and on any machine that shares the folder. Finishing
-//! joins the summaries, and writes `feats.scp` last.
+//! joins the summaries, and publishes `feats.scp` last.
 
 mod finish;
 mod folder;
@@ -16,13 +16,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_base::{Context, Error, Result, ResultExt, atomic};
 use voxmill_corpus::{Manifest, Probe};
-use voxmill_dsp::{Extractor, FeatureOptions, Quality};
+use voxmill_dsp::{Extractor, FeatureOptions, Quality, Resampler};
 use voxmill_formats::kaldi::check_key;
 
-use super::parts::{Divisible, run_whole};
+use super::parts::{Divisible, Done, Portion, Step, run_whole};
+use super::workspace::Workspace;
 
-/// Holds the summaries of an unfinished job's parts.
-const SUMMARIES: &str = ".parts";
+/// An utterance and its matrix are in memory whole, so it may have this many samples, at its own
+/// rate and at the features': 4.6 hours at 16 kHz.
+const MAX_SAMPLES: u64 = 1 << 28;
 /// A corpus is cut into this many parts, within the bounds of [`PART_SECONDS`].
 const PARTS: f64 = 64.0;
 const PART_SECONDS: (f64, f64) = (120.0, 7200.0);
@@ -37,7 +39,7 @@ pub struct StoreOptions {
     pub quality: Quality,
     /// Leave out utterances whose audio cannot be read, and report them
     pub skip_bad: bool,
-    /// Replace features of other data or other options
+    /// Replace files of other content
     pub overwrite: bool,
 }
 
@@ -75,6 +77,8 @@ pub struct FeatureJob {
     /// Whether the global statistics come only from splits whose names start with `train`.
     train_only: bool,
     has_speakers: bool,
+    /// Set when the job begins.
+    workspace: Option<Workspace>,
 }
 
 impl FeatureJob {
@@ -97,7 +101,9 @@ impl FeatureJob {
         }
         for row in 0..manifest.len() {
             let mut keys = [manifest.id(row)].into_iter().chain(manifest.speaker(row));
-            keys.try_for_each(check_key).map_err(|error| manifest.locate(row, error))?;
+            let checked =
+                keys.try_for_each(check_key).and_then(|()| check_length(&manifest, row, &extractor));
+            checked.map_err(|error| manifest.locate(row, error))?;
         }
         let mut order: Vec<u32> = (0..manifest.len() as u32).collect();
         order.sort_by_key(|&row| manifest.id(row as usize));
@@ -127,16 +133,33 @@ impl FeatureJob {
             parts,
             train_only,
             has_speakers,
+            workspace: None,
         })
     }
 
-    fn archive(&self, part: usize) -> PathBuf {
-        self.out.join(format!("feats.{}.ark", part + 1))
+    fn workspace(&self) -> &Workspace {
+        self.workspace.as_ref().expect("a job begins first")
     }
+}
 
-    fn summary(&self, part: usize) -> PathBuf {
-        self.out.join(SUMMARIES).join(format!("{}.json", part + 1))
+fn archive_name(part: usize) -> String {
+    format!("feats.{}.ark", part + 1)
+}
+
+fn check_length(probed: &Manifest, row: usize, extractor: &Extractor) -> Result<()> {
+    let (len, rate) = (probed.num_samples()[row], probed.sample_rates()[row]);
+    // A row without audio has no rate, and is reported when it is read.
+    if rate == 0
+        || len.max(Resampler::converted_len(len, rate, extractor.options().sample_rate)) <= MAX_SAMPLES
+    {
+        return Ok(());
     }
+    let limit = MAX_SAMPLES / u64::from(rate.max(extractor.options().sample_rate));
+    Err(Error::limit(format!(
+        "lasts {} s, past the limit of {limit} s for one matrix",
+        len / u64::from(rate)
+    ))
+    .with_remedy("cut it into segments, or leave it out with `voxmill filter --max-duration`"))
 }
 
 /// Runs a whole [`FeatureJob`] on this machine's threads.
@@ -147,7 +170,7 @@ pub fn store_features(
     options: &StoreOptions,
     context: &Context,
 ) -> Result<Stored> {
-    run_whole(&FeatureJob::plan(manifest, out, features, options, context)?, context)
+    run_whole(FeatureJob::plan(manifest, out, features, options, context)?, context)
 }
 
 impl Divisible for FeatureJob {
@@ -157,16 +180,17 @@ impl Divisible for FeatureJob {
         self.parts.len()
     }
 
-    fn begin(&self, alone: bool, context: &Context) -> Result<()> {
-        context.begin("computing features", alone.then_some(self.manifest.len() as u64));
-        self.claim()
+    fn begin(&mut self, step: Step, context: &Context) -> Result<()> {
+        self.workspace = Some(self.claim(step, context)?);
+        context.begin("computing features", (step == Step::Whole).then_some(self.manifest.len() as u64));
+        Ok(())
     }
 
-    fn run_task(&self, task: usize, context: &Context) -> Result<()> {
-        self.run_part(task, context)
+    fn run(&mut self, portion: Portion, context: &Context) -> Result<Done> {
+        portion.run_each(self.tasks(), context, |task| self.run_part(task, context))
     }
 
-    fn finish(&self, context: &Context) -> Result<Stored> {
+    fn finish(&mut self, _: &[String], context: &Context) -> Result<Stored> {
         self.join(context)
     }
 }

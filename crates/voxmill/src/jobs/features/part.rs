@@ -3,17 +3,19 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use voxmill_base::atomic::{self, AtomicFile};
 use voxmill_base::random::Rng;
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Result, ResultExt, output};
 use voxmill_formats::cmvn::CmvnStats;
 use voxmill_formats::kaldi::{Compression, Matrix, Object, Records};
 use voxmill_loader::{Clip, Waveforms};
-use xxhash_rust::xxh3::xxh3_64;
+use voxmill_store::files;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
-use super::FeatureJob;
+use super::{FeatureJob, archive_name};
 use crate::jobs::parts::stamp;
 
 #[derive(Serialize, Deserialize)]
@@ -26,8 +28,11 @@ pub(super) struct Entry {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Summary {
     pub archive_bytes: u64,
-    /// The [`stamp`] of its audio.
-    sources: String,
+    pub archive_hash: u64,
+    /// Whether the finished archive that was there has these very bytes, so that none was written.
+    unchanged: bool,
+    /// See [`FeatureJob::sources`].
+    pub sources: String,
     pub entries: Vec<Entry>,
     /// The error of each utterance that was left out.
     pub skipped: Vec<String>,
@@ -36,17 +41,33 @@ pub(super) struct Summary {
 }
 
 impl FeatureJob {
+    fn summary_path(&self, part: usize) -> PathBuf {
+        self.workspace().scratch().join(format!("{}.json", part + 1))
+    }
+
     /// The summary of a part, if that is done and its archive whole.
     pub(super) fn read_summary(&self, part: usize) -> Option<Summary> {
-        let summary: Summary = serde_json::from_slice(&fs::read(self.summary(part)).ok()?).ok()?;
+        let summary: Summary = serde_json::from_slice(&fs::read(self.summary_path(part)).ok()?).ok()?;
         let own_rows = summary.entries.iter().all(|entry| self.parts[part].contains(&entry.row));
-        (own_rows && self.archive(part).metadata().ok()?.len() == summary.archive_bytes).then_some(summary)
+        let name = archive_name(part);
+        let archive = if summary.unchanged { self.out.join(name) } else { self.workspace().piece(&name) };
+        (own_rows && archive.metadata().ok()?.len() == summary.archive_bytes).then_some(summary)
+    }
+
+    /// Changes with the audio of a part. It covers the paths, since a noisy copy of a corpus can
+    /// have the same rows, sizes and times.
+    pub(super) fn sources(&self, part: usize) -> String {
+        let (locations, mut paths) =
+            (self.parts[part].clone().map(|row| self.manifest.location(row)), Xxh3::new());
+        let files =
+            stamp(locations.flatten().inspect(|it| paths.update(it.name().as_os_str().as_encoded_bytes())));
+        format!("{files}{:016x}", paths.digest())
     }
 
     /// Computes one part on this thread, unless it is done. Panics if there is no such part.
     pub(super) fn run_part(&self, part: usize, context: &Context) -> Result<()> {
         let (manifest, rows, dim) = (&self.manifest, self.parts[part].clone(), self.extractor.dim());
-        let sources = stamp(rows.clone().filter_map(|row| manifest.location(row).ok()));
+        let (sources, name) = (self.sources(part), archive_name(part));
         let holds =
             |done: Summary| done.sources == sources && (self.options.skip_bad || done.skipped.is_empty());
         if self.read_summary(part).is_some_and(holds) {
@@ -54,10 +75,10 @@ impl FeatureJob {
         }
         let clips = rows.clone().map(|row| Clip::of_row(manifest, row)).collect::<Result<Vec<_>>>()?;
         let (mut archive, mut summary) =
-            (AtomicFile::create(self.archive(part))?, Summary { sources, ..Summary::default() });
+            (AtomicFile::create(self.workspace().piece(&name))?, Summary { sources, ..Summary::default() });
         let mut records =
             Records::default().compressed(self.options.compress.then_some(Compression::AUTOMATIC));
-        let mut values = Vec::new();
+        let (mut values, mut hasher) = (Vec::new(), Xxh3::new());
         let mut waveforms = Waveforms::new(self.extractor.options().sample_rate, self.options.quality)?;
         waveforms.for_each(&clips, |index, samples| {
             let (row, id) = (rows.start + index, manifest.id(rows.start + index));
@@ -86,6 +107,7 @@ impl FeatureJob {
                     records.clear();
                     records.push(id, &matrix)?;
                     archive.write_all(records.bytes())?;
+                    hasher.update(records.bytes());
                     summary.entries.push(Entry {
                         row,
                         offset: summary.archive_bytes + id.len() as u64 + 1,
@@ -102,8 +124,25 @@ impl FeatureJob {
             }
             context.advance(1)
         })?;
-        // Waiting for the disk would take longer than computing. A resumed job checks the size.
-        archive.commit_unsynced()?;
-        atomic::write_unsynced(self.summary(part), serde_json::to_vec(&summary).map_err(Error::unsupported)?)
+        summary.archive_hash = hasher.digest();
+        if self.workspace().is_staged() && !self.options.overwrite {
+            // The first archive that differs ends the job, not the last.
+            let finished = self.out.join(&name);
+            archive.flush().in_file(&finished)?;
+            summary.unchanged =
+                output::is_in_place(archive.partial_path(), &finished, || output::permit(&finished, false))?;
+        }
+        // Or else a kill could leave the new archive with the summary of the old.
+        files::remove(&self.summary_path(part))?;
+        if summary.unchanged {
+            files::remove(archive.path())?;
+        } else {
+            // Waiting for the disk would take longer than computing. A resumed job checks the size.
+            archive.commit_unsynced()?;
+        }
+        atomic::write_unsynced(
+            self.summary_path(part),
+            serde_json::to_vec(&summary).map_err(Error::unsupported)?,
+        )
     }
 }

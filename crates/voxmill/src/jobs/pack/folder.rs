@@ -1,91 +1,105 @@
 //! The destination: who may write there, and the step that makes it a dataset.
 
-use std::collections::BTreeMap;
-use std::fs;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
-use std::path::Path;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::json;
+use voxmill_base::inputs::Inputs;
 use voxmill_base::{Context, Error, Result, ResultExt};
-use voxmill_corpus::{Dataset, Description, Manifest, PACK_CLAIM, ReadOptions};
+use voxmill_corpus::{Dataset, Description, Manifest, ReadOptions};
 use voxmill_store::files::{self, Writer};
-use voxmill_store::is_remote;
+use voxmill_store::{Location, is_remote};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::plan::VERSION;
 use super::shard::Receipt;
 use super::{PackJob, Packed};
 use crate::jobs::Totals;
-use crate::jobs::parts::Divisible;
+use crate::jobs::parts::{Divisible, Done, Portion, Step};
+use crate::jobs::workspace::{Outline, Workspace};
 
 /// Receipts are read this many at a time.
 const RECEIPTS_AT_ONCE: usize = 64;
 
-/// Says which job is at work in a folder, and which files are its own.
-#[derive(Serialize, Deserialize)]
-struct Claim {
-    version: u32,
-    identity: String,
-    files: Vec<String>,
+/// The shards of a packed dataset; none for any other.
+fn receipts_in(description: &Description) -> Vec<Receipt> {
+    Vec::deserialize(&description.options["shards"]).unwrap_or_default()
 }
 
 impl PackJob {
+    /// The refusal to replace a dataset.
     pub(super) fn occupied(&self, cause: &str) -> Error {
-        Error::occupied(cause).with_remedy("pack somewhere else, or remove what is there").in_file(&self.dest)
-    }
-
-    /// The receipts of this job, if it is finished. Any other dataset is an error.
-    pub(super) fn read_description(&self) -> Result<Option<Vec<Receipt>>> {
-        let Some(bytes) = files::if_present(files::read(&self.dest.join(Dataset::DESCRIPTION)))? else {
-            return Ok(None);
+        let remedy = match is_remote(&self.dest) {
+            true => {
+                "pack to another URL, or remove it first: an object store cannot replace a dataset in one step"
+            }
+            false => "pack somewhere else, or pass --overwrite to replace it",
         };
-        let own = serde_json::from_slice::<Description>(&bytes).ok().filter(|it| it.inputs == self.identity);
-        let receipts = own.and_then(|own| Vec::<Receipt>::deserialize(&own.options["shards"]).ok());
-        let receipts = receipts.filter(|receipts| receipts.len() == self.shards.len());
-        receipts.map(Some).ok_or_else(|| self.occupied("a dataset of other data or other options is there"))
+        Error::occupied(cause).with_remedy(remedy).in_file(&self.dest)
     }
 
-    fn write(&self, path: &Path, bytes: &[u8]) -> Result<()> {
-        let mut file = Writer::create(path, &self.scratch)?;
+    pub(super) fn workspace(&self) -> &Workspace {
+        self.workspace.as_ref().expect("a job begins first")
+    }
+
+    /// Of any dataset that is there. One that cannot be read has no files and no shards.
+    fn old_description(&self) -> Result<Option<Description>> {
+        let bytes = files::if_present(files::read(&self.dest.join(Dataset::DESCRIPTION)))?;
+        Ok(bytes.map(|bytes| serde_json::from_slice(&bytes).unwrap_or_default()))
+    }
+
+    fn claim(&mut self, workspace: &mut Workspace, context: &Context) -> Result<()> {
+        let old = self.old_description()?;
+        if let Some(old) = old.filter(|_| !self.options.overwrite || is_remote(&self.dest)) {
+            let receipts = receipts_in(&old);
+            if old.inputs != self.identity || receipts.len() != self.shards.len() {
+                return Err(self.occupied("a dataset of other data or other options is there"));
+            }
+            self.finished = Some(receipts);
+            workspace.skip_claim();
+            return Ok(());
+        }
+        let outline = Outline {
+            identity: &self.identity,
+            pieces: self.shards.iter().map(|shard| shard.name.clone()).collect(),
+            others: self.units.keys().cloned().chain([Dataset::MANIFEST.into()]).collect(),
+            marker: Dataset::DESCRIPTION,
+            overwrite: self.options.overwrite,
+        };
+        workspace.claim(outline, context, |taken| match self.options.overwrite {
+            true => self.refuse_inputs(),
+            false => Err(Error::occupied(format!("{taken} is there, and this job did not write it"))
+                .with_remedy("pack somewhere else, or pass --overwrite to replace it")
+                .in_file(&self.dest)),
+        })
+    }
+
+    /// Fails if the source is, or points into, what would be replaced.
+    fn refuse_inputs(&self) -> Result<()> {
+        if is_remote(&self.dest) {
+            return Ok(());
+        }
+        let manifest = &self.manifest;
+        manifest.refuse_input(&self.dest.join(Dataset::MANIFEST))?;
+        let files = (0..manifest.len()).filter_map(|row| match manifest.location(row) {
+            Ok(Location::Range { path, .. }) => Some(path),
+            _ => None,
+        });
+        let inputs = Inputs::new(files.collect::<BTreeSet<_>>());
+        let old = self.old_description()?.as_ref().map(receipts_in).unwrap_or_default();
+        let mut names = old.iter().map(|old| &old.name).chain(self.shards.iter().map(|shard| &shard.name));
+        names.try_for_each(|name| inputs.refuse(&self.dest.join(name)))
+    }
+
+    fn create(&self, name: &str) -> Result<Writer> {
+        Writer::create(&self.workspace().other(name), self.workspace().scratch())
+    }
+
+    fn write(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let mut file = self.create(name)?;
         file.write_all(bytes)?;
         file.commit()
-    }
-
-    fn write_json(&self, path: &Path, value: &impl Serialize) -> Result<()> {
-        self.write(path, (serde_json::to_string_pretty(value).map_err(Error::unsupported)? + "\n").as_bytes())
-    }
-
-    fn claim(&self, alone: bool, context: &Context) -> Result<()> {
-        // Listed before the claim is read, since another part may be writing both.
-        let mut present = files::list(&self.dest)?;
-        let lang = files::list(&self.dest.join(Dataset::LANG))?;
-        present.extend(lang.iter().map(|name| format!("{}/{name}", Dataset::LANG)));
-        present.sort_unstable();
-        let path = self.scratch.join(PACK_CLAIM);
-        let old = files::if_present(files::read(&path))?
-            .and_then(|bytes| serde_json::from_slice::<Claim>(&bytes).ok());
-        if let Some(old) = old {
-            if old.identity == self.identity {
-                return Ok(());
-            } else if !alone {
-                return Err(self.occupied("an unfinished job of other data or other options is there"));
-            }
-            context.note("starting anew, since the unfinished job was of other data or other options");
-            let mut stale = old.files;
-            stale.retain(|name| present.binary_search(name).is_ok());
-            stale.sort_unstable();
-            stale.iter().try_for_each(|name| files::remove(&self.dest.join(name)))?;
-            present.retain(|name| stale.binary_search(name).is_err());
-        }
-        let shards = self.shards.iter().map(|shard| &shard.name);
-        let files: Vec<String> =
-            shards.chain(self.units.keys()).cloned().chain([Dataset::MANIFEST.into()]).collect();
-        if let Some(taken) = files.iter().find(|name| present.binary_search(name).is_ok()) {
-            return Err(self.occupied(&format!("{taken} is there, and this job did not write it")));
-        }
-        self.write_json(&path, &Claim { version: VERSION, identity: self.identity.clone(), files })
     }
 
     /// Gives `each` the lines of every shard in order, and returns the receipts.
@@ -109,14 +123,7 @@ impl PackJob {
     }
 
     fn publish(&self, context: &Context) -> Result<Vec<Receipt>> {
-        // Finishing too early must not leave even a scratch folder.
-        if files::if_present(files::size(&self.scratch.join(PACK_CLAIM)))?.is_none() {
-            return Err(Error::malformed("no part has run")
-                .with_remedy("run every --part first")
-                .in_file(&self.dest));
-        }
-        let mut manifest = Writer::create(&self.dest.join(Dataset::MANIFEST), &self.scratch)?;
-        let mut hasher = Xxh3::new();
+        let (mut manifest, mut hasher) = (self.create(Dataset::MANIFEST)?, Xxh3::new());
         let receipts = self.gather(context, |lines| {
             hasher.update(lines);
             Ok(manifest.write_all(lines)?)
@@ -125,27 +132,30 @@ impl PackJob {
         let mut hashes =
             BTreeMap::from([(Dataset::MANIFEST.to_owned(), format!("{:032x}", hasher.digest128()))]);
         for (name, (path, hash)) in &self.units {
-            self.write(&self.dest.join(name), &files::read(path)?)?;
+            self.write(name, &files::read(path)?)?;
             hashes.insert(name.clone(), hash.clone());
         }
         let description = Description {
             version: Dataset::VERSION,
             normalization: self.normalization.clone(),
-            options: json!({"pack": self.options, "shards": receipts}),
+            options: json!({"pack": self.options.recorded(), "shards": receipts}),
             inputs: self.identity.clone(),
             files: hashes,
             ..Description::default()
         };
+        let retired = self.retired(&description)?;
         context.check()?;
-        self.write_json(&self.dest.join(Dataset::DESCRIPTION), &description).map(|()| receipts)
+        let json = serde_json::to_string_pretty(&description).map_err(Error::unsupported)? + "\n";
+        self.write(Dataset::DESCRIPTION, json.as_bytes())?;
+        self.workspace().publish(Dataset::DESCRIPTION, &retired, |_| self.options.overwrite, context)?;
+        Ok(receipts)
     }
 
-    fn clear_scratch(&self, context: &Context) -> Result<()> {
-        if !is_remote(&self.scratch) {
-            return files::if_present(fs::remove_dir_all(&self.scratch).in_file(&self.scratch)).map(drop);
-        }
-        let names = files::list(&self.scratch)?;
-        context.install(|| names.par_iter().try_for_each(|name| files::remove(&self.scratch.join(name))))
+    /// The files of the dataset that `new` replaces, which it has no use for.
+    fn retired(&self, new: &Description) -> Result<Vec<String>> {
+        let Some(old) = self.old_description()? else { return Ok(Vec::new()) };
+        let shards = receipts_in(&old).into_iter().map(|receipt| receipt.name);
+        Ok(shards.chain(old.dropped_by(new, &self.dest)).collect())
     }
 }
 
@@ -156,19 +166,25 @@ impl Divisible for PackJob {
         self.shards.len()
     }
 
-    fn begin(&self, alone: bool, context: &Context) -> Result<()> {
-        context.begin("packing", alone.then_some(self.manifest.len() as u64));
-        if self.finished.is_some() { Ok(()) } else { self.claim(alone, context) }
+    fn begin(&mut self, step: Step, context: &Context) -> Result<()> {
+        let mut workspace = Workspace::lock(&self.dest, "pack", step, context)?;
+        self.claim(&mut workspace, context)?;
+        self.workspace = Some(workspace);
+        context.begin("packing", (step == Step::Whole).then_some(self.manifest.len() as u64));
+        Ok(())
     }
 
-    fn run_task(&self, task: usize, context: &Context) -> Result<()> {
-        self.write_shard(task, context)
+    fn run(&mut self, portion: Portion, context: &Context) -> Result<Done> {
+        portion.run_each(self.tasks(), context, |task| self.write_shard(task, context))
     }
 
-    fn finish(&self, context: &Context) -> Result<Packed> {
-        let receipts =
-            if self.finished.is_some() { self.gather(context, |_| Ok(())) } else { self.publish(context) }?;
-        self.clear_scratch(context)?;
+    fn finish(&mut self, _: &[String], context: &Context) -> Result<Packed> {
+        let receipts = if self.finished.is_some() {
+            let receipts = self.gather(context, |_| Ok(()))?;
+            self.workspace().clear_scratch(context).map(|()| receipts)?
+        } else {
+            self.publish(context)?
+        };
         if !is_remote(&self.dest) {
             // Opening the dataset builds its index.
             Manifest::read(&self.dest, &ReadOptions::default(), context)?;

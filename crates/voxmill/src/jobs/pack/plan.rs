@@ -7,16 +7,18 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 use voxmill_base::random::Rng;
 use voxmill_base::{Context, Error, Result};
-use voxmill_corpus::{Manifest, PACK_SCRATCH};
+use voxmill_corpus::Manifest;
 use voxmill_store::checksum;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::PackOptions;
 use super::member::Member;
 use super::shard::Receipt;
+use super::times;
+use crate::jobs::workspace::Workspace;
 
 /// Changes with anything that changes the bytes of shards.
-pub(super) const VERSION: u32 = 1;
+const VERSION: u32 = 1;
 /// Sizes are estimated from this many utterances of each split, so that planning reads little.
 const SAMPLED_ROWS: usize = 32;
 /// What a tar spends on an utterance besides its audio: two headers, its JSON and padding.
@@ -27,7 +29,8 @@ pub struct PackJob {
     /// Probed.
     pub(super) manifest: Manifest,
     pub(super) dest: PathBuf,
-    pub(super) scratch: PathBuf,
+    /// Set when the job begins.
+    pub(super) workspace: Option<Workspace>,
     pub(super) options: PackOptions,
     pub(super) shards: Vec<Shard>,
     /// The source's tokenizer and lang directory: each file's name, place and hash.
@@ -45,7 +48,7 @@ pub(super) struct Shard {
 }
 
 impl PackJob {
-    /// Plans the shards, and fails if `dest` holds another dataset. It writes nothing.
+    /// Plans the shards. It writes nothing.
     pub fn plan(manifest: &Manifest, dest: &Path, options: &PackOptions, context: &Context) -> Result<Self> {
         if options.sample_rate.is_some_and(|rate| !(1..=voxmill_audio::MAX_SAMPLE_RATE).contains(&rate)) {
             return Err(Error::usage(format!(
@@ -79,20 +82,19 @@ impl PackJob {
         let labels = manifest.stored_labels()?;
         let (units, normalization) = (labels.files()?, labels.normalization);
         let hashes: Vec<_> = units.iter().map(|(name, (_, hash))| (name, hash)).collect();
-        let inputs = json!([VERSION, manifest.fingerprint(), sampled, options, hashes, normalization]);
-        let mut job = Self {
+        let inputs =
+            json!([VERSION, manifest.fingerprint(), sampled, options.recorded(), hashes, normalization]);
+        Ok(Self {
             manifest,
             dest: dest.to_owned(),
-            scratch: dest.join(PACK_SCRATCH),
+            workspace: None,
             options: options.clone(),
             shards,
             identity: format!("{:032x}", xxh3_128(inputs.to_string().as_bytes())),
             units,
             normalization,
             finished: None,
-        };
-        job.finished = job.read_description()?;
-        Ok(job)
+        })
     }
 }
 
@@ -107,6 +109,8 @@ fn bytes_per_second(
     let rows = &rows[..rows.len().min(SAMPLED_ROWS)];
     let measure = |&row: &u32| {
         let row = row as usize;
+        // Times that need the user's word are most often found here, before anything is written.
+        times::rebase(&mut manifest.row(row), &options.times).map_err(|error| manifest.locate(row, error))?;
         let member = manifest.request(row).and_then(|request| Member::of(&request, options));
         let audio = member.map_err(|error| manifest.locate(row, error))?.audio;
         context.check().map(|()| (audio.len(), checksum(&audio)))

@@ -11,9 +11,9 @@ use voxmill_corpus::ShardWriter;
 use voxmill_store::files::{self, Writer};
 use voxmill_store::{Bytes, Fetcher, Location};
 
-use super::PackJob;
 use super::member::Member;
 use super::plan::Shard;
+use super::{PackJob, times};
 use crate::jobs::parts::stamp;
 
 /// Utterances are converted this many at a time, in parallel.
@@ -32,11 +32,11 @@ pub struct Receipt {
 impl PackJob {
     /// A line of JSON, and then the shard's lines of the manifest.
     fn receipt_path(&self, shard: &Shard) -> PathBuf {
-        self.scratch.join(format!("{}-{}.jsonl", self.identity, shard.name))
+        self.workspace().scratch().join(format!("{}-{}.jsonl", self.identity, shard.name))
     }
 
     fn is_in_place(&self, receipt: &Receipt) -> Result<bool> {
-        Ok(files::if_present(files::size(&self.dest.join(&receipt.name)))? == Some(receipt.bytes))
+        Ok(files::if_present(files::size(&self.workspace().piece(&receipt.name)))? == Some(receipt.bytes))
     }
 
     /// The receipt of a shard that is done, and its lines of the manifest if that is still to be written.
@@ -64,8 +64,8 @@ impl PackJob {
         if self.receipt(number)?.is_some_and(|(done, _)| done.sources == sources) {
             return context.advance(shard.rows.len() as u64);
         }
-        let path = self.dest.join(&shard.name);
-        let mut writer = ShardWriter::new(&shard.name, Writer::create(&path, &self.scratch)?);
+        let path = self.workspace().piece(&shard.name);
+        let mut writer = ShardWriter::new(&shard.name, Writer::create(&path, self.workspace().scratch())?);
         let mut fetcher = Fetcher::new(requests.iter().map(|request| request.location.clone()));
         for (rows, requests) in shard.rows.chunks(GROUP).zip(requests.chunks(GROUP)) {
             let fetched: Vec<_> = fetcher.by_ref().take(rows.len()).collect();
@@ -74,7 +74,10 @@ impl PackJob {
             };
             let members: Vec<_> = fetched.into_par_iter().zip(requests).map(convert).collect();
             for (&row, member) in rows.iter().zip(members) {
-                let parts = member.and_then(|member| Ok((manifest.rebased_row(row as usize, None)?, member)));
+                let parts = member.and_then(|member| {
+                    let mut fields = manifest.rebased_row(row as usize, None)?;
+                    times::rebase(&mut fields, &self.options.times).map(|()| (fields, member))
+                });
                 let (mut fields, member) = parts.map_err(|error| manifest.locate(row as usize, error))?;
                 (fields.sample_rate, fields.num_samples) =
                     (Some(member.sample_rate), Some(member.num_samples));
@@ -95,7 +98,7 @@ impl PackJob {
         files::remove(&self.receipt_path(shard))?;
         file.commit()?;
         let receipt = Receipt { name: shard.name.clone(), bytes, xxh3_128, sources };
-        let mut file = Writer::create(&self.receipt_path(shard), &self.scratch)?;
+        let mut file = Writer::create(&self.receipt_path(shard), self.workspace().scratch())?;
         writeln!(file, "{}", serde_json::to_string(&receipt).map_err(Error::unsupported)?)?;
         file.write_all(&lines)?;
         file.commit()

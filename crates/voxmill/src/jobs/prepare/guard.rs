@@ -1,56 +1,54 @@
-//! What a new run of `prepare` may replace.
+//! What a new run of `prepare` may replace, and why not.
 
 use std::path::Path;
 
 use voxmill_base::inputs::keep_apart;
 use voxmill_base::{Error, Result};
-use voxmill_corpus::{Dataset, Description, hash_file};
+use voxmill_corpus::{Dataset, Description};
 
 use super::PrepareOptions;
-
-/// Trained models depend on the ids in these.
-const TABLES: [&str; 4] = [Dataset::TOKENIZER, "tokens.txt", "lang/words.txt", "lang/tokens.txt"];
+use super::inspect::REPORT;
 
 /// Whether every file is as it was written.
 pub fn is_intact(dataset: &Description, out: &Path) -> bool {
-    dataset.files.iter().all(|(name, hash)| hash_file(&out.join(name)).is_ok_and(|now| now == *hash))
+    dataset.files.keys().all(|name| dataset.is_unedited(name, out))
 }
 
-/// Fails if going from `old` to `new` would lose something that a rerun could not bring back.
-pub fn check(
+/// Fails unless the file `name` may be replaced or removed in going from `old` to `new`.
+pub fn permit(
+    name: &str,
     old: Option<&Description>,
     new: &Description,
     out: &Path,
     options: &PrepareOptions,
 ) -> Result<()> {
-    let written = |name: &str| old.and_then(|old| old.files.get(name));
-    let is_packed = old.is_some_and(|old| old.options.get("pack").is_some());
-    let dropped = TABLES.into_iter().filter(|name| written(name).is_some() && !new.files.contains_key(*name));
-    for name in new.files.keys().map(String::as_str).chain(dropped) {
-        let path = out.join(name);
-        if !path.exists() {
-            continue;
-        }
-        let now = hash_file(&path)?;
-        if Some(&now) == new.files.get(name) {
-            continue;
-        }
-        keep_apart(&path, options.tokenizer.iter().chain(&options.lexicon))?;
-        let (cause, other_way) = match written(name) {
-            _ if options.overwrite => continue,
-            None => ("voxmill did not write this file", "prepare into another folder"),
-            Some(hash) if *hash != now => ("this file has been edited", "prepare into another folder"),
-            Some(_) if is_packed => ("this file is of a packed dataset", "prepare into another folder"),
-            Some(_) if !TABLES.contains(&name) => continue,
-            Some(_) if name.starts_with(Dataset::LANG) => ("its ids would change", "give the same --lexicon"),
-            Some(_) => (
+    const ELSEWHERE: &str = "prepare into another folder";
+    let path = out.join(name);
+    keep_apart(&path, options.tokenizer.iter().chain(&options.lexicon))?;
+    let is_description = name == Dataset::DESCRIPTION;
+    let (cause, other_way) = match old.filter(|old| is_description || old.files.contains_key(name)) {
+        _ if options.overwrite => return Ok(()),
+        None => ("voxmill did not write this file", ELSEWHERE),
+        Some(old) if old.options.get("pack").is_some() => ("this file is of a packed dataset", ELSEWHERE),
+        // The description and the report only tell of the other files, which are judged themselves.
+        Some(old) if is_description && old.normalization == new.normalization => return Ok(()),
+        Some(_) if is_description => ("transcripts would be normalised differently", ELSEWHERE),
+        Some(old) if !old.is_unedited(name, out) => ("this file has been edited", ELSEWHERE),
+        Some(_) if name == REPORT => return Ok(()),
+        Some(_) if name.starts_with(Dataset::LANG) => ("it would change", "give the same --lexicon"),
+        Some(old)
+            if ["tokens.txt", Dataset::TOKENIZER]
+                .iter()
+                .any(|it| old.files.get(*it) != new.files.get(*it)) =>
+        {
+            (
                 "the tokenizer would change, and models trained with it would not fit",
                 "keep it with --tokenizer",
-            ),
-        };
-        return Err(Error::occupied(cause)
-            .with_remedy(format!("pass --overwrite to replace it, or {other_way}"))
-            .in_file(path));
-    }
-    Ok(())
+            )
+        }
+        Some(_) => ("the dataset that is there has other utterances", ELSEWHERE),
+    };
+    Err(Error::occupied(cause)
+        .with_remedy(format!("pass --overwrite to replace it, or {other_way}"))
+        .in_file(path))
 }

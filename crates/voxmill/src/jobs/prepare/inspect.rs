@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use voxmill_base::{Context, Result};
+use voxmill_base::{Context, Result, atomic};
 use voxmill_corpus::Manifest;
 use voxmill_labels::Labels;
 use voxmill_text::Tokenizer;
@@ -14,7 +14,7 @@ use crate::jobs::report::Report;
 use crate::jobs::stats::Stats;
 use crate::jobs::wording::counted;
 
-const REPORT: &str = "report.html";
+pub const REPORT: &str = "report.html";
 /// The report reads this many transcripts, so that its cost hardly grows with the corpus.
 const SAMPLE: usize = 4000;
 
@@ -74,5 +74,7 @@ pub fn report(
         ));
     }
     let checked = verified.map(|verified| (&verified.findings, &verified.checked));
-    Report { manifest, stats: &stats, checked }.write(&folder.join(REPORT), context)
+    // Nobody asked for this page, and the dataset may be open to people who may not hear its audio.
+    let report = Report { manifest, stats: &stats, checked, with_clips: false };
+    atomic::write(folder.join(REPORT), report.page(context)?)
 }

@@ -27,6 +27,11 @@ struct Pick<'a> {
 }
 
 pub fn section(report: &Report<'_>, context: &Context) -> Result<Markup> {
+    if !report.with_clips {
+        return Ok(html! {
+            p.note { "This page holds no audio. " code { "voxmill stats --html FILE" } " writes one with clips." }
+        });
+    }
     let picks = picks(report);
     // A clip that does not decode is a matter for `check`.
     let cards: Vec<_> =

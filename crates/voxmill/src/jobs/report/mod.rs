@@ -7,10 +7,8 @@ mod clips;
 mod faults;
 mod spectrogram;
 
-use std::path::Path;
-
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use voxmill_base::{Context, Result, atomic};
+use voxmill_base::{Context, Result};
 use voxmill_corpus::{Manifest, paths};
 
 use super::check::Findings;
@@ -26,10 +24,12 @@ pub(super) struct Report<'a> {
     pub stats: &'a Stats,
     /// What a check found, and the manifest whose rows its faults name.
     pub checked: Option<(&'a Findings, &'a Manifest)>,
+    /// Whether the page holds some of the audio, and its spectrograms.
+    pub with_clips: bool,
 }
 
 impl Report<'_> {
-    pub fn write(&self, path: &Path, context: &Context) -> Result<()> {
+    pub fn page(&self, context: &Context) -> Result<String> {
         let source = paths::real(self.manifest.source())?;
         let name = source.file_name().unwrap_or_default().to_string_lossy();
         let (stats, clips) = (self.stats, clips::section(self, context)?);
@@ -54,8 +54,7 @@ impl Report<'_> {
                 } }
             }
         };
-        context.check()?;
-        atomic::write(path, page.into_string())
+        context.check().map(|()| page.into_string())
     }
 
     fn headline(&self) -> Markup {

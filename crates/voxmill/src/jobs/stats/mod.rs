@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use voxmill_base::{Context, Result, inputs};
+use voxmill_base::{Context, Result, inputs, output};
 use voxmill_corpus::{Manifest, Probe, ReadOptions};
 use voxmill_labels::{Labels, Request};
 use voxmill_loader::Padding;
@@ -35,6 +35,8 @@ pub struct StatsOptions {
     pub tokenizer: Option<PathBuf>,
     /// Write a report, with charts and clips to listen to, to this file
     pub html: Option<PathBuf>,
+    /// Replace a report of other content
+    pub overwrite: bool,
 }
 
 /// All that [`stats`] takes.
@@ -192,7 +194,7 @@ fn shares<'a>(
 
 /// Describes `source`, and writes the report if it is asked for.
 pub fn stats(source: &Path, settings: &StatsSettings, context: &Context) -> Result<Stats> {
-    let StatsOptions { tokenizer, html } = &settings.options;
+    let StatsOptions { tokenizer, html, overwrite } = &settings.options;
     let manifest = Manifest::read(source, &settings.read, context)?;
     let labels =
         Request::for_tokenizer(tokenizer.as_deref(), &settings.normalization)?.resolve(Some(&manifest))?;
@@ -202,7 +204,8 @@ pub fn stats(source: &Path, settings: &StatsSettings, context: &Context) -> Resu
     }
     let stats = Stats::of(&manifest, &labels, usize::MAX, context)?;
     if let Some(path) = html {
-        Report { manifest: &manifest, stats: &stats, checked: None }.write(path, context)?;
+        let report = Report { manifest: &manifest, stats: &stats, checked: None, with_clips: true };
+        output::write(path, report.page(context)?, *overwrite, context)?;
     }
     Ok(stats)
 }
