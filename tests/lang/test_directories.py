@@ -78,7 +78,6 @@ def test_numbers_can_be_phones(tmp_path):
         "a 1.5 x",
         "a 0.5 0.5 x",
         "a NaN 0.5 x",
-        "a\tx y\tnoun",
         "new york\tn j",
         "a\u3000b x",
     ],

@@ -56,15 +56,15 @@ def test_prepare_takes_it_with_the_transcripts(data, tmp_path):
     assert {text for text, _ in labels(Loader(tmp_path))} == {TEXT}
 
 
-def test_a_copy_of_the_tokenizer_does_not_make_every_word_unknown(data, tmp_path, monkeypatch):
+def test_a_table_of_another_case_does_not_make_every_word_unknown(data, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    copy, corpus = tmp_path / "copy.model", data.parent / "corpus"
-    voxmill.Tokenizer.load(data / "tokenizer.model").save(copy)
+    table = put(tmp_path / "vocab.txt", "\n".join(["<unk>", "<eos>", *sorted(set(TEXT) - {" "})]))
+    corpus = data.parent / "corpus"
     for kind, source in [
         (Loader, corpus),
         (TextLoader, corpus),
         (TextLoader, put(tmp_path / "text", "MILL")),
     ]:
         with pytest.raises(voxmill.Error, match="knows this text only in lower case"):
-            kind(source, tokenizer=copy)
-    assert labels(Loader(data, tokenizer=copy)) == labels(Loader(data))
+            kind(source, tokenizer=table)
+    assert {text for text, _ in labels(Loader(data, tokenizer=table))} == {TEXT}

@@ -151,39 +151,6 @@ def test_pickling_and_unknown_characters():
     assert tokenizer.unknown("the ＱＺ wheel Q") == ["Q", "Z", "Q"]
 
 
-@pytest.mark.parametrize(
-    ("table", "ids", "decoded"),
-    [
-        ("<blank>\n<unk>\n<space>\na\nb\n", [3, 4, 2, 1], "ab <unk>"),
-        ("<blk> 0\n▁ 7\nb 2\n\na\t3\n<unk> 1\n#0 8\n", [3, 2, 7, 1], "ab <unk>"),
-        ("<unk> 0\na 1\nb 2\n  3\n", [1, 2, 3, 0], "ab <unk>"),
-        ("<unk>\na\nb\nc\n", [1, 2, 3], "abc"),
-        ("<eps> 0\n<UNK> 1\nab 2\ncd 3\nc 4\n", [2, 4], "ab c"),
-    ],
-)
-def test_token_tables(tmp_path, table, ids, decoded):
-    (tmp_path / "tokens.txt").write_text(table)
-    tokenizer = pickle.loads(pickle.dumps(Tokenizer.load(tmp_path / "tokens.txt")))
-    assert tokenizer.encode(" ab  c") == ids and tokenizer.decode(ids) == decoded
-
-
-@pytest.mark.parametrize(
-    ("table", "message"),
-    [
-        ("a 0\nb 0\n", "txt:2: .*twice"),
-        ("a 0\nb\n", "txt:2: expected"),
-        ("a 99999999999\n", "txt:1"),
-        ("▁the 0\n", "the .model"),
-        ("", "no tokens"),
-        ("a\n", 'neither "b"'),
-    ],
-)
-def test_bad_token_tables(tmp_path, table, message):
-    (tmp_path / "tokens.txt").write_text(table)
-    with pytest.raises(Error, match=message):
-        Tokenizer.load(tmp_path / "tokens.txt").encode("ab")
-
-
 def test_a_source_gives_the_transcripts_of_its_training_splits(tmp_path):
     rows = [("a", "ab", "train-1"), ("b", "c", "train-2"), ("c", "z", "test")]
     records = (

@@ -1,5 +1,6 @@
 //! The table of utterances that everything else works from.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -211,6 +212,16 @@ impl Manifest {
             derived.probed.get_or_init(|| true);
         }
         Self { rows: Some(Arc::new(rows)), derived: Arc::new(derived), ..self.clone() }
+    }
+
+    /// The same rows, with `rewrite` of each transcript.
+    pub fn with_texts(&self, rewrite: impl Fn(&str) -> Cow<'_, str>) -> Result<Self> {
+        let mut texts = Table::default();
+        for at in 0..self.table.len {
+            texts.push(&mut Row { text: self.table.text.text(at).map(&rewrite), ..Row::default() }, 0)?;
+        }
+        let table = Table { text: texts.text, ..Table::clone(&self.table) };
+        Ok(Self { rows: self.rows.clone(), ..Self::new(table, None, Arc::clone(&self.origin)) })
     }
 
     /// Adds the row's id, and the file and line that list it, to an error.

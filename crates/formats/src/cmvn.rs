@@ -1,6 +1,9 @@
 //! Statistics for cepstral mean and variance normalisation, in Kaldi's form and in the
-//! `mean_std.json` of PaddleSpeech.
+//! `mean_std.json` of PaddleSpeech and WeNet. ESPnet's and FunASR's are read too.
 
+mod foreign;
+
+use std::fs;
 use std::io::BufRead;
 use std::path::Path;
 
@@ -31,16 +34,18 @@ impl CmvnStats {
     }
 
     /// Reads `mean_std.json`, one Kaldi matrix (binary or text), or an ark or scp file of them,
-    /// which are added up.
+    /// which are added up; or ESPnet's `feats_stats.npz`, or FunASR's `am.mvn`.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let first = open_input(path)?
-            .fill_buf()
-            .in_file(path)?
+        let start = open_input(path)?.fill_buf().in_file(path)?.to_vec();
+        let first = start.iter().copied().find(|byte| byte.is_ascii() && !byte.is_ascii_whitespace());
+        let is_network = [&b"<Nnet>"[..], b"<AddShift>", b"<Splice>"]
             .iter()
-            .copied()
-            .find(|byte| byte.is_ascii() && !byte.is_ascii_whitespace());
+            .any(|tag| start.trim_ascii().starts_with(tag));
         let stats = match first {
+            _ if start.starts_with(foreign::ZIP_START) => foreign::from_npz(&fs::read(path).in_file(path)?),
+            _ if start.starts_with(foreign::NPY_START) => foreign::from_npy(&fs::read(path).in_file(path)?),
+            _ if is_network => foreign::from_network(&text_file::read(path, None)?),
             Some(b'{') => serde_json::from_str(&text_file::read(path, None)?).map_err(Error::malformed),
             Some(0 | b'[') => Self::from_object(
                 Position { path: path.into(), offset: 0, rows: None, columns: None }.read()?,

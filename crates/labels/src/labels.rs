@@ -5,10 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use voxmill_base::random::Rng;
-use voxmill_base::{Error, Result};
+use voxmill_base::{Context, Error, Result, output};
+use voxmill_corpus::StoredLabels;
 use voxmill_lang::WordLookup;
 use voxmill_text::{Encoder, Normalization, Sampling, Tokenizer};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+/// The most tokens of one utterance. Every row of its batch is padded to as many, at 8 bytes each.
+pub const MAX_TOKENS: usize = 100_000;
 
 /// A user's own tokenizer.
 pub type Encode = Arc<dyn Fn(&str) -> Result<Vec<i32>> + Send + Sync>;
@@ -94,12 +98,21 @@ impl Labels {
         self.normalization.apply(text)
     }
 
+    /// Records the normalisation in a lang directory, so that a copy of the directory has it too.
+    pub fn store_normalization(&self, lang: &Path, overwrite: bool, context: &Context) -> Result<()> {
+        if self.normalization.is_identity() {
+            return Ok(());
+        }
+        let json = format!("{:#}\n", serde_json::json!(self.normalization));
+        output::write(&lang.join(StoredLabels::NORMALIZATION), json, overwrite, context)
+    }
+
     /// An encoder for this thread, unless there are no units.
     pub fn encoder(&self) -> Option<LabelEncoder> {
         self.units.as_ref().map(|units| {
             LabelEncoder(match units {
                 Units::Tokenizer(tokenizer) => Cutter::Tokenizer {
-                    encoder: Box::new(tokenizer.encoder()),
+                    encoder: Box::new(tokenizer.encoder().for_normalized_text()),
                     sampling: self.sampling,
                     unk_id: tokenizer.unk_id(),
                 },
@@ -165,8 +178,27 @@ enum Cutter {
 
 impl LabelEncoder {
     /// Appends the ids of `normalized`, and returns how many tokens or words were unknown. Without
-    /// `rng`, no subwords are sampled.
+    /// `rng`, no subwords are sampled. More ids than [`MAX_TOKENS`] are an error.
     pub fn encode(&mut self, normalized: &str, rng: Option<Rng>, ids: &mut Vec<i32>) -> Result<usize> {
+        let start = ids.len();
+        let unknown = self.encode_any_length(normalized, rng, ids)?;
+        if ids.len() - start > MAX_TOKENS {
+            let message = format!(
+                "its transcript has {} tokens, and a batch takes {MAX_TOKENS} a row",
+                ids.len() - start
+            );
+            return Err(Error::limit(message).with_remedy("cut it into shorter utterances, or leave it out"));
+        }
+        Ok(unknown)
+    }
+
+    /// As [`LabelEncoder::encode`], for ids that are not to be padded, or have a budget of their own.
+    pub fn encode_any_length(
+        &mut self,
+        normalized: &str,
+        rng: Option<Rng>,
+        ids: &mut Vec<i32>,
+    ) -> Result<usize> {
         match &mut self.0 {
             Cutter::Tokenizer { encoder, sampling, unk_id } => {
                 let start = ids.len();

@@ -21,7 +21,8 @@
 mod coverage;
 mod labels;
 mod request;
+mod stored;
 
 pub use coverage::sample_texts;
-pub use labels::{Encode, LabelEncoder, Labels, Units};
+pub use labels::{Encode, LabelEncoder, Labels, MAX_TOKENS, Units};
 pub use request::Request;

@@ -1,8 +1,8 @@
 //! The one rule for which labels apply to a source.
 //!
 //! The units are those that the user named, else the sources' own tokenizer. The normalisation is
-//! the one that the user named, else the source's own, else that of the dataset that the units are
-//! part of: their ids were made for text in that form, wherever the text comes from.
+//! the one that the user named, else the source's own, else the one stored beside the units. The
+//! steps in a tokenizer's own file always apply: its ids were made for text in that form.
 
 use std::path::Path;
 
@@ -10,7 +10,7 @@ use voxmill_base::{Error, Result, ResultExt};
 use voxmill_corpus::{Manifest, StoredLabels};
 use voxmill_text::{Normalization, Tokenizer};
 
-use crate::{Labels, Units};
+use crate::{Labels, Units, stored};
 
 /// What a user asked for. The default is a source's own labels.
 #[derive(Clone, Default)]
@@ -46,10 +46,9 @@ impl Request {
         let stored_of =
             |source: &Option<&Manifest>| source.map_or(Ok(StoredLabels::default()), Manifest::stored_labels);
         let stored = sources.iter().map(stored_of).collect::<Result<Vec<_>>>()?;
-        let units = match &self.units {
-            None if !self.ignore_stored_tokenizer => shared_tokenizer(&stored)?.map(Units::Tokenizer),
-            given => given.clone(),
-        };
+        let takes_stored = self.units.is_none() && !self.ignore_stored_tokenizer;
+        let own = if takes_stored { stored::tokenizers(&stored)? } else { vec![None; stored.len()] };
+        let units = self.units.clone().or_else(|| own.iter().flatten().next().cloned().map(Units::Tokenizer));
         let sampling = match (&units, self.subword_sampling) {
             (_, None) => None,
             (Some(Units::Tokenizer(tokenizer)), Some(alpha)) => Some(tokenizer.sampling(alpha)?),
@@ -58,15 +57,34 @@ impl Request {
                 return Err(error.with_remedy("pass --tokenizer"));
             }
         };
-        let labels_of = |(source, stored): (Option<&Manifest>, &StoredLabels)| {
+        let labels_of = |((source, stored), own): ((Option<&Manifest>, &StoredLabels), Option<Tokenizer>)| {
             let normalization = match source {
-                Some(source) if self.normalization.is_identity() => parse(stored).in_file(source.source())?,
+                Some(source) if self.normalization.is_identity() => {
+                    stored::normalization(stored).in_file(source.source())?
+                }
                 _ => self.normalization.clone(),
             };
-            let labels = Labels { units: units.clone(), normalization, sampling };
-            labels.or_normalization_of(units.as_ref().and_then(Units::path))
+            // A source's own tokenizer has the same ids as the shared one, but may normalise otherwise.
+            let units = own.map(Units::Tokenizer).or_else(|| units.clone());
+            let path = units.as_ref().and_then(Units::path).map(Path::to_owned);
+            let labels = Labels { units, normalization, sampling }.or_normalization_of(path.as_deref())?;
+            self.add_tokenizers_steps(labels)
         };
-        sources.into_iter().zip(&stored).map(labels_of).collect()
+        sources.into_iter().zip(&stored).zip(own).map(labels_of).collect()
+    }
+
+    fn add_tokenizers_steps(&self, mut labels: Labels) -> Result<Labels> {
+        let Some(steps) = labels.tokenizer().map(Tokenizer::normalization) else { return Ok(labels) };
+        if steps.or(&self.normalization) != self.normalization.or(steps) {
+            let error = Error::usage(format!(
+                "the tokenizer normalises text in another way: {}",
+                serde_json::json!(steps)
+            ))
+            .with_remedy("leave out the option that differs, or train a new tokenizer");
+            return Err(labels.path().iter().fold(error, Error::in_file));
+        }
+        labels.normalization = steps.or(&labels.normalization);
+        Ok(labels)
     }
 }
 
@@ -75,30 +93,8 @@ impl Labels {
     /// a tokenizer's file or a lang directory.
     pub fn or_normalization_of(mut self, units: Option<&Path>) -> Result<Self> {
         if let Some(path) = units.filter(|_| self.normalization.is_identity()) {
-            self.normalization = parse(&StoredLabels::around(path)?).in_file(path)?;
+            self.normalization = stored::normalization(&StoredLabels::around(path)?).in_file(path)?;
         }
         Ok(self)
     }
-}
-
-fn parse(stored: &StoredLabels) -> Result<Normalization> {
-    let parsed = serde_json::from_value::<Option<Normalization>>(stored.normalization.clone());
-    parsed
-        .map(Option::unwrap_or_default)
-        .map_err(|error| Error::malformed(format!("its stored normalisation cannot be read: {error}")))
-}
-
-/// The tokenizer of the sources that have one, which must all have the same.
-fn shared_tokenizer(stored: &[StoredLabels]) -> Result<Option<Tokenizer>> {
-    let mut first: Option<(&Path, Tokenizer)> = None;
-    for labels in stored {
-        let Some(path) = labels.tokenizer() else { continue };
-        let tokenizer = Tokenizer::load(path)?;
-        let (first_path, first) = first.get_or_insert((path, tokenizer.clone()));
-        if tokenizer.fingerprint() != first.fingerprint() {
-            return Err(Error::usage(format!("{} and {} differ", first_path.display(), path.display()))
-                .with_remedy("choose one with --tokenizer"));
-        }
-    }
-    Ok(first.map(|(_, tokenizer)| tokenizer))
 }

@@ -35,7 +35,10 @@ impl Default for BpeOptions {
 /// The pieces by id, if `tokens.txt` can hold them.
 fn pieces(tokenizer: &Tokenizer) -> Result<Vec<&str>> {
     let pieces: Vec<&str> = tokenizer.vocabulary().map(|(_, piece)| piece).collect();
-    if tokenizer.table_unit().is_some() || pieces.first() != Some(&"<blk>") {
+    if tokenizer.table_unit().is_some()
+        || pieces.first() != Some(&"<blk>")
+        || pieces.len() != tokenizer.vocab_size()
+    {
         return Err(Error::unsupported(
             "a lang directory needs a SentencePiece model whose piece 0 is <blk>",
         )
@@ -43,7 +46,10 @@ fn pieces(tokenizer: &Tokenizer) -> Result<Vec<&str>> {
     }
     match pieces.iter().find(|piece| is_disambiguation(piece) || piece.contains(text_file::is_whitespace)) {
         Some(piece) => {
-            Err(Error::unsupported(format!("the piece {piece:?} is reserved or holds whitespace")))
+            Err(Error::unsupported(format!("the piece {piece:?} is reserved or holds whitespace"))
+                .with_remedy(
+                    "train a model without it; `prepare --whitespace collapse` makes all spaces plain",
+                ))
         }
         None => Ok(pieces),
     }

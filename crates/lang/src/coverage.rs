@@ -1,12 +1,10 @@
 //! How many of the transcripts' words a lexicon lacks.
 
 use std::cmp::Reverse;
-use std::path::Path;
 
 use foldhash::{HashMap, HashSet};
 use serde::Serialize;
-use voxmill_base::text_file::{self, TextReader};
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Result, text_file};
 
 /// How many unknown words a message names.
 const EXAMPLES: usize = 10;
@@ -30,11 +28,14 @@ pub fn count_words(texts: impl IntoIterator<Item = impl AsRef<str>>) -> WordCoun
     counts
 }
 
-/// Counts the words of a text file.
-pub fn count_file_words(path: impl AsRef<Path>, context: &Context) -> Result<WordCounts> {
+/// Counts the words of a text that is read in blocks of whole lines.
+pub fn count_block_words(
+    blocks: impl Iterator<Item = Result<String>>,
+    context: &Context,
+) -> Result<WordCounts> {
     let mut counts = WordCounts::default();
-    for block in TextReader::open(path, None)? {
-        add_words(&mut counts, &block?.text);
+    for block in blocks {
+        add_words(&mut counts, &block?);
         context.check()?;
     }
     Ok(counts)

@@ -1,70 +1,31 @@
-//! Pronunciation dictionaries as they are published: CMUdict, WikiPron, Kaldi's `lexiconp.txt`
-//! and those of the Montreal Forced Aligner.
+//! Pronunciation dictionaries as they are published: CMUdict, WikiPron, Kaldi's `lexiconp.txt`,
+//! HTK's, and those of the Montreal Forced Aligner.
 
 use std::path::Path;
 
 use voxmill_base::{Context, Error, Result, ResultExt, text_file};
 
 use crate::Lexicon;
+use crate::entry::{Dropped, Layout, is_fraction, number, without_comment};
 use crate::lexicon::fields;
 
-/// After the probability, Kaldi and the Montreal Forced Aligner may give three about silence.
-const SILENCE_COLUMNS: usize = 3;
 /// In a dictionary of fewer entries, a word may well share no phone with the others.
 const FEWEST_UNDER_TITLE: usize = 100;
-
-/// `word` of `word(2)`.
-fn without_variant(word: &str) -> &str {
-    match word.strip_suffix(')').and_then(|rest| rest.rsplit_once('(')) {
-        Some((stem, number)) if !stem.is_empty() && number.parse::<u32>().is_ok() => stem,
-        _ => word,
-    }
-}
-
-/// The line before a `#` that stands alone after a pronunciation and has text after it.
-fn without_comment(line: &str) -> &str {
-    let is_gap = [' ', '\t'];
-    let opens = |&at: &usize| line[..at].ends_with(is_gap) && line[at + 1..].starts_with(is_gap);
-    let line_end = line.match_indices('#').map(|(at, _)| at).find(opens).unwrap_or(line.len());
-    line[..line_end].trim_end_matches(is_gap)
-}
-
-fn number(field: &str) -> Option<f64> {
-    let starts_well = field.starts_with(|first: char| first.is_ascii_digit() || matches!(first, '.' | '-'));
-    starts_well.then(|| field.replace(',', ".").parse().ok()).flatten()
-}
-
-fn is_fraction(field: &str) -> bool {
-    number(field).is_some() && field.parse::<i64>().is_err()
-}
-
-/// Whole numbers can be phones, so a column of probabilities shows in a fraction or in nothing but 1s.
-fn has_probabilities<'a>(lines: impl Iterator<Item = &'a str>) -> bool {
-    let mut all_ones = true;
-    for second in lines.filter_map(|line| fields(line).nth(1)) {
-        if is_fraction(second) {
-            return true;
-        }
-        all_ones &= second == "1";
-    }
-    all_ones
-}
-
-#[derive(Default)]
-struct Dropped {
-    comments: usize,
-    silence_columns: usize,
-}
 
 impl Lexicon {
     /// Reads a dictionary in any common dialect: `word(2)` is a variant of `word`; `;;;` and `#`
     /// start comments; and a number after the word is its probability.
-    pub fn read_dictionary(path: impl AsRef<Path>, context: &Context) -> Result<Self> {
-        let (path, text) = (path.as_ref(), text_file::read(&path, None)?);
+    pub fn read_dictionary(
+        path: impl AsRef<Path>,
+        encoding: Option<&str>,
+        context: &Context,
+    ) -> Result<Self> {
+        let (path, text) = (path.as_ref(), text_file::read(&path, encoding).map_err(name_encoding_option)?);
         let lines = (1..).zip(text_file::lines(&text).map(|line| line.trim_matches([' ', '\t'])));
         let lines = lines.filter(|(_, line)| !line.is_empty());
         let is_remark = |line: &str| line.starts_with(['#', ';']);
-        let weighted = has_probabilities(lines.clone().map(|(_, line)| line).filter(|line| !is_remark(line)));
+        let layout =
+            Layout::of(lines.clone().map(|(_, line)| line).filter(|line| !is_remark(line))).in_file(path)?;
 
         // `#HASH-MARK` is a word and `#a remark` is not: only their tokens tell them apart.
         let (mut lexicon, mut dropped) = (Self::of_file(path), Dropped::default());
@@ -83,7 +44,9 @@ impl Lexicon {
             if is_comment {
                 dropped.comments += 1;
             } else {
-                let added = lexicon.push_dictionary_line(line, line_number, weighted, &mut dropped);
+                let added = layout.read(line, &mut dropped).and_then(|entry| {
+                    lexicon.push_line(entry.word, entry.phones(), entry.probability, line_number)
+                });
                 added.at_line(line_number).in_file(path)?;
             }
         }
@@ -91,9 +54,7 @@ impl Lexicon {
             return Err(Error::malformed("the lexicon has no entries").in_file(path));
         }
         lexicon.check_columns(context).in_file(path)?;
-        for (count, what) in
-            [(dropped.comments, "comments"), (dropped.silence_columns, "silence probabilities")]
-        {
+        for (count, what) in dropped.counts() {
             if count > 0 {
                 context.note(format!("{}: left out the {what} on {count} lines", path.display()));
             }
@@ -114,6 +75,7 @@ impl Lexicon {
                 self.place_token(index, error.with_remedy("put probabilities directly after the word"))
             );
         }
+        self.require_separate_phones()?;
         let mut uses = vec![0_usize; self.token_names().len()];
         self.tokens().values().iter().for_each(|&token| uses[token as usize] += 1);
         if self.starts_with_title(&uses) {
@@ -141,48 +103,46 @@ impl Lexicon {
             && (phones.len() > 1 || self.word(0).eq_ignore_ascii_case("word"))
     }
 
-    fn push_dictionary_line(
-        &mut self,
-        whole: &str,
-        line_number: u64,
-        weighted: bool,
-        dropped: &mut Dropped,
-    ) -> Result<()> {
-        let line = without_comment(whole);
-        dropped.comments += usize::from(line.len() < whole.len());
-        let mut rest = fields(line).peekable();
-        let word = rest.next().unwrap_or_default();
-        let mut column = || rest.next_if(|field| weighted && number(field).is_some()).and_then(number);
-        let probability = column();
-        if probability.is_some() {
-            let columns = (0..SILENCE_COLUMNS).map_while(|_| column()).count();
-            if columns % SILENCE_COLUMNS != 0 {
-                return Err(Error::malformed(format!(
-                    "{word:?} is followed by {} numbers, not 1 or 4",
-                    columns + 1
-                )));
-            }
-            dropped.silence_columns += columns / SILENCE_COLUMNS;
-        } else if let Some((head, _)) =
-            line.split_once('\t').filter(|(head, _)| head.trim_end().contains(' '))
-        {
-            return Err(Error::malformed(format!("the word {head:?}, before the first tab, holds a space"))
-                .with_remedy("remove the entry or join its words, since transcripts are cut at spaces"));
-        }
-        let mut middle = line.split_once('\t').unwrap_or_default().1.split('\t');
-        if probability.is_none()
-            && middle.next_back().is_some()
-            && middle.any(|cell| cell.trim().contains(' '))
-        {
-            return Err(Error::malformed(format!("another column follows the phones of {word:?}"))
-                .with_remedy("remove it"));
-        }
-        match probability.unwrap_or(1.0) {
-            probability if probability > 0.0 && probability <= 1.0 => {
-                self.push_line(without_variant(word), rest, probability, line_number)
-            }
-            other => Err(Error::malformed(format!("{word:?} has the probability {other}"))
-                .with_remedy("give one above 0 and at most 1")),
-        }
+    /// Fails if pronunciations are not cut into phones, or are in a notation of their own.
+    fn require_separate_phones(&self) -> Result<()> {
+        let names: Vec<&str> = self.token_names().collect();
+        let name = |token: &u32| names[*token as usize];
+        let rows = || self.tokens().rows().zip(self.words());
+        let is_enclosed = |(row, _): &(&[u32], &str)| {
+            let ends = row.first().map(name).zip(row.last().map(name));
+            ends.is_some_and(|(first, last)| {
+                first.starts_with('/') && last.ends_with('/') || first.starts_with('[') && last.ends_with(']')
+            })
+        };
+        // A dictionary of whole-word or character units gives each word itself.
+        let is_uncut = |(row, word): &(&[u32], &str)| matches!(row, [only] if name(only).to_lowercase() != word.to_lowercase());
+        let has_few_repeats = self.len() >= FEWEST_UNDER_TITLE && 2 * names.len() > self.len();
+        let is_most = |count: usize| 2 * count > self.len();
+        let fault = if is_most(rows().filter(is_enclosed).count()) {
+            "are in slashes or brackets"
+        } else if has_few_repeats && is_most(rows().filter(is_uncut).count()) {
+            "are not cut into phones"
+        } else if let Some(index) = names.iter().position(|name| name.len() > 1 && name.ends_with(',')) {
+            let error =
+                Error::malformed(format!("{:?} ends in a comma, as between pronunciations", names[index]));
+            return Err(
+                self.place_token(index, error.with_remedy("put each pronunciation on a line of its own"))
+            );
+        } else {
+            return Ok(());
+        };
+        Err(Error::unsupported(format!("the pronunciations {fault}, so {:?} would be one phone", names[0]))
+            .with_remedy("write them bare, with a space between phones"))
+    }
+}
+
+/// The text reader cannot know which option names an encoding.
+fn name_encoding_option(error: Error) -> Error {
+    match (error.remedy().filter(|remedy| remedy.ends_with("its encoding")), error.path().zip(error.line())) {
+        (Some(remedy), Some((path, line))) => Error::malformed(error.message())
+            .with_remedy(format!("{remedy} with --encoding"))
+            .in_file(path)
+            .at_line(line),
+        _ => error,
     }
 }

@@ -10,7 +10,6 @@ use voxmill_base::output::{self, Folder};
 use voxmill_base::{Context, Error, ErrorKind, Result, text_file};
 
 use crate::graph::Numbered;
-use crate::symbols::write_line;
 use crate::{CLOSING_WORDS, Coverage, EPSILON, SymbolTable};
 
 /// What went into a lang directory.
@@ -42,7 +41,7 @@ impl fmt::Display for Report {
 pub(crate) fn word_table<'a>(words: impl Iterator<Item = &'a str>) -> String {
     let mut text = String::new();
     let symbols = [EPSILON].into_iter().chain(words).chain(CLOSING_WORDS);
-    (0..).zip(symbols).for_each(|(id, symbol)| write_line(symbol, id, &mut text));
+    (0..).zip(symbols).for_each(|(id, symbol)| SymbolTable::write_line(symbol, id, &mut text));
     text
 }
 
@@ -135,7 +134,7 @@ impl Contents<'_> {
             let mut text = String::new();
             let marks = (0..=max_disambig).map(|mark| format!("#{mark}"));
             let tokens = self.tokens.iter().map(|&token| token.to_owned()).chain(marks);
-            (0..).zip(tokens).for_each(|(id, token)| write_line(&token, id, &mut text));
+            (0..).zip(tokens).for_each(|(id, token)| SymbolTable::write_line(&token, id, &mut text));
             write_unsynced(folder.join("tokens.txt"), &text)?;
             self.texts.iter().try_for_each(|(name, text)| write_unsynced(folder.join(name), text))
         };

@@ -21,24 +21,24 @@ mod bpe;
 mod coverage;
 mod dictionary;
 mod directory;
+mod entry;
 mod fsa;
 mod graph;
 mod lexicon;
 mod lookup;
 mod phone;
 mod sorting;
-mod symbols;
 
 pub use bpe::{BpeOptions, build_bpe};
-pub use coverage::{Coverage, WordCounts, count_file_words, count_words};
+pub use coverage::{Coverage, WordCounts, count_block_words, count_words};
 pub use directory::Report;
 pub use fsa::Fsa;
 pub use lexicon::Lexicon;
 pub use lookup::{Pronunciations, WordLookup};
 pub use phone::{PhoneOptions, build_phone};
-pub use symbols::SymbolTable;
+pub use voxmill_text::SymbolTable;
 
-const EPSILON: &str = "<eps>";
+const EPSILON: &str = SymbolTable::EPSILON;
 const SILENCE_WORD: &str = "!SIL";
 const NOISE_WORD: &str = "<SPOKEN_NOISE>";
 const UNKNOWN_WORD: &str = "<UNK>";

@@ -24,6 +24,8 @@ const NOISE_TOKEN: &str = "SPN";
 pub struct PhoneOptions {
     /// Change the case of the lexicon's words, to match the transcripts
     pub lexicon_case: Case,
+    /// The lexicon's encoding [default: that of --encoding]
+    pub lexicon_encoding: Option<String>,
     /// The phone of optional silence
     pub sil_token: String,
     /// The probability of silence at the start and after each word
@@ -34,18 +36,33 @@ pub struct PhoneOptions {
 
 impl Default for PhoneOptions {
     fn default() -> Self {
-        Self { lexicon_case: Case::Keep, sil_token: "SIL".into(), sil_prob: 0.5, oov: UNKNOWN_WORD.into() }
+        Self {
+            lexicon_case: Case::Keep,
+            lexicon_encoding: None,
+            sil_token: "SIL".into(),
+            sil_prob: 0.5,
+            oov: UNKNOWN_WORD.into(),
+        }
+    }
+}
+
+impl PhoneOptions {
+    /// These options, reading the lexicon in `encoding` unless they name its own.
+    #[must_use]
+    pub fn or_encoding(&self, encoding: Option<&str>) -> Self {
+        let lexicon_encoding = self.lexicon_encoding.as_deref().or(encoding).map(str::to_owned);
+        Self { lexicon_encoding, ..self.clone() }
     }
 }
 
 /// The directory's own lexicon: as in Kaldi, the one with probabilities if there are both.
-fn read_own(folder: &Path, context: &Context) -> Result<Lexicon> {
+fn read_own(folder: &Path, encoding: Option<&str>, context: &Context) -> Result<Lexicon> {
     let (plain, weighted) = (folder.join(PLAIN), folder.join(WEIGHTED));
     if !weighted.exists() {
-        return Lexicon::read_dictionary(plain, context);
+        return Lexicon::read_dictionary(plain, encoding, context);
     }
-    let lexicon = Lexicon::read_dictionary(&weighted, context)?;
-    if plain.exists() && Lexicon::read_dictionary(plain, context)?.to_text() != lexicon.to_text() {
+    let lexicon = Lexicon::read_dictionary(&weighted, encoding, context)?;
+    if plain.exists() && Lexicon::read_dictionary(plain, encoding, context)?.to_text() != lexicon.to_text() {
         let error = Error::malformed(format!("its entries differ from those of {PLAIN} beside it"));
         return Err(error.with_remedy("choose one with --lexicon").in_file(weighted));
     }
@@ -115,8 +132,11 @@ pub fn build_phone(
         )));
     }
     context.begin("building the lang directory", None);
-    let mut lexicon =
-        source.map_or_else(|| read_own(folder, context), |path| Lexicon::read_dictionary(path, context))?;
+    let encoding = options.lexicon_encoding.as_deref();
+    let mut lexicon = source.map_or_else(
+        || read_own(folder, encoding, context),
+        |path| Lexicon::read_dictionary(path, encoding, context),
+    )?;
     let place = source.unwrap_or(folder);
     complete(&mut lexicon, options, context).in_file(place)?;
     let coverage =

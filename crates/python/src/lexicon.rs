@@ -96,14 +96,14 @@ fn build<'py>(
     threads: Option<usize>,
     options: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let shared = values::take(options)?;
+    let (shared, read) = (values::take(options)?, values::take(options)?);
     let units = if of_pieces {
         Units::Bpe(values::options(options)?)
     } else {
         Units::Phone(values::options(options)?)
     };
     let report = job::run(py, threads, |context| {
-        jobs::lang::build(&lang_dir, source.as_deref(), &units, &shared, context)
+        jobs::lang::build(&lang_dir, source.as_deref(), &units, &shared, &read, context)
     })?;
     values::to_python(py, &report)
 }

@@ -1,5 +1,6 @@
 //! `voxmill.Tokenizer`.
 
+use std::borrow::Cow;
 use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 
@@ -50,12 +51,16 @@ impl Tokenizer {
         Ok(Self(path.as_deref().into_iter().fold(tokenizer.or_raise()?, text::Tokenizer::loaded_from)))
     }
 
-    /// Loads a `.model` file, or a token table: one named `*.txt`, or any given its `unit`.
+    /// Loads a `.model` file, or a token table: one named `*.txt` or `*.json`, or any given its `unit`.
+    /// With a `table`, a model's pieces take their ids from that file.
     #[staticmethod]
-    #[pyo3(signature = (path, unit=None))]
-    fn load(path: PathBuf, unit: Option<&str>) -> PyResult<Self> {
+    #[pyo3(signature = (path, unit=None, *, table=None))]
+    fn load(path: PathBuf, unit: Option<&str>, table: Option<PathBuf>) -> PyResult<Self> {
         let tokenizer = match table_unit(unit)? {
-            None => text::Tokenizer::load(path),
+            None => text::Tokenizer::load_with_table(path, table.as_deref()),
+            Some(_) if table.is_some() => {
+                Err(Error::usage("unit is for a table alone, and table for a model; pass only one"))
+            }
             unit => text::Tokenizer::load_table(path, unit),
         };
         tokenizer.map(Self).or_raise()
@@ -88,6 +93,11 @@ impl Tokenizer {
     /// Writes the `.model` file, or the token table.
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         py.detach(|| self.0.save(path)).or_raise()
+    }
+
+    /// `text` after the normalisation that the tokenizer's dataset was prepared with. Encoding does this too.
+    fn normalize<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.0.normalization().apply(text)
     }
 
     /// The ids of `text`. With `alpha` it is cut at random, as `seed` decides.

@@ -4,10 +4,10 @@ use rayon::prelude::*;
 use voxmill_base::random::Rng;
 use voxmill_base::{Context, Error, Ragged, Result};
 
-use crate::Tokenizer;
 use crate::model::Scratch;
 use crate::model::proto::ModelType;
 use crate::tokenizer::Units;
+use crate::{Normalization, Tokenizer};
 
 /// About how much text a thread takes at a time. Less than two of these is not worth a thread.
 const TASK_BYTES: usize = 32 << 10;
@@ -15,6 +15,8 @@ const TASK_BYTES: usize = 32 << 10;
 /// One thread's encoder. It caches words, so keep it for as long as there is text.
 pub struct Encoder {
     tokenizer: Tokenizer,
+    /// The tokenizer's, unless text comes normalised.
+    normalization: Normalization,
     scratch: Scratch,
 }
 
@@ -25,11 +27,7 @@ pub struct Sampling(f64);
 impl Encoder {
     /// Appends the ids of `text`. Only a token table without `<unk>` can fail.
     pub fn encode(&mut self, text: &str, ids: &mut Vec<i32>) -> Result<()> {
-        match &self.tokenizer.0.units {
-            Units::Model(model) => model.encode(text, &mut self.scratch, ids),
-            Units::Table(table) => table.encode(text, ids)?,
-        }
-        Ok(())
+        self.push_ids(text, None, ids)
     }
 
     /// Appends the ids of a random cut of `text`, which `rng` alone decides.
@@ -40,9 +38,19 @@ impl Encoder {
         rng: &mut Rng,
         ids: &mut Vec<i32>,
     ) -> Result<()> {
-        match &self.tokenizer.0.units {
-            Units::Model(model) => model.sample(text, sampling.0, rng, &mut self.scratch, ids),
-            Units::Table(table) => table.encode(text, ids)?,
+        self.push_ids(text, Some((sampling.0, rng)), ids)
+    }
+
+    #[inline]
+    fn push_ids(&mut self, text: &str, random: Option<(f64, &mut Rng)>, ids: &mut Vec<i32>) -> Result<()> {
+        let (text, scratch) = (self.normalization.apply(text), &mut self.scratch);
+        match (&self.tokenizer.0.units, random) {
+            (Units::Model(model), None) => model.encode(&text, scratch, ids),
+            (Units::Model(model), Some((alpha, rng))) => model.sample(&text, alpha, rng, scratch, ids),
+            (Units::Numbered(numbered), random) => {
+                numbered.tokens.push_ids(ids, |visit| numbered.each_unit(&text, random, scratch, visit))?;
+            }
+            (Units::Table(table), _) => table.tokens.push_ids(ids, |visit| table.each_unit(&text, visit))?,
         }
         Ok(())
     }
@@ -55,24 +63,38 @@ impl Encoder {
         random: Option<(Sampling, &mut Rng)>,
         mut visit: impl FnMut(&str),
     ) {
+        let (text, scratch) = (self.normalization.apply(text), &mut self.scratch);
         let random = random.map(|(sampling, rng)| (sampling.0, rng));
         match &self.tokenizer.0.units {
-            Units::Model(model) => model.each_piece(text, random, &mut self.scratch, visit),
-            Units::Table(table) => table.each_unit(text, |unit, _| visit(unit)),
+            Units::Model(model) => model.each_piece(&text, random, scratch, visit),
+            Units::Numbered(numbered) => {
+                numbered.each_unit(&text, random, scratch, &mut |unit, _| visit(unit))
+            }
+            Units::Table(table) => table.each_unit(&text, &mut |unit, _| visit(unit)),
         }
     }
 
-    /// Visits each character of `text` that the tokenizer lacks, after the model's normalisation
-    /// and with repeats. With word units it visits words.
+    /// Visits each character of `text` that the tokenizer lacks, after normalisation and with
+    /// repeats. With word units it visits words, and of a model with a table, pieces.
     pub fn each_unknown(&mut self, text: &str, mut visit: impl FnMut(&str)) {
+        let (text, scratch) = (self.normalization.apply(text), &mut self.scratch);
+        let mut if_unlisted = |unit: &str, id: Option<i32>| {
+            if id.is_none() {
+                visit(unit);
+            }
+        };
         match &self.tokenizer.0.units {
-            Units::Model(model) => model.each_unknown(text, &mut self.scratch, visit),
-            Units::Table(table) => table.each_unit(text, |unit, id| {
-                if id.is_none() {
-                    visit(unit);
-                }
-            }),
+            Units::Model(model) => model.each_unknown(&text, scratch, |unit| if_unlisted(unit, None)),
+            Units::Numbered(numbered) => numbered.each_unit(&text, None, scratch, &mut if_unlisted),
+            Units::Table(table) => table.each_unit(&text, &mut if_unlisted),
         }
+    }
+
+    /// This encoder, for text that has had the [tokenizer's normalisation](Tokenizer::normalization).
+    #[must_use]
+    pub fn for_normalized_text(mut self) -> Self {
+        self.normalization = Normalization::default();
+        self
     }
 }
 
@@ -89,7 +111,11 @@ impl Tokenizer {
     pub fn encoder(&self) -> Encoder {
         // Never wait: a forked child may have inherited the lock held.
         let scratch = self.0.idle.try_lock().ok().and_then(|mut idle| idle.pop());
-        Encoder { tokenizer: self.clone(), scratch: scratch.unwrap_or_default() }
+        Encoder {
+            tokenizer: self.clone(),
+            normalization: self.normalization().clone(),
+            scratch: scratch.unwrap_or_default(),
+        }
     }
 
     /// Checks `alpha` for this tokenizer. For BPE it is the chance that a merge is dropped. A

@@ -121,8 +121,10 @@ impl Featurizer {
         let ids: HashMap<_, _> = tokens.iter().cloned().zip(0..).collect();
         let mut piece_ids = Vec::new();
         if let Splitter::Spm(tokenizer) = &splitter {
-            let listed = |(id, piece)| ids.get(piece).copied().filter(|_| Some(id) != tokenizer.unk_id());
-            piece_ids.extend(tokenizer.vocabulary().map(listed));
+            let listed = |id| {
+                ids.get(tokenizer.id_to_piece(id).ok()?).copied().filter(|_| Some(id) != tokenizer.unk_id())
+            };
+            piece_ids.extend((0..tokenizer.vocab_size() as i32).map(listed));
         }
         let first = |name| tokens.iter().position(|token| token == name).map_or(-1, |id| id as i32);
         Self {

@@ -2,7 +2,7 @@
 //!
 //! A [`Tokenizer`] is a SentencePiece model or a token table; a [`Trainer`] makes models. Both read
 //! and write SentencePiece's own files, and give its ids. [`Featurizer`] and [`build_vocab`] follow
-//! PaddleSpeech. [`Normalization`] cleans transcripts up beforehand.
+//! PaddleSpeech. [`Normalization`] cleans transcripts up beforehand, and a model can carry it in its file.
 //!
 //! ```
 //! use voxmill_base::Context;
@@ -22,6 +22,7 @@ mod featurizer;
 mod filter;
 mod model;
 mod normalization;
+mod symbols;
 mod table;
 mod tokenizer;
 mod train;
@@ -30,8 +31,11 @@ mod vocab;
 pub use encoder::{Encoder, Sampling};
 pub use featurizer::{Collated, Featurizer, Splitter, UnitType, read_vocabulary};
 pub use filter::{DecodeOptions, EncodeOptions, TokenFormat};
+#[doc(hidden)]
+pub use model::character_map::compile as compile_character_map;
 pub use model::proto::ModelType;
 pub use normalization::{Case, Normalization, Punctuation, UnicodeForm, Whitespace};
+pub use symbols::SymbolTable;
 pub use table::TableUnit;
 pub use tokenizer::Tokenizer;
 pub use train::{NormalizationRule, TrainOptions, Trainer, file_blocks, line_blocks};

@@ -84,6 +84,20 @@ impl Normalization {
         *self == Self::default()
     }
 
+    /// These steps, and those of `other` where these change nothing.
+    #[must_use]
+    pub fn or(&self, other: &Self) -> Self {
+        fn first<T: Default + PartialEq>(own: T, other: T) -> T {
+            if own == T::default() { other } else { own }
+        }
+        Self {
+            unicode_form: first(self.unicode_form, other.unicode_form),
+            case: first(self.case, other.case),
+            punctuation: first(self.punctuation, other.punctuation),
+            whitespace: first(self.whitespace, other.whitespace),
+        }
+    }
+
     /// `text` after every step.
     pub fn apply<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let text = self.unicode_form.apply(text.into());
@@ -118,7 +132,7 @@ impl UnicodeForm {
     }
 }
 
-fn is_punctuation(character: char) -> bool {
+pub(crate) fn is_punctuation(character: char) -> bool {
     !(character.is_ascii_alphanumeric() || character == ' ')
         && character.general_category_group() == GeneralCategoryGroup::Punctuation
 }

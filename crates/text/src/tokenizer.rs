@@ -6,13 +6,16 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use prost::Message;
 use prost::bytes::Bytes;
 use voxmill_base::atomic::{self, AtomicFile};
 use voxmill_base::{Error, Result, ResultExt, inputs, text_file};
 
-use crate::model::proto::{Kind, ModelType};
-use crate::model::{Model, Scratch};
-use crate::table::{Table, TableUnit};
+use crate::model::extension::{self, Extension};
+use crate::model::proto::{Kind, ModelProto, ModelType};
+use crate::model::{Model, Scratch, own_map};
+use crate::table::{NumberedModel, Table, TableUnit, Tokens};
+use crate::{Normalization, SymbolTable};
 
 const MAX_MODEL_BYTES: u64 = 256 << 20;
 
@@ -22,6 +25,7 @@ pub struct Tokenizer(pub(crate) Arc<Shared>);
 
 pub(crate) struct Shared {
     pub units: Units,
+    normalization: Normalization,
     /// The file that it was, or would be, loaded from.
     bytes: Bytes,
     path: OnceLock<PathBuf>,
@@ -31,18 +35,33 @@ pub(crate) struct Shared {
 
 pub(crate) enum Units {
     Model(Box<Model>),
-    Table(Table),
+    Numbered(Box<NumberedModel>),
+    Table(Box<Table>),
+}
+
+/// What gives a tokenizer's pieces their ids.
+enum Ids<'a> {
+    Model(&'a Model),
+    Table(&'a Tokens),
 }
 
 impl Tokenizer {
-    fn new(units: Units, bytes: Bytes) -> Self {
-        Self(Arc::new(Shared { units, bytes, path: OnceLock::new(), idle: Mutex::default() }))
+    fn new(units: Units, normalization: Normalization, bytes: Bytes) -> Self {
+        Self(Arc::new(Shared { units, normalization, bytes, path: OnceLock::new(), idle: Mutex::default() }))
     }
 
-    /// Loads a SentencePiece model or, from a name that ends in `.txt`, a token table.
+    fn ids(&self) -> Ids<'_> {
+        match &self.0.units {
+            Units::Model(model) => Ids::Model(model),
+            Units::Numbered(numbered) => Ids::Table(&numbered.tokens),
+            Units::Table(table) => Ids::Table(&table.tokens),
+        }
+    }
+
+    /// Loads a SentencePiece model or, from a name that ends in `.txt` or `.json`, a token table.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("txt")) {
+        if has_extension(path, "txt") || has_extension(path, "json") {
             return Self::load_table(path, None);
         }
         let read = || {
@@ -56,10 +75,56 @@ impl Tokenizer {
         Ok(read().in_file(path)?.loaded_from(path))
     }
 
-    /// Loads a `tokens.txt` (`symbol id` lines) or a `vocab.txt` (ids count the lines from 0).
-    /// Without a `unit`, the tokens show which it is.
+    /// Loads a table of characters or words: a `tokens.txt`, `vocab.txt`, `vocab.json`, alphabet or
+    /// fairseq dictionary. Without a `unit`, the tokens show which it is.
     pub fn load_table(path: impl AsRef<Path>, unit: Option<TableUnit>) -> Result<Self> {
-        Ok(Self::from_table(text_file::read(&path, None)?, unit).in_file(&path)?.loaded_from(path.as_ref()))
+        let path = path.as_ref();
+        Ok(Self::from_table(read_table(path)?, unit).in_file(path)?.loaded_from(path))
+    }
+
+    /// As [`Tokenizer::load`]. With a `table`, the model's pieces take their ids from that file.
+    pub fn load_with_table(path: impl AsRef<Path>, table: Option<&Path>) -> Result<Self> {
+        let tokenizer = Self::load(&path)?;
+        let Some(table) = table else { return Ok(tokenizer) };
+        if tokenizer.table_unit().is_some() {
+            let error = Error::usage("only a SentencePiece model takes a table, and this is a table itself");
+            return Err(error.in_file(path));
+        }
+        let table_field = extension::table_field(&read_table(table)?);
+        let normalization_field = extension::normalization_field(tokenizer.normalization());
+        let bytes = [tokenizer.bytes_of_units(), &table_field, &normalization_field].concat();
+        Ok(Self::from_bytes(bytes).in_file(table)?.loaded_from(path.as_ref()))
+    }
+
+    /// This tokenizer, with `normalization` as part of its file. A token table has no place for it,
+    /// and stays as it is.
+    pub fn with_normalization(&self, normalization: &Normalization) -> Result<Self> {
+        if self.table_unit().is_some() || normalization == self.normalization() {
+            return Ok(self.clone());
+        }
+        let mut bytes = self.bytes_of_units().to_vec();
+        let mut proto = ModelProto::decode(&bytes[..]).map_err(Error::malformed)?;
+        if let Units::Model(_) = self.0.units
+            && let Some(normalizer) = proto.normalizer.as_mut().filter(|it| it.name() == own_map::NAME)
+        {
+            let ordinary = proto.pieces.iter().filter(|piece| piece.kind() == Kind::Normal);
+            let alphabet = ordinary.flat_map(|piece| piece.text.chars()).collect();
+            normalizer.character_map = Some(own_map::with_normalization(normalization, &alphabet).into());
+            bytes = proto.encode_to_vec();
+        }
+        bytes.extend(extension::normalization_field(normalization));
+        Self::from_bytes(bytes)
+    }
+
+    /// What is done to all text before it is cut.
+    pub fn normalization(&self) -> &Normalization {
+        &self.0.normalization
+    }
+
+    /// Its file, less the normalisation.
+    fn bytes_of_units(&self) -> &[u8] {
+        let field = extension::normalization_field(self.normalization());
+        self.as_bytes().strip_suffix(&field[..]).unwrap_or(self.as_bytes())
     }
 
     /// Sets [`Tokenizer::path`], unless it has one.
@@ -77,12 +142,21 @@ impl Tokenizer {
     /// The tokenizer of a `.model` file's contents.
     pub fn from_bytes(model: Vec<u8>) -> Result<Self> {
         let bytes = Bytes::from(model);
-        Ok(Self::new(Units::Model(Box::new(Model::parse(bytes.clone())?)), bytes))
+        let (model, extension) = (Model::parse(bytes.clone())?, Extension::of(&bytes)?);
+        let units = match &extension.table {
+            Some(table) => Units::Numbered(Box::new(NumberedModel::new(model, table)?)),
+            None => Units::Model(Box::new(model)),
+        };
+        Ok(Self::new(units, extension.normalization()?, bytes))
     }
 
     /// The tokenizer of a token table's text; see [`Tokenizer::load_table`].
     pub fn from_table(text: String, unit: Option<TableUnit>) -> Result<Self> {
-        Ok(Self::new(Units::Table(Table::parse(&text, unit)?), text.into()))
+        Ok(Self::new(
+            Units::Table(Box::new(Table::parse(&text, unit)?)),
+            Normalization::default(),
+            text.into(),
+        ))
     }
 
     /// The contents of its file: a `.model`, or a token table.
@@ -107,43 +181,39 @@ impl Tokenizer {
         Ok(vec![stage(".model", self.as_bytes())?, stage(".vocab", self.vocab_text().as_bytes())?])
     }
 
-    /// A hash that differs between tokenizers whose ids may differ.
+    /// A hash that differs between tokenizers whose ids for normalised text may differ.
     pub fn fingerprint(&self) -> u64 {
-        xxhash_rust::xxh3::xxh3_64_with_seed(self.as_bytes(), self.model_type() as u64)
+        xxhash_rust::xxh3::xxh3_64_with_seed(self.bytes_of_units(), self.model_type() as u64)
     }
 
     /// How it cuts text. A token table is `Char` or `Word`.
     pub fn model_type(&self) -> ModelType {
         match &self.0.units {
             Units::Model(model) => model.model_type,
-            Units::Table(Table { unit: TableUnit::Char, .. }) => ModelType::Char,
-            Units::Table(_) => ModelType::Word,
+            Units::Numbered(numbered) => numbered.model.model_type,
+            Units::Table(table) if table.unit == TableUnit::Word => ModelType::Word,
+            Units::Table(_) => ModelType::Char,
         }
     }
 
     /// The unit of a token table; `None` for a SentencePiece model.
     pub fn table_unit(&self) -> Option<TableUnit> {
-        match &self.0.units {
-            Units::Model(_) => None,
-            Units::Table(table) => Some(table.unit),
-        }
+        if let Units::Table(table) = &self.0.units { Some(table.unit) } else { None }
     }
 
     /// One more than the largest id.
     pub fn vocab_size(&self) -> usize {
-        match &self.0.units {
-            Units::Model(model) => model.pieces.len(),
-            Units::Table(table) => table.tokens.len(),
+        match self.ids() {
+            Ids::Model(model) => model.pieces.len(),
+            Ids::Table(tokens) => tokens.symbols.largest_id() as usize + 1,
         }
     }
 
     /// The piece that `id` stands for.
     pub fn id_to_piece(&self, id: i32) -> Result<&str> {
-        let piece = match &self.0.units {
-            Units::Model(model) => model.pieces.get(id as usize).map(|piece| &*piece.text),
-            Units::Table(table) => {
-                table.tokens.get(id as usize).map(|token| &**token).filter(|token| !token.is_empty())
-            }
+        let piece = match self.ids() {
+            Ids::Model(model) => model.pieces.get(id as usize).map(|piece| &*piece.text),
+            Ids::Table(tokens) => tokens.symbols.symbol(id),
         };
         piece.ok_or_else(|| {
             Error::lookup(format!("no piece has id {id}; the vocabulary's size is {}", self.vocab_size()))
@@ -152,22 +222,33 @@ impl Tokenizer {
 
     /// The id of `piece`.
     pub fn piece_to_id(&self, piece: &str) -> Option<i32> {
-        match &self.0.units {
-            Units::Model(model) => model.id(piece),
-            Units::Table(table) => table.id(piece),
+        match self.ids() {
+            Ids::Model(model) => model.id(piece),
+            Ids::Table(tokens) => tokens.symbols.id(piece),
         }
     }
 
     /// Every id with its piece, in order.
     pub fn vocabulary(&self) -> impl Iterator<Item = (i32, &str)> {
-        (0..self.vocab_size() as i32).filter_map(|id| Some((id, self.id_to_piece(id).ok()?)))
+        let entries = match self.ids() {
+            Ids::Model(model) => (0..).zip(model.pieces.iter().map(|piece| &*piece.text)).collect(),
+            Ids::Table(tokens) => tokens.symbols.entries(),
+        };
+        entries.into_iter()
+    }
+
+    /// The text of a `tokens.txt`: each piece and its id.
+    pub fn table_text(&self) -> String {
+        let mut text = String::new();
+        self.vocabulary().for_each(|(id, piece)| SymbolTable::write_line(piece, id, &mut text));
+        text
     }
 
     /// The id of text that it lacks.
     pub fn unk_id(&self) -> Option<i32> {
-        match &self.0.units {
-            Units::Model(model) => Some(model.unk_id).filter(|&id| id >= 0),
-            Units::Table(table) => table.unk_id,
+        match self.ids() {
+            Ids::Model(model) => Some(model.unk_id).filter(|&id| id >= 0),
+            Ids::Table(tokens) => tokens.unk_id,
         }
     }
 
@@ -183,11 +264,11 @@ impl Tokenizer {
 
     /// The id of the padding piece.
     pub fn pad_id(&self) -> Option<i32> {
-        self.special_id(|model| model.spec.pad_piece(), &["<pad>"])
+        self.special_id(|model| model.spec.pad_piece(), &["<pad>", "[PAD]"])
     }
 
     fn special_id(&self, own: fn(&Model) -> &str, usual: &[&str]) -> Option<i32> {
-        let Units::Model(model) = &self.0.units else {
+        let Ids::Model(model) = self.ids() else {
             return usual.iter().find_map(|name| self.piece_to_id(name));
         };
         let find = |name: &str| {
@@ -210,7 +291,10 @@ impl Tokenizer {
     fn join<'a>(&self, pieces: impl Iterator<Item = (&'a str, Option<i32>)>) -> String {
         match &self.0.units {
             Units::Model(model) => model.decode(pieces),
-            Units::Table(table) => table.decode(pieces),
+            Units::Numbered(numbered) => {
+                numbered.model.decode(pieces.map(|(piece, _)| (piece, numbered.model.id(piece))))
+            }
+            Units::Table(table) => table.decode(pieces.map(|(piece, _)| piece)),
         }
     }
 
@@ -230,6 +314,19 @@ impl Tokenizer {
         }
         text
     }
+}
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+}
+
+fn read_table(path: &Path) -> Result<String> {
+    let text = text_file::read(path, None)?;
+    // Broken JSON could pass for a token on each line.
+    if has_extension(path, "json") {
+        serde_json::from_str::<serde::de::IgnoredAny>(&text).map_err(Error::malformed).in_file(path)?;
+    }
+    Ok(text)
 }
 
 impl fmt::Debug for Tokenizer {

@@ -2,6 +2,7 @@ use std::path::{Path, PathBuf};
 
 use voxmill::corpus::{Manifest, ReadOptions, WriteOptions};
 use voxmill::jobs::Totals;
+use voxmill::text::Normalization;
 use voxmill::{Context, Result};
 
 use crate::flags::Flags;
@@ -15,6 +16,8 @@ pub struct Args {
     source: PathBuf,
     #[command(flatten)]
     transfer: Transfer,
+    #[command(flatten, next_help_heading = "Normalising transcripts")]
+    normalization: Flags<Normalization>,
 }
 
 /// What the commands that turn manifests into a manifest share.
@@ -43,6 +46,11 @@ impl Transfer {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        self.transfer.write(&self.transfer.read(&self.source, context)?, context)
+        let (mut manifest, normalization) =
+            (self.transfer.read(&self.source, context)?, self.normalization.0);
+        if !normalization.is_identity() {
+            manifest = manifest.with_texts(|text| normalization.apply(text))?;
+        }
+        self.transfer.write(&manifest, context)
     }
 }

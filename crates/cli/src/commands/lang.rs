@@ -1,5 +1,6 @@
 use std::path::PathBuf;
 
+use voxmill::corpus::ReadOptions;
 use voxmill::jobs::lang::{self, LangOptions, Units};
 use voxmill::lang::{BpeOptions, PhoneOptions};
 use voxmill::{Context, Result};
@@ -23,6 +24,8 @@ struct Shared {
     options: Flags<LangOptions>,
     #[command(flatten)]
     format: Format,
+    #[command(flatten, next_help_heading = "Reading the input")]
+    read: Flags<ReadOptions>,
 }
 
 #[derive(clap::Subcommand)]
@@ -31,24 +34,24 @@ enum Unit {
     #[command(after_help = "Example:\n  voxmill lang phone data/lang_phone --lexicon cmudict.dict \\\n    \
             --lexicon-case upper")]
     Phone {
-        #[command(flatten)]
-        shared: Shared,
         /// The dictionary [default: DIR/lexiconp.txt or DIR/lexicon.txt]
         #[arg(long, value_name = "FILE")]
         lexicon: Option<PathBuf>,
         #[command(flatten)]
         options: Flags<PhoneOptions>,
+        #[command(flatten)]
+        shared: Shared,
     },
     /// From a SentencePiece model, and DIR/words.txt or else the transcripts' words
     #[command(after_help = "Example:\n  voxmill lang bpe data/lang_bpe_500")]
     Bpe {
-        #[command(flatten)]
-        shared: Shared,
         /// The model [default: DIR/bpe.model]
         #[arg(long, value_name = "FILE")]
         tokenizer: Option<PathBuf>,
         #[command(flatten)]
         options: Flags<BpeOptions>,
+        #[command(flatten)]
+        shared: Shared,
     },
 }
 
@@ -58,6 +61,13 @@ impl Args {
             Unit::Phone { shared, lexicon, options } => (shared, lexicon, Units::Phone(options.0)),
             Unit::Bpe { shared, tokenizer, options } => (shared, tokenizer, Units::Bpe(options.0)),
         };
-        shared.format.print(&lang::build(&shared.dir, source.as_deref(), &units, &shared.options.0, context)?)
+        shared.format.print(&lang::build(
+            &shared.dir,
+            source.as_deref(),
+            &units,
+            &shared.options.0,
+            &shared.read.0,
+            context,
+        )?)
     }
 }

@@ -66,9 +66,12 @@ struct Train {
 
 #[derive(clap::Args)]
 struct Filter {
-    /// A .model file, or a tokens.txt or vocab.txt of characters or words
+    /// A .model file, or a token table of characters or words
     #[arg(long, value_name = "FILE")]
     model: PathBuf,
+    /// A token table that gives the model's pieces their ids
+    #[arg(long, value_name = "FILE")]
+    table: Option<PathBuf>,
     /// The file to read [default: standard input]
     #[arg(long, value_name = "FILE")]
     input: Option<PathBuf>,
@@ -79,7 +82,7 @@ struct Filter {
 
 impl Filter {
     fn open(&self) -> Result<(Tokenizer, TextReader)> {
-        let tokenizer = Tokenizer::load(&self.model)?;
+        let tokenizer = Tokenizer::load_with_table(&self.model, self.table.as_deref())?;
         let reader = match &self.input {
             Some(path) => TextReader::open(path, self.encoding.as_deref()),
             None => TextReader::new(io::stdin(), "standard input", self.encoding.as_deref()),

@@ -46,7 +46,7 @@ struct LineWriter {
 impl LineWriter {
     fn push(&mut self, line: &str) -> Result<()> {
         self.ids.clear();
-        self.encoder.encode(line, None, &mut self.ids)?;
+        self.encoder.encode_any_length(line, None, &mut self.ids)?;
         if self.ids.iter().any(|&id| id < 0) {
             return Err(Error::usage("the tokenizer gave a negative id"));
         }

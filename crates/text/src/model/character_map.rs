@@ -1,11 +1,15 @@
-//! Reads a model's compiled normalisation rules.
+//! Reads and writes a model's compiled normalisation rules.
 //!
 //! The layout is a 32-bit size, a double-array trie of that many bytes over the rules' UTF-8, and
 //! the replacements, each ending in a NUL. A unit of the trie is either a value (top bit set): the
 //! offset of a replacement; or a node: its label in bits 0-7, whether a rule ends here in bit 8,
 //! and from bit 10 the distance, by exclusive or, to its children (times 256 if bit 9 is set).
 
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
 use voxmill_base::{Error, Result};
+
+use super::double_array;
 
 const VALUE: u32 = 1 << 31;
 const ENDS_RULE: u32 = 1 << 8;
@@ -18,6 +22,21 @@ pub struct CharacterMap {
 
 fn children(index: usize, unit: u32) -> usize {
     index ^ ((unit >> 10) << ((unit & 1 << 9) >> 6)) as usize
+}
+
+/// The map of `rules`, each a pattern and its replacement. There is at least one, and no pattern is
+/// empty or holds a NUL.
+pub fn compile(rules: &BTreeMap<String, String>) -> Vec<u8> {
+    let (mut replacements, mut offsets) = (String::new(), HashMap::new());
+    for replacement in BTreeSet::from_iter(rules.values()) {
+        offsets.insert(replacement, replacements.len() as u32);
+        replacements.extend([replacement, "\0"]);
+    }
+    let keys =
+        Vec::from_iter(rules.iter().map(|(pattern, replacement)| (pattern.as_bytes(), offsets[replacement])));
+    let units = double_array::build(&keys);
+    let words = [4 * units.len() as u32].into_iter().chain(units);
+    words.flat_map(u32::to_le_bytes).chain(replacements.bytes()).collect()
 }
 
 impl CharacterMap {

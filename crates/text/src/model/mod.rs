@@ -2,10 +2,13 @@
 
 mod bpe;
 mod cache;
-mod character_map;
+pub mod character_map;
 mod decode;
+mod double_array;
 mod encode;
+pub mod extension;
 pub mod normalizer;
+pub mod own_map;
 pub mod proto;
 pub mod trie;
 mod unigram;
@@ -79,15 +82,20 @@ impl Model {
         let proto =
             ModelProto::decode(bytes).map_err(|_| Error::malformed("it is damaged, or another kind of file"));
         proto.and_then(Self::new).map_err(|error| {
-            Error::malformed(format!("not a usable SentencePiece model: {}", error.message()))
-                .with_remedy("give the .model file that training wrote, or a token table named *.txt")
+            Error::malformed(format!("not a usable SentencePiece model: {}", error.message())).with_remedy(
+                "give the .model file that training wrote, or a token table named *.txt or *.json",
+            )
         })
     }
 
     fn new(proto: ModelProto) -> Result<Self> {
         let ModelProto { mut pieces, trainer, normalizer, denormalizer } = proto;
         // This message comes last, and a file that is cut between two messages still parses.
-        let normalizer = normalizer.ok_or_else(|| Error::malformed("it is empty or cut short"))?;
+        let mut normalizer = normalizer.ok_or_else(|| Error::malformed("it is empty or cut short"))?;
+        if normalizer.name() == own_map::NAME {
+            // The rest of this map is only for SentencePiece.
+            normalizer.character_map = Some(own_map::plain().into());
+        }
         let spec = trainer.unwrap_or_default();
         let model_type = spec.model_type.map_or(Ok(ModelType::Unigram), ModelType::try_from);
         let model_type = model_type.map_err(|_| Error::malformed("its model type is unknown"))?;

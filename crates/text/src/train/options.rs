@@ -8,7 +8,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use voxmill_base::{Error, Result};
 
+use crate::model::own_map;
 use crate::model::proto::{ModelType, NormalizerSpec, TrainerSpec};
+
+const MAX_SENTENCE_BYTES: u32 = 1 << 30;
 
 /// How to train a SentencePiece model.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -100,6 +103,8 @@ pub enum NormalizationRule {
     NmtNfkcCf,
     /// `nfkc` with case folding.
     NfkcCf,
+    /// Only tabs and line breaks change, to spaces.
+    Spaces,
     /// No map.
     Identity,
 }
@@ -173,14 +178,21 @@ fn within<T: PartialOrd + Debug>(name: &str, value: T, range: RangeInclusive<T>)
 }
 
 impl TrainOptions {
-    /// The layout of CTC and transducer recipes: `<blk>` 0, `<sos/eos>` 1, `<unk>` 2, and every
-    /// character covered.
+    /// The layout of CTC and transducer recipes: `<blk>` 0, `<sos/eos>` 1 and `<unk>` 2. Every line
+    /// is learnt from and every character covered, as it is written.
     pub fn for_ctc(model_type: ModelType, vocab_size: u32) -> Self {
+        let specials = vec!["<blk>".to_owned(), "<sos/eos>".to_owned()];
+        // A word model lists each user-defined symbol twice, with and without a space before it.
+        let (control_symbols, user_defined_symbols) =
+            if model_type == ModelType::Word { (specials, Vec::new()) } else { (Vec::new(), specials) };
         Self {
             model_type,
             vocab_size,
             character_coverage: 1.0,
-            user_defined_symbols: vec!["<blk>".into(), "<sos/eos>".into()],
+            max_sentence_length: MAX_SENTENCE_BYTES,
+            normalization_rule_name: NormalizationRule::Spaces,
+            control_symbols,
+            user_defined_symbols,
             unk_id: 2,
             bos_id: -1,
             eos_id: -1,
@@ -191,7 +203,7 @@ impl TrainOptions {
     pub(super) fn check(&self) -> Result<()> {
         within("vocab_size", self.vocab_size, 1..=i32::MAX as u32)?;
         within("character_coverage", self.character_coverage, 0.98..=1.0)?;
-        within("max_sentence_length", self.max_sentence_length, 10..=1 << 30)?;
+        within("max_sentence_length", self.max_sentence_length, 10..=MAX_SENTENCE_BYTES)?;
         within("max_sentencepiece_length", self.max_sentencepiece_length, 1..=512)?;
         within("seed_sentencepiece_size", self.seed_sentencepiece_size, 1..=i32::MAX as u32)?;
         within("shrinking_factor", self.shrinking_factor, 0.5..=0.95)?;
@@ -203,16 +215,20 @@ impl TrainOptions {
     }
 
     pub(super) fn normalizer_spec(&self) -> NormalizerSpec {
-        let (name, map): (_, &[u8]) = match self.normalization_rule_name {
-            NormalizationRule::NmtNfkc => ("nmt_nfkc", include_bytes!("../../maps/nmt_nfkc.bin")),
-            NormalizationRule::Nfkc => ("nfkc", include_bytes!("../../maps/nfkc.bin")),
-            NormalizationRule::NmtNfkcCf => ("nmt_nfkc_cf", include_bytes!("../../maps/nmt_nfkc_cf.bin")),
-            NormalizationRule::NfkcCf => ("nfkc_cf", include_bytes!("../../maps/nfkc_cf.bin")),
-            NormalizationRule::Identity => ("identity", &[]),
+        let stored = |name, map: &'static [u8]| (name, Bytes::from_static(map));
+        let (name, map) = match self.normalization_rule_name {
+            NormalizationRule::NmtNfkc => stored("nmt_nfkc", include_bytes!("../../maps/nmt_nfkc.bin")),
+            NormalizationRule::Nfkc => stored("nfkc", include_bytes!("../../maps/nfkc.bin")),
+            NormalizationRule::NmtNfkcCf => {
+                stored("nmt_nfkc_cf", include_bytes!("../../maps/nmt_nfkc_cf.bin"))
+            }
+            NormalizationRule::NfkcCf => stored("nfkc_cf", include_bytes!("../../maps/nfkc_cf.bin")),
+            NormalizationRule::Spaces => (own_map::NAME, own_map::plain().into()),
+            NormalizationRule::Identity => stored("identity", &[]),
         };
         NormalizerSpec {
             name: Some(name.into()),
-            character_map: Some(Bytes::from_static(map)),
+            character_map: Some(map),
             add_dummy_prefix: Some(self.add_dummy_prefix),
             remove_extra_whitespaces: Some(self.remove_extra_whitespaces),
             escape_whitespaces: Some(true),

@@ -5,14 +5,21 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_base::{Context, Result};
-use voxmill_lang::{BpeOptions, PhoneOptions, Report, build_bpe, build_phone, count_file_words};
+use voxmill_corpus::ReadOptions;
+use voxmill_labels::Request;
+use voxmill_lang::{BpeOptions, PhoneOptions, Report, build_bpe, build_phone, count_block_words};
+use voxmill_text::Normalization;
+
+use super::tokenizer::texts::{InputFormat, Texts};
 
 /// The options that both kinds of lang directory have.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct LangOptions {
-    /// A text file without ids, whose unknown words are reported [default: DIR/transcript_words.txt, if present]
+    /// Any source, or a text file without ids, whose unknown words are reported [default: DIR/transcript_words.txt, if present]
     pub transcripts: Option<PathBuf>,
+    /// What the transcripts are [default: a folder or a manifest is a source]
+    pub input_format: Option<InputFormat>,
     /// Replace files of other content
     pub overwrite: bool,
 }
@@ -32,13 +39,28 @@ pub fn build(
     source: Option<&Path>,
     units: &Units,
     options: &LangOptions,
+    read: &ReadOptions,
     context: &Context,
 ) -> Result<Report> {
+    let model = source.map_or_else(|| folder.join("bpe.model"), Path::to_owned);
+    let model = matches!(units, Units::Bpe(_)).then_some(&*model);
+    let request = Request {
+        ignore_stored_tokenizer: true,
+        ..Request::for_tokenizer(model, &Normalization::default())?
+    };
     let own = Some(folder.join("transcript_words.txt")).filter(|path| path.exists());
-    let counts = options.transcripts.clone().or(own).map(|path| count_file_words(path, context));
-    let counts = counts.transpose()?.unwrap_or_default();
-    match units {
-        Units::Phone(phones) => build_phone(folder, source, &counts, phones, options.overwrite, context),
+    let transcripts = options.transcripts.as_deref().or(own.as_deref());
+    let texts = transcripts
+        .map(|path| Texts::open(path, options.input_format, read, &request, context))
+        .transpose()?;
+    let counts = count_block_words(texts.iter().flat_map(Texts::blocks), context)?;
+    let labels = texts.map_or_else(|| request.resolve(None), |texts| Ok(texts.labels))?;
+    let report = match units {
+        Units::Phone(phones) => {
+            let phones = phones.or_encoding(read.encoding.as_deref());
+            build_phone(folder, source, &counts, &phones, options.overwrite, context)
+        }
         Units::Bpe(pieces) => build_bpe(folder, source, &counts, pieces, options.overwrite, context),
-    }
+    }?;
+    labels.store_normalization(folder, options.overwrite, context).map(|()| report)
 }

@@ -23,5 +23,5 @@ pub use demo::{DemoReport, demo};
 pub use epoch::{EpochReport, epoch};
 pub use labels::Unknown;
 pub use pack::{Codec, PackJob, PackOptions, Packed, TimeOrigin, pack};
-pub use prepare::{PrepareOptions, PrepareSettings, Prepared, prepare};
+pub use prepare::{PrepareOptions, PrepareSettings, Prepared, Unit, prepare};
 pub use totals::{Amount, Totals};

@@ -14,8 +14,9 @@ use voxmill_base::{Context, Error, Result};
 use voxmill_corpus::{Dataset, Description, Manifest, Probe, ReadOptions, Staging, hash_file};
 use voxmill_labels::{Request, Units};
 use voxmill_lang::PhoneOptions;
-use voxmill_text::{ModelType, Normalization, Tokenizer};
+use voxmill_text::{Normalization, Tokenizer};
 
+pub use self::units::Unit;
 use super::Totals;
 use super::check::Rules;
 
@@ -24,11 +25,13 @@ use super::check::Rules;
 #[serde(default, deny_unknown_fields)]
 pub struct PrepareOptions {
     /// What the tokenizer cuts text into [default: bpe]
-    pub unit: Option<ModelType>,
+    pub unit: Option<Unit>,
     /// The number of tokens [default: 500, or the nearest that the text allows; for char and word, all]
     pub vocab_size: Option<u32>,
-    /// A SentencePiece model, tokens.txt or vocab.txt to use instead of training one
+    /// A SentencePiece model or a token table to use instead of training one
     pub tokenizer: Option<PathBuf>,
+    /// A token table that gives the pieces of --tokenizer their ids, such as WeNet's units.txt
+    pub table: Option<PathBuf>,
     /// The splits that the tokenizer learns from, by name or pattern [default: train*]
     pub train_split: Option<String>,
     /// A pronunciation dictionary, from which OUT/lang is built
@@ -81,10 +84,7 @@ impl fmt::Display for Prepared {
 /// Prepares `source` as a dataset in the folder `out`. The files appear together or not at all.
 pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &Context) -> Result<Prepared> {
     let options = &settings.options;
-    if options.tokenizer.is_some() && (options.unit.is_some() || options.vocab_size.is_some()) {
-        return Err(Error::usage("--unit and --vocab-size are for training, which --tokenizer replaces"));
-    }
-    let given = options.tokenizer.as_ref().map(Tokenizer::load).transpose()?;
+    let given = units::given(options)?;
     let lexicon = options.lexicon.as_deref().map(hash_file).transpose()?;
     let verifies = options.verify || options.skip_bad;
     let (manifest, unread) = if verifies {
@@ -116,13 +116,11 @@ pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &
 
     let staging = Staging::begin(out, context)?;
     manifest.write_for_dataset(staging.folder(), out, context)?;
-    let shaping = json!([
-        options.unit,
-        options.vocab_size,
-        options.train_split,
-        settings.normalization,
-        settings.phones
-    ]);
+    let mut phones = json!(settings.phones);
+    // Unset, this option must not count, or datasets from before it would not be up to date.
+    phones.as_object_mut().into_iter().for_each(|phones| phones.retain(|_, value| !value.is_null()));
+    let shaping =
+        json!([options.unit, options.vocab_size, options.train_split, settings.normalization, phones]);
     let sources = json!([
         hash_file(&staging.folder().join(Dataset::MANIFEST))?,
         given.as_ref().map(Tokenizer::fingerprint),
@@ -134,7 +132,12 @@ pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &
         .previous()
         .is_some_and(|previous| previous.inputs == inputs && guard::is_intact(previous, out));
     let tokenizer = if changed {
-        let tokenizer = units::write(&manifest, given, settings, staging.folder(), context)?;
+        let tokenizer = match given {
+            Some(given) if units::is_in_dataset(&given, staging.previous(), settings, out) => Some(given),
+            Some(given) => Some(given.with_normalization(&settings.normalization)?),
+            None => units::train(&manifest, settings, context)?,
+        };
+        units::write(&manifest, tokenizer.as_ref(), settings, staging.folder(), context)?;
         inspect::report(
             &manifest,
             tokenizer.clone(),
@@ -144,7 +147,7 @@ pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &
             context,
         )?;
         let resolved = PrepareOptions {
-            unit: tokenizer.as_ref().map(Tokenizer::model_type),
+            unit: tokenizer.as_ref().map(|tokenizer| tokenizer.model_type().into()).or(options.unit),
             vocab_size: tokenizer.as_ref().map(|tokenizer| tokenizer.vocab_size() as u32),
             overwrite: false,
             ..options.clone()

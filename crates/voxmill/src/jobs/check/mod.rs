@@ -63,13 +63,15 @@ pub struct Checker {
 impl Checker {
     /// Loads the tokenizer and the lexicon. No audio is opened.
     pub fn new(manifest: &Manifest, settings: &CheckSettings, context: &Context) -> Result<Self> {
-        let CheckSettings { options, rules, normalization, .. } = settings;
+        let CheckSettings { options, rules, normalization, read, .. } = settings;
         let lexicon = options.lexicon.clone().or(manifest.stored_labels()?.lang);
         let labels =
             Request::for_tokenizer(options.tokenizer.as_deref(), normalization)?.resolve(Some(manifest))?;
         let only_units = lexicon.as_deref().filter(|_| labels.units().is_none());
         let labels = labels.or_normalization_of(only_units)?;
-        Self::with(manifest, rules, labels, lexicon, context)
+        let words =
+            lexicon.as_deref().map(|path| transcript::read_words(path, read.encoding.as_deref(), context));
+        Self::with(manifest, rules, labels, words.transpose()?).map(|checker| Self { lexicon, ..checker })
     }
 
     /// As [`Checker::new`], taking nothing from a prepared dataset.
@@ -77,11 +79,9 @@ impl Checker {
         manifest: &Manifest,
         rules: &Rules,
         labels: Labels,
-        lexicon: Option<PathBuf>,
-        context: &Context,
+        words: Option<HashSet<String>>,
     ) -> Result<Self> {
         rules.validate()?;
-        let words = lexicon.as_deref().map(|path| transcript::read_words(path, context)).transpose()?;
         let inputs = json!([
             manifest.fingerprint(),
             rules,
@@ -93,7 +93,7 @@ impl Checker {
             manifest: manifest.clone(),
             rules: rules.clone(),
             labels,
-            lexicon,
+            lexicon: None,
             words,
             extractor: Extractor::new(&FeatureOptions::default())?,
             expects_text: manifest.has_field("text"),

@@ -15,11 +15,11 @@ const SLOW_AFTER_SECONDS: f64 = 5.0;
 const NAMED: usize = 10;
 
 /// The words of a pronunciation dictionary or a lang directory.
-pub fn read_words(path: &Path, context: &Context) -> Result<HashSet<String>> {
+pub fn read_words(path: &Path, encoding: Option<&str>, context: &Context) -> Result<HashSet<String>> {
     Ok(if path.is_dir() {
         SymbolTable::read(path.join("words.txt"))?.symbols().into_iter().map(str::to_owned).collect()
     } else {
-        Lexicon::read_dictionary(path, context)?.words().map(str::to_owned).collect()
+        Lexicon::read_dictionary(path, encoding, context)?.words().map(str::to_owned).collect()
     })
 }
 
@@ -40,7 +40,10 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(checker: &'a Checker) -> Self {
-        let encoder = checker.labels.tokenizer().map(|tokenizer| (tokenizer, tokenizer.encoder()));
+        let encoder = checker
+            .labels
+            .tokenizer()
+            .map(|tokenizer| (tokenizer, tokenizer.encoder().for_normalized_text()));
         Self { checker, encoder, ids: Vec::new() }
     }
 
@@ -118,7 +121,7 @@ impl<'a> Reader<'a> {
         if lacking.is_empty()
             && let Ok(back) = tokenizer.decode(&self.ids)
             && back != text
-            && let Some(message) = difference(&text, &back)
+            && let Some(message) = difference(&text, &back, |character| vanishes(character, tokenizer))
         {
             let remedy = "if the change is wanted, make it explicit, as with --unicode-form nfkc";
             report(Kind::RoundTrip, message, remedy);
@@ -149,13 +152,32 @@ fn case_remedy(lacking: &[impl AsRef<str>], mut knows: impl FnMut(&str) -> bool)
     mends(str::to_uppercase).then_some("the cause is letter case: pass --case upper")
 }
 
+/// Whether the tokenizer leaves nothing visible of `character`.
+fn vanishes(character: char, tokenizer: &Tokenizer) -> bool {
+    let back = tokenizer.encode(&character.to_string()).and_then(|ids| tokenizer.decode(&ids));
+    back.is_ok_and(|back| visible(&back).next().is_none())
+}
+
+/// The visible character of `text` at `index`, and whether whitespace comes before it.
+fn visible_at(text: &str, index: usize) -> (Option<char>, bool) {
+    let found = text.char_indices().filter(|(_, character)| !character.is_whitespace()).nth(index);
+    let before = &text[..found.map_or(text.len(), |(at, _)| at)];
+    (found.map(|(_, character)| character), before.ends_with(char::is_whitespace))
+}
+
 /// Where two texts part, whitespace aside. Code points are spelt out, since the two may look alike.
-fn difference(text: &str, back: &str) -> Option<String> {
+fn difference(text: &str, back: &str, vanishes: impl Fn(char) -> bool) -> Option<String> {
     let same = visible(text).zip(visible(back)).take_while(|(a, b)| a == b).count();
-    let spell = |text| match visible(text).nth(same) {
+    let ((was, had_space), (now, has_space)) = (visible_at(text, same), visible_at(back, same));
+    let spell = |character: Option<char>| match character {
         Some(character) => format!("{character:?} (U+{:04X})", u32::from(character)),
         None => "the end".to_owned(),
     };
-    let (was, now) = (spell(text), spell(back));
-    (was != now).then(|| format!("after encoding and decoding, {now} stands in place of {was}"))
+    let change = match was.is_some_and(vanishes) {
+        _ if was == now => return None,
+        true if has_space && !had_space => format!("a space stands in place of {}", spell(was)),
+        true => format!("{} is lost", spell(was)),
+        false => format!("{} stands in place of {}", spell(now), spell(was)),
+    };
+    Some(format!("after encoding and decoding, {change}"))
 }

@@ -24,7 +24,7 @@ pub fn permit(
 ) -> Result<()> {
     const ELSEWHERE: &str = "prepare into another folder";
     let path = out.join(name);
-    keep_apart(&path, options.tokenizer.iter().chain(&options.lexicon))?;
+    keep_apart(&path, options.tokenizer.iter().chain(&options.table).chain(&options.lexicon))?;
     let is_description = name == Dataset::DESCRIPTION;
     let (cause, other_way) = match old.filter(|old| is_description || old.files.contains_key(name)) {
         _ if options.overwrite => return Ok(()),

@@ -35,8 +35,7 @@ pub fn verify(
     context: &Context,
 ) -> Result<(Manifest, Option<Verified>)> {
     let labels = Labels::new(tokenizer, settings.normalization.clone());
-    let (findings, sound) =
-        Checker::with(&manifest, &settings.rules, labels, None, context)?.all(unread, context)?;
+    let (findings, sound) = Checker::with(&manifest, &settings.rules, labels, None)?.all(unread, context)?;
     if !findings.faults.is_empty() {
         context.note(findings.to_string());
     }

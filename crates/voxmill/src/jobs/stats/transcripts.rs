@@ -91,7 +91,7 @@ fn count(manifest: &Manifest, rows: &[usize], seconds: &[f32], labels: &Labels) 
         counts.rates.extend(Some(characters as f32 / seconds[row]).filter(|rate| rate.is_finite()));
         let Some(encoder) = &mut encoder else { continue };
         ids.clear();
-        let unknown = encoder.encode(&text, None, &mut ids).ok();
+        let unknown = encoder.encode_any_length(&text, None, &mut ids).ok();
         counts.tokens.extend(unknown.map(|_| ids.len() as f32));
         if unknown != Some(0) {
             encoder.each_unknown(&text, |unit| counts.unknown.add(unit, manifest.id(row)));

@@ -3,8 +3,6 @@
 //! The maps are kept as files because compiling them takes far longer than training a small model.
 //! After a Unicode release, run `cargo run -p voxmill-text --example character_maps`.
 
-mod double_array;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
@@ -97,21 +95,6 @@ fn apply(rules: &Rules, mut text: &str) -> String {
     result
 }
 
-/// The layout is described in `src/model/character_map.rs`.
-fn compile(rules: &Rules) -> Vec<u8> {
-    let (mut replacements, mut offsets) = (String::new(), HashMap::default());
-    for replacement in BTreeSet::from_iter(rules.values()) {
-        offsets.insert(replacement, replacements.len() as u32);
-        replacements.extend([replacement, "\0"]);
-    }
-    let mut keys =
-        Vec::from_iter(rules.iter().map(|(pattern, replacement)| (pattern.as_bytes(), offsets[replacement])));
-    keys.sort_unstable();
-    let units = double_array::build(&keys);
-    let words = [4 * units.len() as u32].into_iter().chain(units);
-    words.flat_map(u32::to_le_bytes).chain(replacements.bytes()).collect()
-}
-
 fn maps() -> [(PathBuf, Vec<u8>); 4] {
     let plain = nfkc();
     let nmt = for_nmt(plain.clone());
@@ -122,7 +105,10 @@ fn maps() -> [(PathBuf, Vec<u8>); 4] {
         ("nmt_nfkc", nmt),
     ];
     all.map(|(name, rules)| {
-        (format!("{}/maps/{name}.bin", env!("CARGO_MANIFEST_DIR")).into(), compile(&rules))
+        (
+            format!("{}/maps/{name}.bin", env!("CARGO_MANIFEST_DIR")).into(),
+            voxmill_text::compile_character_map(&rules.into_iter().collect()),
+        )
     })
 }
 

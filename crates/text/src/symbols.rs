@@ -7,9 +7,10 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use voxmill_base::{Error, Result, ResultExt, text_file};
 
-use crate::EPSILON;
+/// What separates the fields of a line.
+pub(crate) const GAPS: [char; 2] = [' ', '\t'];
 
-/// Symbols and their ids, one to one. Id 0 always exists.
+/// Symbols and their ids, one to one.
 #[derive(Clone, Debug)]
 pub struct SymbolTable {
     ids: IndexMap<Box<str>, i32, RandomState>,
@@ -30,42 +31,64 @@ impl PartialEq for SymbolTable {
     }
 }
 
-/// Appends the line `symbol id`.
-pub(crate) fn write_line(symbol: &str, id: i32, out: &mut String) {
-    out.extend([symbol, " ", itoa::Buffer::new().format(id), "\n"]);
+/// The symbol and the number of a line `symbol number`. The symbol may itself be a space.
+pub(crate) fn numbered(line: &str) -> Option<(&str, i64)> {
+    let (symbol, number) = line.trim_end_matches(GAPS).rsplit_once(GAPS)?;
+    let trimmed = symbol.trim_matches(GAPS);
+    Some((if trimmed.is_empty() { " " } else { trimmed }, number.parse().ok()?))
 }
 
 impl SymbolTable {
+    /// The symbol for no symbol.
+    pub const EPSILON: &str = "<eps>";
+
+    /// Appends the line `symbol id`.
+    pub fn write_line(symbol: &str, id: i32, out: &mut String) {
+        out.extend([symbol, " ", itoa::Buffer::new().format(id), "\n"]);
+    }
+
     /// Reads a file; see [`SymbolTable::parse`].
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         Self::parse(&text_file::read(&path, None)?).in_file(path)
     }
 
-    /// Reads lines of `symbol id`. Without an id 0, `<eps> 0` is implied.
+    /// Reads lines of `symbol id`. Without an id 0, `<eps> 0` is implied, as in k2.
     pub fn parse(text: &str) -> Result<Self> {
-        let ids = IndexMap::with_capacity_and_hasher(text.len() / 14, RandomState::default());
-        let mut table = Self { ids, displaced: HashMap::default(), largest: 0 };
-        for (number, line) in (1..).zip(text_file::lines(text)) {
-            let mut fields = text_file::words(line);
-            match (fields.next(), fields.next().map(str::parse), fields.next()) {
-                (None, ..) => {}
-                (Some(symbol), Some(Ok(id)), None) => table.insert(symbol, id).at_line(number)?,
-                _ => {
-                    return Err(Error::malformed(format!("expected a symbol and its id, found {line:?}"))
-                        .at_line(number));
-                }
-            }
-        }
+        let lines = (1..).zip(text_file::lines(text)).filter(|(_, line)| !text_file::trim(line).is_empty());
+        let mut table = Self::empty();
+        table.ids.reserve(text.len() / 14);
+        table.insert_lines(lines)?;
         if table.symbol(0).is_none() {
-            table.insert(EPSILON, 0).map_err(|error| error.with_remedy("give id 0 to a symbol"))?;
+            table.insert(Self::EPSILON, 0).map_err(|error| error.with_remedy("give id 0 to a symbol"))?;
         }
         Ok(table)
     }
 
-    fn insert(&mut self, symbol: &str, id: i32) -> Result<()> {
-        if id < 0 {
-            return Err(Error::malformed(format!("{symbol:?} has the negative id {id}")));
+    pub(crate) fn empty() -> Self {
+        Self { ids: IndexMap::default(), displaced: HashMap::default(), largest: 0 }
+    }
+
+    /// Exactly the symbols of these lines, which come with their numbers.
+    pub(crate) fn from_lines<'a>(lines: impl Iterator<Item = (u64, &'a str)>) -> Result<Self> {
+        let mut table = Self::empty();
+        table.insert_lines(lines).map(|()| table)
+    }
+
+    fn insert_lines<'a>(&mut self, lines: impl Iterator<Item = (u64, &'a str)>) -> Result<()> {
+        for (number, line) in lines {
+            let entry = numbered(line).filter(|(symbol, _)| *symbol == " " || !symbol.contains(GAPS));
+            let expected = || Error::malformed(format!("expected a symbol and its id, found {line:?}"));
+            entry.ok_or_else(expected).and_then(|(symbol, id)| self.insert(symbol, id)).at_line(number)?;
         }
+        Ok(())
+    }
+
+    pub(crate) fn insert(&mut self, symbol: &str, id: i64) -> Result<()> {
+        let id = match i32::try_from(id) {
+            Ok(id @ 0..) => id,
+            _ if id < 0 => return Err(Error::malformed(format!("{symbol:?} has the negative id {id}"))),
+            _ => return Err(Error::malformed(format!("{symbol:?} has the id {id}, which is too large"))),
+        };
         if let Some(holder) = self.symbol(id) {
             return Err(Error::malformed(format!("{symbol:?} cannot have id {id}, which {holder:?} has")));
         }
@@ -91,7 +114,7 @@ impl SymbolTable {
             )));
         }
         let id = id.or(self.largest.checked_add(1)).ok_or_else(|| Error::limit("no id is left"))?;
-        self.insert(symbol, id).map(|()| id)
+        self.insert(symbol, id.into()).map(|()| id)
     }
 
     /// The id of a symbol.
@@ -111,7 +134,16 @@ impl SymbolTable {
         self.ids.get_index(index).filter(|(_, found)| **found == id).map(|(symbol, _)| &**symbol)
     }
 
-    /// The number of symbols, at least 1.
+    pub(crate) fn largest_id(&self) -> i32 {
+        self.largest
+    }
+
+    /// The symbols, in the order that they were added.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &str> + Clone {
+        self.ids.keys().map(|symbol| &**symbol)
+    }
+
+    /// The number of symbols.
     pub fn size(&self) -> usize {
         self.ids.len()
     }
@@ -133,7 +165,7 @@ impl SymbolTable {
     /// The table's file, in id order.
     pub fn to_text(&self) -> String {
         let mut text = String::new();
-        self.entries().into_iter().for_each(|(id, symbol)| write_line(symbol, id, &mut text));
+        self.entries().into_iter().for_each(|(id, symbol)| Self::write_line(symbol, id, &mut text));
         text
     }
 }
