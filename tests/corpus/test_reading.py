@@ -97,7 +97,7 @@ def test_quotes_are_text_in_common_voice(tmp_path):
             '{"audio": "a", "sample_rate": 8000, "num_samples": 80, "duration": 1}',
             "num_samples is 80",
         ),
-        ("m.jsonl", '{"audio": "a.wav"}\n{"audio": "a.flac"}', "m.jsonl:1; give each"),
+        ("m.jsonl", '{"audio": "a.wav"}\n{"audio": "a.wav"}', "m.jsonl:1; give each"),
         ("m.json", '{\n"a": {"wav": "1"},\n"a": {"wav": "2"}}', 'm.json:3: utterance "a": duplicate id'),
         ("m.json", '{\n"a": {"wav": "1"},\n"b": {"wav"', "m.json:3: the JSON is cut off"),
         ("m.json", '{\n"a": {"wav": "1",\n"duration": NaN}}', "m.json:3: bad JSON"),

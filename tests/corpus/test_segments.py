@@ -40,9 +40,27 @@ def test_an_end_in_json_lines_is_not_passed_over(tmp_path, end):
     assert spans(source, columns={"stop": end}) == [(2, 298)]
 
 
-def test_seconds_under_the_names_for_samples_are_refused(tmp_path):
-    with pytest.raises(voxmill.Error, match="not a likely number of samples"):
-        read(table(tmp_path, "start,stop", "a,long.wav,2.0,3.0"))
+@pytest.mark.parametrize("times", ["2.0,3.0,", "2,3,", "0,4,", "1200,1205,", "0,600,600"])
+def test_seconds_under_the_names_for_samples_are_refused(tmp_path, times):
+    with pytest.raises(voxmill.Error, match="not a likely number of samples.*offset=start --column end=stop"):
+        read(table(tmp_path, "start,stop,duration", f"a,long.wav,{times}"))
+
+
+def test_small_bounds_are_read_in_the_unit_that_is_named(tmp_path):
+    source = table(tmp_path, "start,stop", "a,long.wav,2,3")
+    assert spans(source, columns={"offset": "start", "end": "stop"}) == [(2 * RATE, RATE)]
+    assert spans(source, columns={"stop": "stop"}) == [(2, 1)]
+    with pytest.raises(voxmill.Error, match="samples or in seconds"):
+        read(table(tmp_path, "start", "a,long.wav,2"))
+
+
+@pytest.mark.parametrize("header", ["begin_time,end_time", "start,end", "offset,duration"])
+def test_a_column_can_be_turned_off(tmp_path, header):
+    source = table(tmp_path, header, "a,long.wav,60,4" if "duration" in header else "a,long.wav,60,64")
+    with pytest.raises(voxmill.Error, match="the segment starts at 60"):
+        spans(source)
+    assert spans(source, columns={"offset": None}) == [(None, 4 * RATE)]
+    assert '"60"' in command("convert", source, "-", "--column", "offset=").stdout
 
 
 def test_a_blank_start_is_not_taken_for_zero(tmp_path):

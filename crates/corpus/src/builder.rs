@@ -1,12 +1,14 @@
 //! Where every reader puts its rows, its faults and its notes.
 
+mod ids;
+
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use foldhash::HashMap;
 use rayon::prelude::*;
+use voxmill_base::text_file::trim;
 use voxmill_base::{Context, Error, Result, ResultExt};
 
 use crate::table::Table;
@@ -20,6 +22,10 @@ pub(crate) struct Builder<'a> {
     pub tally: Tally,
     /// The files read, besides those that list rows.
     pub inputs: Vec<PathBuf>,
+    /// Whether [`Builder::finish`] may [rename](ids::tell_apart) rows that share an id.
+    pub may_rename: bool,
+    /// Whether any row came with an id.
+    ids_are_given: bool,
     /// `None` when the first fault ends the reading.
     faults: Option<Vec<Fault>>,
 }
@@ -33,6 +39,8 @@ impl<'a> Builder<'a> {
             table: Table::default(),
             tally: Tally::default(),
             inputs: Vec::new(),
+            may_rename: false,
+            ids_are_given: false,
             faults,
         }
     }
@@ -51,6 +59,7 @@ impl<'a> Builder<'a> {
             Ok(row) => row,
             Err(error) => return self.fault(FaultKind::BadRow, place(error.clone())),
         };
+        self.ids_are_given |= row.id.is_some();
         if let Err(error) = row.settle() {
             let error = if let Some(id) = &row.id { error.for_utterance(id) } else { error };
             return self.fault(FaultKind::BadRow, place(error));
@@ -84,10 +93,35 @@ impl<'a> Builder<'a> {
         joiner.into_inner().expect("a panic would have spread").outcome
     }
 
+    /// Removes the byte order marks that pasting files together leaves in transcripts.
+    pub fn drop_byte_order_marks(&mut self) {
+        const MARK: &str = "\u{feff}";
+        let (table, tally) = (&mut self.table, &mut self.tally);
+        if memchr::memmem::find(&table.text.bytes, MARK.as_bytes()).is_none() {
+            return;
+        }
+        let cleaned = (0..table.len).map(|row| {
+            let text = table.text.text(row)?;
+            if !text.contains(MARK) {
+                return Some(Cow::Borrowed(text));
+            }
+            tally.count(
+                "transcripts whose byte order mark was dropped",
+                table.id.text(row).unwrap_or_default(),
+            );
+            Some(trim(&text.replace(MARK, "")).to_owned().into())
+        });
+        table.text = cleaned.collect();
+    }
+
     /// The table, the rows of it that have an id of their own (if not all do), and the faults.
     pub fn finish(mut self) -> Result<(Table, Option<Vec<u32>>, Vec<Fault>)> {
+        let mut repeats = ids::repeats(&self.table, self.context);
+        if self.may_rename && !repeats.is_empty() {
+            ids::tell_apart(&mut self.table, &repeats, self.ids_are_given, &mut self.tally);
+            repeats = ids::repeats(&self.table, self.context);
+        }
         self.tally.report(self.context);
-        let repeats = repeated_ids(&self.table, self.context);
         for &(row, first) in &repeats {
             let (file, line) = self.table.place(first);
             let first =
@@ -120,6 +154,7 @@ impl<'a> Joiner<'a, '_> {
             self.next += 1;
             self.outcome = part.and_then(|part| {
                 self.whole.tally.add(part.tally);
+                self.whole.ids_are_given |= part.ids_are_given;
                 self.whole.inputs.extend(part.inputs);
                 if let (Some(all), Some(new)) = (&mut self.whole.faults, part.faults) {
                     all.extend(new);
@@ -140,23 +175,4 @@ pub(crate) fn locate(table: &Table, row: usize, error: Error) -> Error {
         ((file, Some(line)), false) => error.in_file(file).at_line(line),
         ((file, None), _) => error.in_file(file),
     }
-}
-
-/// Each row whose id an earlier row has, with that earlier row.
-fn repeated_ids(table: &Table, context: &Context) -> Vec<(usize, usize)> {
-    let hasher = foldhash::quality::RandomState::default();
-    let hash = |row: usize| hasher.hash_one(table.id.raw(row));
-    let hashes = context.install(|| {
-        let mut hashes: Vec<u64> = (0..table.len).into_par_iter().with_min_len(4096).map(hash).collect();
-        hashes.par_sort_unstable();
-        hashes
-    });
-    let shared: Vec<u64> = hashes.windows(2).filter(|pair| pair[0] == pair[1]).map(|pair| pair[0]).collect();
-    if shared.is_empty() {
-        return Vec::new();
-    }
-    let mut first_rows = HashMap::default();
-    let suspects = (0..table.len).filter(|row| shared.binary_search(&hash(*row)).is_ok());
-    let pairs = suspects.map(|row| (row, *first_rows.entry(table.id.raw(row)).or_insert(row)));
-    pairs.filter(|(row, first)| row != first).collect()
 }

@@ -21,6 +21,7 @@ pub enum SourceKind {
     Kaldi,
     Csv,
     Tsv,
+    Fairseq,
     Parquet,
     Tars,
     Librispeech,

@@ -10,6 +10,9 @@ use std::sync::OnceLock;
 use foldhash::HashSet;
 use voxmill_base::{Error, Result, ResultExt};
 
+use crate::Row;
+use crate::layouts::{AUDIO_EXTENSIONS, audio_stem};
+
 /// The folders where relative paths start.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Roots {
@@ -31,7 +34,42 @@ impl Roots {
     }
 
     /// The absolute form of `path`. Different files at both roots are an error.
+    ///
+    /// If there is no such file, the path may have been written on Windows, with backslashes.
     pub fn resolve(&self, path: &str) -> Result<PathBuf> {
+        let exact = self.resolve_exactly(path)?;
+        if !path.contains('\\') || voxmill_store::is_remote(&exact) || exact.exists() {
+            return Ok(exact);
+        }
+        let slashed = self.resolve_exactly(&path.replace('\\', "/"))?;
+        Ok(if slashed.exists() { slashed } else { exact })
+    }
+
+    /// Whether `path` leads to a local file, or to one at each root.
+    pub fn holds(&self, path: &str) -> bool {
+        self.resolve(path).map_or(true, |path| path.is_file())
+    }
+
+    /// The audio file that `path` names without its extension, if it names nothing as it is.
+    pub fn with_extension(&self, path: &str) -> Option<String> {
+        let is_elsewhere =
+            || command(path).is_some() || is_url(path) || voxmill_store::is_remote(&self.folder);
+        if audio_stem(path).is_some() || is_elsewhere() || self.holds(path) {
+            return None;
+        }
+        let extensions = AUDIO_EXTENSIONS.iter().chain(&["WAV"]);
+        extensions.map(|extension| format!("{path}.{extension}")).find(|path| self.holds(path))
+    }
+
+    /// Adds the extension to a row's audio that lacks it.
+    pub fn complete(&self, row: &mut Row<'_>) {
+        let whole_file = row.audio.as_deref().filter(|_| row.byte_offset.is_none());
+        if let Some(path) = whole_file.and_then(|path| self.with_extension(path)) {
+            row.audio = Some(path.into());
+        }
+    }
+
+    fn resolve_exactly(&self, path: &str) -> Result<PathBuf> {
         if is_url(path) {
             return Ok(path.into());
         }
@@ -62,6 +100,11 @@ impl Roots {
             first => first == Some(Component::ParentDir),
         }
     }
+}
+
+/// Whether an audio field is a path that starts at a root.
+pub(crate) fn is_relative(audio: &str) -> bool {
+    Path::new(audio).is_relative() && !is_url(audio) && command(audio).is_none()
 }
 
 pub(crate) fn is_url(path: &str) -> bool {

@@ -33,7 +33,7 @@ pub fn read(
         (SourceKind::Prepared, atomic::folder_of(source).to_owned())
     } else if source.ends_with("wav.scp") {
         (SourceKind::Kaldi, atomic::folder_of(source).to_owned())
-    } else if let Some(kind) = layouts::of_listing(source).filter(|_| options.from.is_none()) {
+    } else if let Some(kind) = layouts::of_listing(source, options) {
         (kind, atomic::folder_of(source).to_owned())
     } else {
         (options.from.map_or_else(|| formats::recognise(source, options), Ok)?, source.to_owned())
@@ -75,6 +75,11 @@ pub fn read_as(
     }
     .map_err(name_encoding_flag)
     .in_file(source)?;
+    // A prepared dataset's labels were settled when it was made.
+    if !formats::is_prepared(source) {
+        builder.may_rename = true;
+        builder.drop_byte_order_marks();
+    }
     let mut inputs = std::mem::take(&mut builder.inputs);
     let (table, rows, faults) = builder.finish()?;
     inputs.extend(table.files.iter().map(|(_, file)| file.clone()));
@@ -87,7 +92,7 @@ pub fn read_as(
         merged_labels: None,
     };
     let manifest = Manifest::new(table, rows, Arc::new(origin));
-    manifest.require_read_bounds(context).map(|()| (manifest, faults))
+    manifest.require_read_bounds(options, context).map(|()| (manifest, faults))
 }
 
 /// The text reader cannot know which option names an encoding.

@@ -6,9 +6,10 @@ use voxmill_base::{Error, Result};
 
 use crate::Manifest;
 
-/// Whether `name` starts with `train`, in any case.
+/// Whether `name` starts with `train`, in any case, or has that word as `en_train` does.
 pub fn is_training_split(name: &str) -> bool {
-    name.get(.."train".len()).is_some_and(|start| start.eq_ignore_ascii_case("train"))
+    let mut names = [name].into_iter().chain(crate::layouts::splits::keyword(name));
+    names.any(|name| name.get(.."train".len()).is_some_and(|start| start.eq_ignore_ascii_case("train")))
 }
 
 impl Manifest {

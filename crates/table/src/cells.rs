@@ -18,6 +18,18 @@ pub struct Cells {
     pub bytes: Column<u8>,
 }
 
+impl<T: AsRef<str>> FromIterator<Option<T>> for Cells {
+    fn from_iter<I: IntoIterator<Item = Option<T>>>(texts: I) -> Self {
+        let mut cells = Self::default();
+        for (row, text) in texts.into_iter().enumerate() {
+            if let Some(text) = text {
+                cells.push(row, TEXT, text.as_ref());
+            }
+        }
+        cells
+    }
+}
+
 impl Cells {
     /// The cell's bytes, unchecked; empty if it is absent.
     #[inline]

@@ -5,7 +5,7 @@ use voxmill_base::{Context, Error, Result};
 
 use super::Role;
 use super::dialect::words;
-use crate::{Extent, Manifest};
+use crate::{Extent, Manifest, ReadOptions};
 
 const STARTS: &[&str] = &["start", "begin", "onset"];
 const ENDS: &[&str] = &["end", "stop"];
@@ -19,6 +19,31 @@ fn remedy(start: &str, end: &str) -> String {
     format!(
         "for seconds pass --column 'offset={start}' --column 'end={end}'; for samples, start= and stop= likewise"
     )
+}
+
+/// Whether the options say that no column is a start, or that none is an end.
+pub fn is_turned_off(options: &ReadOptions) -> bool {
+    ["offset", "start", "end", "stop"].iter().any(|field| options.turns_off(field))
+}
+
+/// Once the start is turned off, an end that the options do not name is no end either.
+pub fn turn_off(roles: &mut [Option<Role>], options: &ReadOptions) {
+    if !options.turns_off("offset") && !options.turns_off("start") {
+        return;
+    }
+    let remove = |roles: &mut [Option<Role>], unwanted| {
+        roles.iter_mut().filter(|role| **role == Some(unwanted)).for_each(|role| *role = None);
+    };
+    // A column called `start` becomes the offset where it stands beside `end`.
+    if options.turns_off("offset") {
+        remove(roles, Role::Offset);
+    }
+    let has_start = roles.contains(&Some(Role::Start)) || roles.contains(&Some(Role::Offset));
+    for (field, end) in [("end", Role::End), ("stop", Role::Stop)] {
+        if !has_start && !options.columns.contains_key(field) {
+            remove(roles, end);
+        }
+    }
 }
 
 /// Fails if one bound has a role and the other does not, so that other audio would be read.
@@ -46,7 +71,10 @@ pub fn require_both(names: &[impl AsRef<str>], roles: &[Option<Role>]) -> Result
 impl Manifest {
     /// Where neither bound has a role, they may only say where a clip was cut from. If two rows
     /// differ in them and are all of the same file, they do not.
-    pub(crate) fn require_read_bounds(&self, context: &Context) -> Result<()> {
+    pub(crate) fn require_read_bounds(&self, options: &ReadOptions, context: &Context) -> Result<()> {
+        if is_turned_off(options) {
+            return Ok(());
+        }
         let custom = || self.table.custom.keys().map(String::as_str);
         let Some((start, end)) = find(custom(), STARTS).zip(find(custom(), ENDS)) else { return Ok(()) };
         let (table, mut seen) = (&*self.table, HashMap::default());

@@ -72,6 +72,9 @@ pub(crate) static VOXMILL: Dialect = Dialect {
     extent: Extent::Prefix,
 };
 
+/// JSON Lines with voxmill's names, unless it is a prepared dataset's.
+pub(crate) static JSON_LINES: Dialect = Dialect { names: &[], typed: false, extent: Extent::Prefix };
+
 pub(crate) static NEMO: Dialect = Dialect {
     names: &[
         (Role::Audio, &["audio_filepath", "audio_filename"]),
@@ -101,7 +104,7 @@ pub(crate) static USUAL: Dialect = Dialect {
         (Role::Id, &["id", "utt_id", "utterance_id", "uttid", "utt", "key"]),
         (Role::Audio, &[
             "audio", "wav", "audio_filepath", "audio_path", "wav_path", "audio_file", "wav_file", "wav_filename",
-            "audio_filename", "path", "file_path", "filepath", "file_name", "filename", "file",
+            "audio_filename", "path", "file_path", "filepath", "file_name", "audio_file_name", "filename", "file",
         ]),
         (Role::Text, &["text", "transcript", "transcription", "sentence", "wrd", "words", "txt", "normalized_text"]),
         (Role::Speaker, &["speaker", "speaker_id", "spk_id", "spk", "speaker_name", "client_id"]),
@@ -134,7 +137,10 @@ impl Dialect {
         options: &ReadOptions,
     ) -> Result<Vec<Option<Role>>> {
         let roles = self.roles(names, options)?;
-        super::bounds::require_both(names, &roles).map(|()| roles)
+        if !super::bounds::is_turned_off(options) {
+            super::bounds::require_both(names, &roles)?;
+        }
+        Ok(roles)
     }
 
     /// The role of each of `names`; `None` for a custom field.
@@ -155,9 +161,16 @@ impl Dialect {
                 roles[at] = Some(role);
             }
         }
-        for &(role, spellings) in self.names.iter().chain(VOXMILL.names) {
-            let free =
-                |spelling: &&str| (0..keys.len()).find(|&at| keys[at] == *spelling && roles[at].is_none());
+        // Labels go by their usual names in any format, but times keep their tool's own meaning.
+        let is_label = |role| matches!(role, Role::Id | Role::Text | Role::Speaker | Role::Language);
+        let labels = USUAL.names.iter().filter(|(role, _)| is_label(*role) && !std::ptr::eq(self, &VOXMILL));
+        let own = self.names.iter().chain(VOXMILL.names).map(|names| (names, false));
+        for (&(role, spellings), any_case) in own.chain(labels.map(|names| (names, true))) {
+            let fits =
+                |key: &str, spelling: &str| key == spelling || any_case && key.eq_ignore_ascii_case(spelling);
+            let free = |spelling: &&str| {
+                (0..keys.len()).find(|&at| roles[at].is_none() && fits(&keys[at], spelling))
+            };
             if !chosen.contains(&role)
                 && let Some(at) = spellings.iter().find_map(free)
             {
@@ -166,6 +179,7 @@ impl Dialect {
             }
         }
         self.settle_units(&mut roles, options);
+        super::bounds::turn_off(&mut roles, options);
         Ok(roles)
     }
 

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use voxmill_audio::MAX_SAMPLE_RATE;
 use voxmill_base::{Error, Result};
 
-pub(crate) use self::dialect::{Dialect, NEMO, PADDLE, Role, USUAL, VOXMILL};
+pub(crate) use self::dialect::{Dialect, JSON_LINES, NEMO, PADDLE, Role, USUAL, VOXMILL};
 use crate::paths::{self, Roots};
 use crate::probe::sndfile;
 use crate::{Extent, ReadOptions, Row, Value, json};
@@ -26,7 +26,10 @@ impl RowMaker<'_> {
         &self,
         fields: impl Iterator<Item = (Option<Role>, Cow<'a, str>, Value<'a>)>,
     ) -> Result<Row<'a>> {
-        let mut draft = Draft { typed: self.dialect.typed, ..Draft::default() };
+        let columns = &self.options.columns;
+        let counts_samples =
+            !columns.is_empty() && (columns.contains_key("start") || columns.contains_key("stop"));
+        let mut draft = Draft { typed: self.dialect.typed, counts_samples, ..Draft::default() };
         draft.row.extent = self.dialect.extent;
         let mut outcome = Ok(());
         for (role, name, value) in fields {
@@ -65,6 +68,8 @@ struct Draft<'a> {
     end: Option<f64>,
     blank_start: bool,
     typed: bool,
+    /// Whether `start` and `stop` are known to be in samples, however few.
+    counts_samples: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -80,6 +85,8 @@ impl<'a> Draft<'a> {
         match role {
             Role::Audio if nested => return self.set_nested_audio(spelt),
             Role::Features | Role::Speaker | Role::Language | Role::Split if nested => row.keep(name, value),
+            // Under this name there is also a list of timed words, or a count.
+            Role::Text if name == "words" && matches!(value, Value::Json(_)) => row.keep(name, value),
             Role::Id | Role::Text if nested => return Err(wrong("a string")),
             Role::Text => row.text = Some(value.into_text()),
             Role::Start | Role::Offset if spelt.trim().is_empty() => self.blank_start = true,
@@ -99,10 +106,6 @@ impl<'a> Draft<'a> {
             }
             Role::NumSamples => row.num_samples = Some(samples()?),
             Role::Start => row.start = Some(samples()?),
-            // `3.0` is a count only as spreadsheets spell one, and no segment stops this soon.
-            Role::Stop if spelt.contains(['.', ',']) && (1..FEWEST_SAMPLES).contains(&samples()?) => {
-                return Err(wrong("a likely number of samples").with_remedy(SAMPLES_REMEDY));
-            }
             Role::Stop => self.stop = Some(samples()?),
             Role::Duration => row.duration = Some(seconds()?),
             Role::Offset => row.offset = Some(seconds()?),
@@ -134,6 +137,7 @@ impl<'a> Draft<'a> {
             let error = Error::unsupported(format!("the audio is {}, not one file", shorten(json)));
             error.with_remedy("give one path, or an object with file, start and stop")
         };
+        self.counts_samples = true;
         for (name, value) in json::object(json).map_err(|_| refuse())? {
             let role = match (&*name, &value) {
                 (_, Value::Json(json)) if json == "null" => continue,
@@ -164,26 +168,36 @@ impl<'a> Draft<'a> {
         if let Some(stop) = self.stop {
             let start = *row.start.get_or_insert(0);
             let len = stop.checked_sub(start).ok_or_else(|| backwards(start as f64, stop as f64))?;
+            let is_too_short =
+                (1..FEWEST_SAMPLES).contains(&len) && row.duration.is_none_or(|seconds| seconds > 0.1);
+            let is_duration =
+                len > 0 && row.duration.is_some_and(|seconds| (seconds - len as f64).abs() < 0.5);
+            if (is_too_short || is_duration) && !self.counts_samples {
+                let message = format!("from start {start} to stop {stop} is not a likely number of samples");
+                return Err(Error::malformed(message).with_remedy(
+                    "for seconds pass --column offset=start --column end=stop; for samples, --column stop=stop",
+                ));
+            }
             // SpeechBrain reads to the end of the file when the two are equal.
             (row.num_samples, row.duration) = ((len > 0).then_some(len), None);
         } else if let Some(end) = self.end {
             let start = *row.offset.get_or_insert(0.0);
             row.duration = Some(between(start, end).ok_or_else(|| backwards(start, end))?);
         } else if self.typed
-            && row.start.is_some_and(|start| start > 0)
+            && !self.counts_samples
             && row.num_samples.is_none()
-            && row.duration.is_some()
+            && row.start.is_some_and(|start| start > 0 && (start < FEWEST_SAMPLES || row.duration.is_some()))
         {
             let error = Error::malformed("start could be in samples or in seconds");
-            return Err(
-                error.with_remedy("for seconds pass --column offset=start; for samples add a stop column")
-            );
+            return Err(error
+                .with_remedy("for seconds pass --column offset=start; for samples, --column start=start"));
         }
         Ok(())
     }
 }
 
-const FEWEST_SAMPLES: u64 = 160;
+/// One usual frame of features. A count below this is more likely to be of seconds.
+const FEWEST_SAMPLES: u64 = 400;
 const SAMPLES_REMEDY: &str = "it counts samples; times in seconds go in offset and duration (see --column)";
 
 /// The seconds from `start` to `end`, without the noise of the subtraction.

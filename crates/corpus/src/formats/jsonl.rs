@@ -20,8 +20,11 @@ pub fn read(
     let blocks = super::blocks(path, maker.options)?;
     builder.extend(blocks, |block, builder| {
         let mut records = Records::new(maker);
-        for (number, line) in block.lines().filter(|(_, line)| !trim(line).is_empty()) {
-            let mut row = records.row(trim(line), None);
+        // Files joined by `cat` keep their byte order marks.
+        let lines =
+            block.lines().map(|(number, line)| (number, trim(line.strip_prefix('\u{feff}').unwrap_or(line))));
+        for (number, line) in lines.filter(|(_, line)| !line.is_empty()) {
+            let mut row = records.row(line, None);
             row.iter_mut().for_each(&adjust);
             builder.push(path, number, row)?;
         }

@@ -2,10 +2,14 @@
 
 pub mod delimited;
 mod document;
+mod fairseq;
+pub mod formula;
+pub mod header;
 pub mod jsonl;
 pub mod kaldi;
 pub mod keyed;
 mod lhotse;
+pub mod list;
 pub mod nemo;
 pub mod parquet;
 mod recognise;
@@ -15,14 +19,14 @@ use std::path::Path;
 
 use foldhash::HashSet;
 use voxmill_base::text_file::{Block, TextReader};
-use voxmill_base::{Error, Result, ResultExt};
+use voxmill_base::{Error, Result, ResultExt, atomic};
 
 pub use self::recognise::recognise;
 use self::recognise::{Head, Shape};
 use crate::builder::Builder;
-use crate::fields::{Dialect, NEMO, PADDLE, RowMaker, USUAL, VOXMILL};
+use crate::fields::{Dialect, JSON_LINES, NEMO, PADDLE, RowMaker, USUAL, VOXMILL};
 use crate::paths::Roots;
-use crate::{ReadOptions, SourceKind};
+use crate::{Dataset, ReadOptions, SourceKind};
 
 const MAX_EXPANSION: u64 = 200;
 
@@ -33,13 +37,14 @@ pub fn read(kind: SourceKind, path: &Path, roots: &Roots, builder: &mut Builder<
         SourceKind::Kaldi if path.is_dir() => kaldi::read(path, roots, builder),
         _ if path.is_dir() => Err(Error::usage("this is a folder, but --from names a kind of file")),
         SourceKind::Csv | SourceKind::Tsv | SourceKind::SpeechbrainCsv | SourceKind::CommonVoice => {
-            delimited::read(path, maker(&USUAL), builder, |_| ())
+            delimited::read(path, maker(&USUAL), builder, |row| roots.complete(row))
         }
-        SourceKind::Parquet => parquet::read(path, maker(&USUAL), None, builder),
+        SourceKind::Parquet => parquet::read(path, maker(&USUAL), None, builder, |row| roots.complete(row)),
+        SourceKind::Fairseq => fairseq::read(path, builder),
         SourceKind::Lhotse => lhotse::read(path, maker(&VOXMILL), builder),
         SourceKind::Jsonl | SourceKind::Nemo | SourceKind::Paddle | SourceKind::SpeechbrainJson => {
             let head = Head::of(path, options)?;
-            let dialect = dialect(kind, &head, options);
+            let dialect = if is_prepared(path) { &VOXMILL } else { dialect(kind, &head, options) };
             head.require(dialect, options)?;
             match head.shape {
                 Shape::Array | Shape::Keyed => document::read(path, maker(dialect), builder),
@@ -57,7 +62,7 @@ fn dialect(kind: SourceKind, head: &Head, options: &ReadOptions) -> &'static Dia
     match kind {
         SourceKind::Nemo => &NEMO,
         SourceKind::Paddle => &PADDLE,
-        SourceKind::Jsonl if head.shape != Shape::Keyed && (own || head.has("features")) => &VOXMILL,
+        SourceKind::Jsonl if head.shape != Shape::Keyed && (own || head.has("features")) => &JSON_LINES,
         _ => &USUAL,
     }
 }
@@ -65,7 +70,12 @@ fn dialect(kind: SourceKind, head: &Head, options: &ReadOptions) -> &'static Dia
 /// Whether this is voxmill's own manifest, whose paths never start at the working folder.
 pub fn is_own(kind: SourceKind, path: &Path, options: &ReadOptions) -> bool {
     kind == SourceKind::Jsonl
-        && Head::of(path, options).is_ok_and(|head| std::ptr::eq(dialect(kind, &head, options), &VOXMILL))
+        && Head::of(path, options).is_ok_and(|head| std::ptr::eq(dialect(kind, &head, options), &JSON_LINES))
+}
+
+/// Whether this is the manifest of a prepared dataset.
+pub fn is_prepared(path: &Path) -> bool {
+    path.ends_with(Dataset::MANIFEST) && Dataset::is_at(atomic::folder_of(path))
 }
 
 /// The blocks of a text file. Manifests shrink to a tenth or so; a file that unpacks to far more is

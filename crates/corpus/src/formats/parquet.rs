@@ -4,17 +4,23 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
 
+use bytes::Bytes;
 use parquet::basic::ConvertedType;
 use parquet::data_type::ByteArray;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use serde_json::json;
-use voxmill_base::{Error, Result, ResultExt, panics};
+use voxmill_audio::OVERRUN_TOLERANCE;
+use voxmill_base::{Error, Result, ResultExt, Samples, panics};
+use voxmill_store::Location;
 
 use crate::builder::Builder;
 use crate::dataset::cache::map_file;
 use crate::fields::{Role, RowMaker};
 use crate::{Row, Value};
+
+const STARTS: [Role; 2] = [Role::Start, Role::Offset];
+const ENDS: [Role; 2] = [Role::Stop, Role::End];
 
 struct Column {
     name: String,
@@ -32,7 +38,14 @@ fn guarded<T>(call: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
     })
 }
 
-pub fn read(path: &Path, maker: RowMaker<'_>, split: Option<&str>, builder: &mut Builder<'_>) -> Result<()> {
+/// `split` is for rows that name none. `adjust` first sees each row whose audio is a path.
+pub fn read(
+    path: &Path,
+    maker: RowMaker<'_>,
+    split: Option<&str>,
+    builder: &mut Builder<'_>,
+    adjust: impl Fn(&mut Row<'_>) + Sync,
+) -> Result<()> {
     // A reader's clones of a file share one position, so threads need a mapping.
     let bytes = File::open(path).and_then(|file| map_file(&file)).in_file(path)?;
     let reader = guarded(|| SerializedFileReader::new(bytes)).in_file(path)?;
@@ -61,7 +74,9 @@ pub fn read(path: &Path, maker: RowMaker<'_>, split: Option<&str>, builder: &mut
             let mut audio = None;
             let row = make_row(&columns, record.into_columns(), maker, &mut audio, builder).map(|mut row| {
                 row.split = row.split.or(split.map(Into::into));
-                if audio.is_some() && row.audio.is_none() {
+                if audio.is_none() {
+                    adjust(&mut row);
+                } else if row.audio.is_none() {
                     let stem = path.file_stem().unwrap_or_default().to_string_lossy();
                     row.audio = Some(format!("{}-{number}", stem.replace('.', "-")).into());
                 }
@@ -109,7 +124,37 @@ fn make_row<'a>(
         };
         fields.push((column.role, column.name.as_str().into(), value));
     }
-    maker.row(fields.into_iter())
+    let has = |roles: &[Role]| fields.iter().any(|(role, ..)| role.is_some_and(|role| roles.contains(&role)));
+    let is_chosen = ["offset", "start"].iter().any(|field| maker.options.columns.contains_key(*field));
+    let Some(clip) = audio.as_ref().filter(|_| has(&STARTS) && !is_chosen) else {
+        return maker.row(fields.into_iter());
+    };
+    let segment = maker.row(fields.iter().cloned())?;
+    if !is_cut_already(clip, &segment, has(&ENDS)) {
+        return Ok(segment);
+    }
+    let name = segment.id.as_deref().or(segment.audio.as_deref()).unwrap_or("unnamed");
+    builder
+        .tally
+        .count("clips that are cut already, so that their start and end are only kept as fields", name);
+    let is_bound = |role: &Role| STARTS.contains(role) || ENDS.contains(role);
+    maker
+        .row(fields.into_iter().map(|(role, name, value)| (role.filter(|role| !is_bound(role)), name, value)))
+}
+
+/// Whether `clip` is the `segment` itself, whose times are then those in the recording that it came
+/// from, as in MLS, AMI and GigaSpeech: it is as long as the segment, which does not fit in it.
+fn is_cut_already(clip: &ByteArray, segment: &Row<'_>, has_end: bool) -> bool {
+    let location = Location::Memory { name: "clip".into(), bytes: Bytes::copy_from_slice(clip.data()) };
+    let Ok(info) = voxmill_audio::probe(&location) else { return false };
+    let seconds =
+        |samples: Option<u64>| samples.map(|samples| Samples(samples).to_seconds(info.sample_rate).0);
+    let start = segment.offset.or(seconds(segment.start)).unwrap_or(0.0);
+    let Some(len) = segment.duration.or(seconds(segment.num_samples)) else { return false };
+    let whole = info.duration().0;
+    // A recording's first clip fits in itself, and is treated like the others.
+    (whole - len).abs() <= OVERRUN_TOLERANCE.0
+        && if start == 0.0 { has_end } else { start + len > whole + 0.001 }
 }
 
 /// Moves embedded bytes to `audio`, and returns the path that is left.

@@ -158,6 +158,9 @@ pub fn recognise(path: &Path, options: &ReadOptions) -> Result<SourceKind> {
             Err(Error::malformed("the file is empty").with_remedy("write it again").in_file(path))
         }
         (_, Shape::Keyed) => Ok(SourceKind::SpeechbrainJson),
+        (_, Shape::Other) if options.header.is_empty() && super::fairseq::fits(&head.text) => {
+            Ok(SourceKind::Fairseq)
+        }
         (_, Shape::Other) => match other_kind(path, &head.text) {
             Some((kind, remedy)) if options.header.is_empty() && options.columns.is_empty() => {
                 refuse(kind, remedy)

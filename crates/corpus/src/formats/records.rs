@@ -1,4 +1,4 @@
-//! Cuts delimited text into records and cells.
+//! Cuts delimited text into records and cells, and writes cells that it reads back.
 //!
 //! The `csv` crate forgives a stray quote by merging rows, and does not see a quote after the
 //! space that SpeechBrain allows before it. This does neither.
@@ -9,6 +9,8 @@ use memchr::{memchr, memchr2, memchr3};
 use voxmill_base::text_file::{Block, count_line_ends, lines};
 use voxmill_base::{Error, Result};
 
+use crate::fields::shorten;
+
 /// How far a quoted cell may reach over line ends.
 const MAX_QUOTED_BYTES: usize = 1 << 20;
 
@@ -17,8 +19,13 @@ const MAX_QUOTED_BYTES: usize = 1 << 20;
 pub enum Quoting {
     /// It must be closed, maybe on a later line.
     Strict,
+    /// As in Python's `csv` module with `skipinitialspace`, nothing is tidied: the text after a
+    /// closing quote, the spaces after a cell and the line ends inside it are all kept.
+    Python,
     /// It quotes the cell if it is closed properly on its line, and is otherwise text.
     IfClosed,
+    /// It is text, unless the cell is closed properly and has doubled quotes inside.
+    IfEscaped,
     /// It is text.
     Literal,
 }
@@ -29,6 +36,15 @@ pub struct Syntax {
     pub quoting: Quoting,
     /// How many cells a record should have.
     pub width: usize,
+}
+
+/// A cell in quotes.
+pub struct Quoted<'a> {
+    pub inside: &'a str,
+    /// What follows the closing quote in the cell.
+    after: &'a str,
+    /// The bytes of the whole cell.
+    pub len: usize,
 }
 
 impl Syntax {
@@ -42,14 +58,17 @@ impl Syntax {
                 at += 1;
             }
             let quoted = if bytes.get(at) == Some(&b'"') { self.quoted(&text[at..])? } else { None };
-            if let Some((inside, len)) = quoted {
-                line_count += count_line_ends(inside);
-                cells.push(if inside.contains(['"', '\r']) { unquote(inside).into() } else { inside.into() });
-                at += len;
+            if let Some(quoted) = quoted {
+                line_count += count_line_ends(quoted.inside);
+                cells.push(self.unquote(&quoted));
+                at += quoted.len;
             } else {
-                let len = memchr3(self.delimiter, b'\n', b'\r', &bytes[at..]).unwrap_or(bytes.len() - at);
-                cells.push(text[at..at + len].trim_end_matches([' ', '\t']).into());
-                at += len;
+                let cell = self.bare(&text[at..]);
+                cells.push(
+                    if self.quoting == Quoting::Python { cell } else { cell.trim_end_matches([' ', '\t']) }
+                        .into(),
+                );
+                at += cell.len();
             }
             match bytes[at..] {
                 [] => return Ok((at, line_count)),
@@ -60,24 +79,91 @@ impl Syntax {
         }
     }
 
-    /// What is between the quotes of the cell that `text` starts with, and the cell's length.
-    fn quoted<'a>(&self, text: &'a str) -> Result<Option<(&'a str, usize)>> {
+    /// The start of `text`, up to a delimiter or the end of the line.
+    #[inline]
+    fn bare<'a>(&self, text: &'a str) -> &'a str {
+        &text[..memchr3(self.delimiter, b'\n', b'\r', text.as_bytes()).unwrap_or(text.len())]
+    }
+
+    /// The cell that `text` starts with, if it is in quotes.
+    pub fn quoted<'a>(&self, text: &'a str) -> Result<Option<Quoted<'a>>> {
         let reach = match self.quoting {
+            _ if !text.starts_with('"') => return Ok(None),
             Quoting::Literal => return Ok(None),
+            Quoting::IfEscaped => self.bare(text).len(),
             Quoting::IfClosed => memchr2(b'\n', b'\r', text.as_bytes()).unwrap_or(text.len()),
             Quoting::Strict => text.len().min(MAX_QUOTED_BYTES),
+            Quoting::Python => text.len(),
         };
-        let cell = closing_quote(&text.as_bytes()[..reach]).and_then(|close| {
-            let after = text[close + 1..].trim_start_matches(' ');
-            let ends = after.bytes().next().is_none_or(|next| [self.delimiter, b'\n', b'\r'].contains(&next));
-            (ends && !self.swallows_rows(&text[1..close]))
-                .then(|| (&text[1..close], text.len() - after.len()))
+        let cell = closing_quote(&text.as_bytes()[..reach]).map(|close| {
+            let after = self.bare(&text[close + 1..]);
+            Quoted { inside: &text[1..close], after, len: close + 1 + after.len() }
         });
-        if cell.is_none() && self.quoting == Quoting::Strict {
+        let cell = cell.filter(|Quoted { inside, after, .. }| match self.quoting {
+            // Over several lines, text after the closing quote is rows being merged.
+            Quoting::Python => after.trim().is_empty() || count_line_ends(inside) == 0,
+            _ if !after.trim_start_matches(' ').is_empty() => false,
+            Quoting::IfEscaped => inside.contains('"'),
+            _ => !self.swallows_rows(inside),
+        });
+        if cell.is_none() && matches!(self.quoting, Quoting::Strict | Quoting::Python) {
             let error = Error::malformed("a cell starts with a quote, and does not end with its match");
             return Err(error.with_remedy("put the cell in quotes, and double each quote inside it"));
         }
         Ok(cell)
+    }
+
+    fn unquote<'a>(&self, &Quoted { inside, after, .. }: &Quoted<'a>) -> Cow<'a, str> {
+        if after.is_empty() && !inside.contains(['"', '\r']) {
+            return inside.into();
+        }
+        let text = inside.replace("\"\"", "\"");
+        if self.quoting == Quoting::Python {
+            text + after
+        } else {
+            text.replace("\r\n", "\n").replace('\r', "\n")
+        }
+        .into()
+    }
+
+    /// Appends `cell`, in quotes if [`Syntax::record`] would not read it back without them.
+    fn write_cell(&self, cell: &str, out: &mut Vec<u8>) -> Result<()> {
+        let (bytes, delimiter) = (cell.as_bytes(), self.delimiter);
+        let mut needs_quotes = memchr2(delimiter, b'"', bytes).is_some()
+            || if self.quoting == Quoting::Python { cell.starts_with(' ') } else { cell.trim() != cell };
+        if memchr3(b'\n', b'\r', 0, bytes).is_some() {
+            let refuse = |what: &str| {
+                let error = Error::unsupported(format!("{what} in a field: {:?}", shorten(cell)));
+                Err(error.with_remedy("remove it, or write JSON"))
+            };
+            if bytes.contains(&0) {
+                return refuse("a table cannot hold a NUL");
+            } else if !matches!(self.quoting, Quoting::Strict | Quoting::Python) {
+                return refuse("TSV's format cannot hold a line break");
+            }
+            needs_quotes = true;
+        }
+        if needs_quotes {
+            out.push(b'"');
+            out.extend_from_slice(cell.replace('"', "\"\"").as_bytes());
+            out.push(b'"');
+        } else {
+            out.extend_from_slice(bytes);
+        }
+        Ok(())
+    }
+
+    /// Appends `cells` as one record, without a line ending.
+    pub fn write_record(
+        &self,
+        cells: impl IntoIterator<Item = impl AsRef<str>>,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        for (column, cell) in cells.into_iter().enumerate() {
+            out.extend((column > 0).then_some(self.delimiter));
+            self.write_cell(cell.as_ref(), out)?;
+        }
+        Ok(())
     }
 
     /// Two stray quotes can pair up over line ends. What they hold then has a row's delimiters,
@@ -145,10 +231,6 @@ fn closing_quote(bytes: &[u8]) -> Option<usize> {
         }
         at += 2;
     }
-}
-
-fn unquote(inside: &str) -> String {
-    inside.replace("\"\"", "\"").replace("\r\n", "\n").replace('\r', "\n")
 }
 
 /// The length of the first line of `text`, with its ending.

@@ -35,6 +35,9 @@ fn read(folder: &Path, roots: &Roots, builder: &mut Builder<'_>) -> Result<()> {
     if splits.is_empty() {
         return Err(no_such_split(options.splits.first().map_or("train", String::as_str), &present));
     }
+    for split in present.iter().filter(|split| options.splits.is_empty() && !splits.contains(split)) {
+        builder.tally.count("lists left out, since they are read only when --splits names them", split);
+    }
     for split in splits {
         let maker = RowMaker { dialect: &USUAL, options, roots };
         delimited::read(&folder.join(format!("{split}.tsv")), maker, builder, |row| {

@@ -1,20 +1,15 @@
-//! Any folder of audio, with a `.txt` or `.lab` beside each file or a `metadata.csv` for them all.
+//! Any folder of audio, with a transcript for each file or [tables](super::metadata) for them all.
 
 use std::path::Path;
 
-use foldhash::{HashMap, HashSet};
 use voxmill_base::{Error, Result};
 
-use super::sidecar::{read_transcript, transcript_stem};
-use super::{Layout, Listing, audio_stem};
+use super::metadata::{self, METADATA};
+use super::sidecar::transcript_stem;
+use super::{Layout, Listing, audio_stem, pairs, splits_of};
+use crate::SourceKind;
 use crate::builder::Builder;
-use crate::fields::{RowMaker, USUAL};
-use crate::formats::{delimited, jsonl};
-use crate::paths::Roots;
-use crate::{FaultKind, Row, SourceKind};
-
-const METADATA: [&str; 3] = ["metadata.csv", "metadata.tsv", "metadata.jsonl"];
-const FILES_PER_PART: usize = 256;
+use crate::paths::{self, Roots};
 
 /// Any folder that is nothing else is read this way, whether or not it has metadata.
 pub const LAYOUT: Layout = Layout {
@@ -25,109 +20,49 @@ pub const LAYOUT: Layout = Layout {
 
 fn read(folder: &Path, roots: &Roots, builder: &mut Builder<'_>) -> Result<()> {
     let listings = Listing::walk(folder, "", builder.context)?;
-    let tables = listings
-        .iter()
-        .filter_map(|listing| Some((listing, METADATA.into_iter().find(|name| listing.has(name))?)));
-    let tables: Vec<_> = tables.collect();
-    if !listings.iter().flat_map(|listing| &listing.files).any(|name| audio_stem(name).is_some())
-        && tables.is_empty()
-    {
+    let tables: Vec<Vec<&str>> = listings.iter().map(|listing| metadata::tables(folder, listing)).collect();
+    let has_tables = tables.iter().any(|tables| !tables.is_empty());
+    if has_tables {
+        metadata::read(folder, &listings, &tables, roots, builder)?;
+    } else if listings.iter().any(Listing::has_audio) {
+        pairs::read(folder, &listings, builder)?;
+    } else {
         let error = Error::lookup("the folder holds no audio files, and no corpus that voxmill knows");
         return Err(error.with_remedy("name the corpus's own folder, or a manifest file"));
     }
-    if tables.is_empty() {
-        return read_pairs(folder, &listings, builder);
-    }
-    for (listing, name) in tables {
-        let (path, maker) = (
-            folder.join(&listing.prefix).join(name),
-            RowMaker { dialect: &USUAL, options: builder.options, roots },
-        );
-        let adjust = |row: &mut Row<'_>| {
-            if let Some(audio) = row.audio.as_mut().filter(|audio| Path::new(&***audio).is_relative()) {
-                *audio = [&listing.prefix, audio.trim_start_matches("./")].concat().into();
-                row.split = row.split.take().or_else(|| split_of(audio).map(|split| split.to_owned().into()));
-            }
+    for (listing, tables) in listings.iter().zip(&tables) {
+        let is_reported = |name: &str| {
+            audio_stem(name).is_some()
+                || tables.contains(&name)
+                || !has_tables && transcript_stem(name).is_some()
         };
-        if name.ends_with(".jsonl") {
-            jsonl::read(&path, maker, builder, adjust)
-        } else {
-            delimited::read(&path, maker, builder, adjust)
-        }?;
+        listing.report_others(is_reported, &mut builder.tally);
     }
-    let table = &builder.table;
-    let listed: HashSet<_> =
-        (0..table.len).filter_map(|row| roots.resolve(table.audio.text(row)?).ok()).collect();
-    for listing in &listings {
-        let paths = listing
-            .files
-            .iter()
-            .filter(|name| audio_stem(name).is_some())
-            .map(|name| [&listing.prefix, &**name].concat());
-        for path in paths.filter(|path| !listed.contains(&roots.folder.join(path))) {
-            builder.tally.count("audio files left out for not being in the metadata", &path);
+    assign_splits(builder)
+}
+
+/// Gives each row that has no split the one that its path names.
+fn assign_splits(builder: &mut Builder<'_>) -> Result<()> {
+    let (table, tally) = (&mut builder.table, &mut builder.tally);
+    let audio = std::mem::take(&mut table.audio);
+    let inner = |row| audio.text(row).filter(|path| paths::is_relative(path)).unwrap_or_default();
+    let paths: Vec<&str> = (0..table.len).map(inner).collect();
+    let splits = splits_of(&paths, builder.options);
+    if splits.iter().any(Option::is_some) {
+        for (row, split) in splits.into_iter().enumerate() {
+            match split {
+                _ if table.split.at(row).is_some() => {}
+                Some(split) => {
+                    let code = table.split_code(split)?;
+                    table.split.set(row, Some(code));
+                }
+                None => tally.count(
+                    "utterances in no split, though others' paths name one (--column split= ignores those)",
+                    table.id.text(row).unwrap_or_default(),
+                ),
+            }
         }
     }
+    table.audio = audio;
     Ok(())
-}
-
-/// The first folder of `path`, if it is named like a split.
-pub fn split_of(path: &str) -> Option<&str> {
-    let (first, _) = path.split_once('/')?;
-    let word = first.split(|c: char| !c.is_alphabetic()).next()?.to_lowercase();
-    let known = ["train", "training", "dev", "val", "valid", "validation", "eval", "test", "testing"];
-    known.contains(&&*word).then_some(first)
-}
-
-fn read_pairs(folder: &Path, listings: &[Listing], builder: &mut Builder<'_>) -> Result<()> {
-    let mut pairs = Vec::new();
-    for listing in listings {
-        // Of a `.lab` and a `.txt`, the later name wins.
-        let transcripts: HashMap<_, _> =
-            listing.files.iter().filter_map(|name| Some((transcript_stem(name)?, name))).collect();
-        let first = pairs.len();
-        let audio = listing.files.iter().filter_map(|name| Some((name, audio_stem(name)?)));
-        pairs.extend(audio.map(|(name, stem)| (listing, name, stem, transcripts.get(stem).copied())));
-        let paired: HashSet<&str> =
-            pairs[first..].iter().filter(|pair| pair.3.is_some()).map(|pair| pair.2).collect();
-        for (name, stem) in listing.files.iter().filter_map(|name| Some((name, transcript_stem(name)?))) {
-            let about_corpus = ["readme", "licen", "copying", "notes"]
-                .iter()
-                .any(|word| stem.to_lowercase().starts_with(word));
-            let id = [&listing.prefix, stem].concat();
-            if paired.contains(stem) || about_corpus {
-            } else if paired.is_empty() {
-                builder.tally.count(
-                    "text files that are beside no audio of their name",
-                    &[&listing.prefix, &**name].concat(),
-                );
-            } else {
-                let error = Error::lookup("a transcript with no audio file of its name")
-                    .with_remedy("restore the audio, or remove it");
-                builder.fault(
-                    FaultKind::MissingAudio,
-                    error.for_utterance(&id).in_file(folder.join(&listing.prefix).join(name)),
-                )?;
-            }
-        }
-    }
-    let transcribed = pairs.iter().any(|pair| pair.3.is_some());
-    builder.extend(pairs.chunks(FILES_PER_PART).map(Ok), |pairs, builder| {
-        for &(listing, name, stem, transcript) in pairs {
-            let (id, audio) = ([&listing.prefix, stem].concat(), [&listing.prefix, &**name].concat());
-            if transcribed && transcript.is_none() {
-                builder.tally.count("audio files with no transcript", &audio);
-            }
-            let text = transcript
-                .map(|name| read_transcript(&folder.join(&listing.prefix).join(name), builder))
-                .transpose();
-            let row = text.map(|text| Row {
-                text: text.map(Into::into),
-                split: split_of(&listing.prefix).map(Into::into),
-                ..Row::new(id, audio, None)
-            });
-            builder.push(folder, 0, row)?;
-        }
-        Ok(())
-    })
 }

@@ -9,11 +9,16 @@ use voxmill_base::{Context, Error, Result, ResultExt};
 
 use crate::Dataset;
 use crate::builder::Builder;
+use crate::tally::Tally;
 
 const MAX_FOLDER_DEPTH: usize = 32;
 /// Of two files with one stem, the one whose extension is first here is taken.
-const AUDIO_EXTENSIONS: [&str; 12] =
-    ["flac", "wav", "sph", "opus", "ogg", "mp3", "m4a", "mp4", "aac", "oga", "webm", "wave"];
+#[rustfmt::skip]
+pub const AUDIO_EXTENSIONS: [&str; 27] = [
+    "flac", "wav", "sph", "opus", "ogg", "mp3", "m4a", "mp4", "aac", "oga", "webm", "wave", "rf64", "gsm",
+    "aiff", "aif", "aifc", "au", "mp2", "m4b", "mka", "weba", "mov", "3gp", "3g2", "m4v", "mkv",
+];
+const TABLE_EXTENSIONS: [&str; 5] = ["csv", "tsv", "json", "jsonl", "parquet"];
 
 fn audio_rank(name: &str) -> Option<(&str, usize)> {
     let (stem, extension) = name.rsplit_once('.')?;
@@ -32,6 +37,13 @@ pub fn audio_extension(bytes: &[u8], name: &str) -> &'static str {
         Some(b"RIFF" | b"RF64") => "wav",
         _ => audio_rank(name).map_or("audio", |(_, rank)| AUDIO_EXTENSIONS[rank]),
     }
+}
+
+/// Whether a file is named like a description of the corpus, which nobody misses among its rows.
+pub fn is_about_corpus(name: &str) -> bool {
+    let starts_with =
+        |word: &&str| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+    ["readme", "licen", "copying", "notes", "dataset_info"].iter().any(starts_with)
 }
 
 /// The names in one folder, sorted, without hidden ones.
@@ -115,6 +127,27 @@ impl Listing {
         self.files.binary_search_by(|name| name.as_str().cmp(file)).is_ok()
     }
 
+    pub fn has_audio(&self) -> bool {
+        self.files.iter().any(|name| audio_stem(name).is_some())
+    }
+
+    pub fn audio_paths(&self) -> impl Iterator<Item = String> {
+        self.files.iter().filter(|name| audio_stem(name).is_some()).map(|name| self.path(name))
+    }
+
+    /// Counts the files that the layout has not dealt with.
+    pub fn report_others(&self, is_dealt_with: impl Fn(&str) -> bool, tally: &mut Tally) {
+        for name in self.files.iter().filter(|name| !is_dealt_with(name) && !is_about_corpus(name)) {
+            let extension = name.trim_end_matches(".gz").rsplit('.').next().unwrap_or_default();
+            let reason = if TABLE_EXTENSIONS.iter().any(|known| known.eq_ignore_ascii_case(extension)) {
+                "tables left out; to use the transcripts in one, name it as the source"
+            } else {
+                "files left out for not being named like audio that voxmill reads"
+            };
+            tally.count(reason, &self.path(name));
+        }
+    }
+
     pub fn ending_in(&self, ending: &str) -> impl Iterator<Item = &String> {
         self.files.iter().filter(move |name| name.ends_with(ending))
     }
@@ -142,8 +175,12 @@ impl<'a> AudioFiles<'a> {
                         "audio files left out for having the name of another",
                         &format!("{}{name}", listing.prefix),
                     );
-                } else if audio_rank(known.1).is_some_and(|(_, best)| rank < best) {
-                    known.1 = name;
+                } else if known.1 != name {
+                    let is_better = audio_rank(known.1).is_some_and(|(_, best)| rank < best);
+                    let other = if is_better { std::mem::replace(&mut known.1, name) } else { name };
+                    builder
+                        .tally
+                        .count("audio files left out for having the name of another", &listing.path(other));
                 }
             }
         }

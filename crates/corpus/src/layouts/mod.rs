@@ -9,7 +9,9 @@ mod librispeech;
 mod libritts;
 mod listing;
 mod ljspeech;
+mod metadata;
 mod mls;
+mod pairs;
 pub mod sidecar;
 pub mod splits;
 
@@ -17,11 +19,11 @@ use std::path::{Path, PathBuf};
 
 use voxmill_base::{Context, Error, Result};
 
-pub use self::listing::{Listing, audio_extension, audio_stem};
+pub use self::listing::{AUDIO_EXTENSIONS, Listing, audio_extension, audio_stem};
 pub use self::splits::splits_of;
 use crate::builder::Builder;
 use crate::paths::Roots;
-use crate::{Dataset, SourceKind, formats};
+use crate::{Dataset, ReadOptions, SourceKind, formats};
 
 pub struct Layout {
     pub kind: SourceKind,
@@ -70,6 +72,7 @@ pub fn recognise(
     }
     // Archives unpack into a folder or two of their own, such as `cv-corpus-17.0/en`.
     let mut outer = folder.to_owned();
+    let mut has_more = false;
     for _ in 0..3 {
         let listing = Listing::of(&outer, "")?;
         let inner =
@@ -78,10 +81,13 @@ pub fn recognise(
         let corpora = inner.iter().take(64).filter_map(|inner| Some((kind_at(inner)?, inner.clone())));
         let mut corpora: Vec<_> = corpora.filter(|(kind, _)| *kind != SourceKind::Folder).collect();
         match (corpora.len(), &inner[..]) {
-            (0, [only]) => outer = only.clone(),
+            (0, [only]) => {
+                has_more |= listing.has_audio();
+                outer = only.clone();
+            }
             (0, _) => break,
             (1, _) => {
-                if inner.len() > 1 {
+                if has_more || inner.len() > 1 || listing.has_audio() {
                     context
                         .note(format!("reading only {}, the one corpus recognised", corpora[0].1.display()));
                 }
@@ -100,9 +106,11 @@ pub fn recognise(
 }
 
 /// The layout whose list of utterances is the file `path`, if it makes no sense alone.
-pub fn of_listing(path: &Path) -> Option<SourceKind> {
-    let is_ljspeech =
-        path.ends_with("metadata.csv") && (ljspeech::LAYOUT.is_at)(voxmill_base::atomic::folder_of(path));
+pub fn of_listing(path: &Path, options: &ReadOptions) -> Option<SourceKind> {
+    let is_ljspeech = options.from.is_none()
+        && options.header.is_empty()
+        && path.ends_with("metadata.csv")
+        && (ljspeech::LAYOUT.is_at)(voxmill_base::atomic::folder_of(path));
     is_ljspeech.then_some(SourceKind::Ljspeech)
 }
 

@@ -4,10 +4,12 @@ use std::io::Write;
 
 use voxmill_base::Result;
 
-use super::writer::{Column, Writer, cannot_hold, require_file};
+use super::writer::{Column, Writer, require_file};
 use crate::fields::USUAL;
+use crate::formats::formula;
+use crate::formats::records::{Quoting, Syntax};
 use crate::tally::Tally;
-use crate::{Extent, Row, Value};
+use crate::{Extent, Row, STANDARD_FIELDS, Value};
 
 /// Not the name of any field, so that a custom `stop` stays apart from it.
 const STOP: &str = "\0stop";
@@ -83,8 +85,17 @@ fn write_table(
     out: &mut (dyn Write + Send),
     check: impl Fn(&Row<'_>, &mut Tally) -> Result<()> + Sync,
 ) -> Result<()> {
+    let quoting = if delimiter == b',' { Quoting::Strict } else { Quoting::IfClosed };
+    let syntax = Syntax { delimiter, quoting, width: columns.len() };
+    // SpeechBrain's table starts with `ID`, and its loader would keep an apostrophe.
+    let is_own = columns[0].name == "id";
+    let is_formula = |text: &str| is_own && formula::needs_escape(text);
+    let names = columns
+        .iter()
+        .map(|Column { name, .. }| if is_formula(name) { format!("'{name}") } else { name.clone() });
     let mut header = Vec::new();
-    write_record(columns.iter().map(|column| &column.name), delimiter, &mut header)?;
+    syntax.write_record(names, &mut header)?;
+    header.push(b'\n');
     out.write_all(&header)?;
     let has_text = columns.iter().any(|column| column.field == "text");
     let has_stop = columns.iter().any(|column| column.field == STOP);
@@ -97,35 +108,22 @@ fn write_table(
         if row.custom.iter().any(|(_, value)| matches!(value, Value::Json(_))) {
             tally.count("utterances with numbers, lists or objects in custom fields, written as text", id);
         }
-        let get = |field| if has_stop { speechbrain_field(&row, field) } else { row.get(field) };
-        write_record(
-            columns.iter().map(|column| get(&column.field).map(Value::into_text).unwrap_or_default()),
-            delimiter,
-            out,
-        )
+        let cells = columns.iter().map(|Column { field, .. }| {
+            match if has_stop { speechbrain_field(&row, field) } else { row.get(field) } {
+                Some(Value::Text(text)) if is_formula(&text) && !is_custom_number(field, &text) => {
+                    tally.count("cells written after an apostrophe, so that no spreadsheet runs them", id);
+                    format!("'{text}").into()
+                }
+                value => value.map(Value::into_text).unwrap_or_default(),
+            }
+        });
+        syntax.write_record(cells, out)?;
+        out.push(b'\n');
+        Ok(())
     })
 }
 
-fn write_record(
-    cells: impl Iterator<Item = impl AsRef<str>>,
-    delimiter: u8,
-    out: &mut Vec<u8>,
-) -> Result<()> {
-    for cell in cells {
-        let cell = cell.as_ref();
-        let breaks = memchr::memchr2(b'\n', b'\r', cell.as_bytes()).is_some();
-        if breaks && delimiter == b'\t' {
-            return Err(cannot_hold("TSV", "a line break in a field"));
-        }
-        // Readers drop the spaces around a bare cell.
-        if breaks || memchr::memchr2(delimiter, b'"', cell.as_bytes()).is_some() || cell.trim() != cell {
-            write!(out, "\"{}\"", cell.replace('"', "\"\""))?;
-        } else {
-            out.extend_from_slice(cell.as_bytes());
-        }
-        out.push(delimiter);
-    }
-    out.pop();
-    out.push(b'\n');
-    Ok(())
+/// Whether this is a negative number, such as a level in decibels, that came from a table as text.
+fn is_custom_number(field: &str, text: &str) -> bool {
+    !STANDARD_FIELDS.contains(&field) && text.starts_with('-') && text.parse().is_ok_and(f64::is_finite)
 }
