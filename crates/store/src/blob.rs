@@ -11,8 +11,9 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use voxmill_base::{Error, Result};
 
+use crate::is_remote;
 use crate::range::cut_short;
-use crate::remote::{Object, is_remote};
+use crate::remote::Object;
 
 /// The most that is taken from a command or a pipe, whose output must be held in memory.
 pub const MAX_PIPED_BYTES: u64 = 4 << 30;
@@ -41,7 +42,8 @@ pub struct Blob {
 #[derive(Debug)]
 enum Backing {
     File(File),
-    Object(Object),
+    /// With the first read that failed, after which no other is tried.
+    Object(Object, OnceLock<Error>),
 }
 
 impl From<Bytes> for Blob {
@@ -85,7 +87,10 @@ impl Blob {
         if let Some(end) = len.map(|len| offset.saturating_add(len)).filter(|end| *end > head.object_size) {
             return Err(cut_short(end));
         }
-        let (size, file) = (len.unwrap_or(head.object_size).into(), Some((Backing::Object(object), offset)));
+        let (size, file) = (
+            len.unwrap_or(head.object_size).into(),
+            Some((Backing::Object(object, OnceLock::new()), offset)),
+        );
         let blob = Self { head: head.bytes, file, size, fetch_nanos: 0.into() };
         blob.count_time(began);
         Ok(blob)
@@ -140,8 +145,11 @@ impl Blob {
                 let first = start + offset;
                 let read = match file {
                     Backing::File(file) => fill(file, first, &mut buffer[..len])?,
-                    Backing::Object(object) => {
-                        (&object.get(Some(first..first + len as u64)).wait()?.bytes[..]).read(buffer)?
+                    Backing::Object(object, failure) => {
+                        self.check_reads()?;
+                        let piece = object.get(Some(first..first + len as u64)).wait();
+                        (&piece.map_err(|error| failure.get_or_init(|| error).clone())?.bytes[..])
+                            .read(buffer)?
                     }
                 };
                 self.count_time(began);
@@ -150,6 +158,14 @@ impl Blob {
             _ => buffer[..len].copy_from_slice(&self.head[offset as usize..][..len]),
         }
         Ok(len)
+    }
+
+    /// Fails if a read from a store has. A parser may take that for the end of the file, or for damage.
+    pub fn check_reads(&self) -> Result<()> {
+        match &self.file {
+            Some((Backing::Object(_, failure), _)) => failure.get().cloned().map_or(Ok(()), Err),
+            _ => Ok(()),
+        }
     }
 
     /// Fills all of `buffer` from `offset` on.

@@ -5,11 +5,12 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use voxmill_base::{Result, ResultExt};
+use voxmill_base::{Error, Result};
 
 use crate::cache::Cache;
-use crate::remote::{Object, Pending, Piece, is_remote};
-use crate::{Location, range};
+use crate::range::{self, Piece};
+use crate::remote::{Object, Pending};
+use crate::{Location, is_remote};
 
 /// Ranges share a read if no more than this lies between them.
 const MAX_GAP: u64 = 32 << 10;
@@ -31,6 +32,8 @@ pub struct Fetcher {
     begun: usize,
     ahead: u64,
     cache: Result<Option<Cache>>,
+    /// An error that will end the job, so that the remaining locations need not be waited for.
+    fatal: Option<Error>,
 }
 
 enum Way {
@@ -101,7 +104,8 @@ impl Fetcher {
     /// Plans the reads, and begins the first remote ones. It does not wait for any.
     pub fn new(locations: impl IntoIterator<Item = Location>) -> Self {
         let cache = Cache::from_environment();
-        let mut fetcher = Self { wanted: VecDeque::new(), spans: VecDeque::new(), begun: 0, ahead: 0, cache };
+        let mut fetcher =
+            Self { wanted: VecDeque::new(), spans: VecDeque::new(), begun: 0, ahead: 0, cache, fatal: None };
         for location in locations {
             let way = fetcher.plan(&location);
             fetcher.wanted.push_back((location, way));
@@ -164,7 +168,12 @@ impl Fetcher {
             return Ok(spanned.filter(|bytes| (bytes.len() as u64) < SMALL_OBJECT));
         };
         let cache = match cache_key(location) {
-            Some(key) => self.cache.as_ref().map_err(Clone::clone)?.as_ref().map(|cache| (cache, key)),
+            Some(key) => self
+                .cache
+                .as_ref()
+                .map_err(|error| error.clone().never_skipped())?
+                .as_ref()
+                .map(|cache| (cache, key)),
             None => None,
         };
         if let (Way::Cached, Some((cache, (checksum, len)))) = (way, cache)
@@ -191,10 +200,17 @@ impl Iterator for Fetcher {
 
     fn next(&mut self) -> Option<Self::Item> {
         let (location, way) = self.wanted.pop_front()?;
+        if let Some(error) = &self.fatal {
+            return Some(Err(error.clone()));
+        }
         Some(match self.fetch(&location, &way) {
             Ok(Some(bytes)) => Ok(Location::Memory { name: location.name().into_owned(), bytes }),
             Ok(None) => Ok(location),
-            Err(error) => Err(error).in_file(location.name()),
+            Err(error) => {
+                let error = error.in_file(location.name());
+                self.fatal = (!error.is_skippable()).then(|| error.clone());
+                Err(error)
+            }
         })
     }
 }

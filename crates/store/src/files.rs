@@ -8,8 +8,8 @@ use bytes::Bytes;
 use voxmill_base::atomic::AtomicFile;
 use voxmill_base::{Context, Error, ErrorKind, Result, ResultExt};
 
-use crate::remote::{Object, Upload, is_remote};
-use crate::{Fetcher, Location};
+use crate::remote::{Object, Upload};
+use crate::{Fetcher, Location, is_remote};
 
 /// A download is made of ranges of this size, several at a time.
 const DOWNLOAD_STEP: u64 = 8 << 20;
@@ -33,7 +33,7 @@ fn either<T>(
 
 /// The number of bytes.
 pub fn size(path: &Path) -> Result<u64> {
-    either(path, || Ok(path.metadata()?.len()), |object| Ok(object.head()?.size))
+    either(path, || Ok(path.metadata()?.len()), |object| object.size())
 }
 
 /// Text that changes when the file does.
@@ -41,7 +41,7 @@ pub fn version(path: &Path) -> Result<String> {
     either(
         path,
         || path.metadata().and_then(|file| Ok(format!("{} {:?}", file.len(), file.modified()?))),
-        |object| object.head().map(|it| format!("{} {} {:?}", it.size, it.last_modified, it.e_tag)),
+        |object| object.version(),
     )
 }
 

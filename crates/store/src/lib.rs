@@ -27,6 +27,6 @@ pub use bytes::Bytes;
 pub use fetcher::Fetcher;
 pub use location::Location;
 pub use range::checksum;
-pub use remote::is_remote;
 pub use settings::reload_settings;
 pub use size::parse_size;
+pub use voxmill_base::url::is_remote;

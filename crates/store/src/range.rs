@@ -8,10 +8,19 @@ use std::path::Path;
 use bytes::Bytes;
 use voxmill_base::{Error, Result};
 
-use crate::remote::{Object, is_remote};
+use crate::is_remote;
+use crate::remote::Object;
 
 /// The most memory that is set aside for bytes that have only been promised.
 pub(crate) const MAX_RESERVED_BYTES: u64 = 16 << 20;
+
+/// Some bytes of an object.
+#[derive(Default)]
+pub(crate) struct Piece {
+    pub bytes: Bytes,
+    /// The size of the whole object; 0 if it ends before the range begins.
+    pub object_size: u64,
+}
 
 /// The checksum of [`Location::Range`](crate::Location::Range): CRC-64/NVME, as in S3.
 ///

@@ -1,52 +1,52 @@
-//! A process's connections, and the threads that drive them.
+//! A process's stores, and the threads that drive their requests.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use std::{env, process, thread};
+use std::{process, thread};
 
-use object_store::aws::AmazonS3Builder;
-use object_store::azure::MicrosoftAzureBuilder;
-use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey};
-use object_store::http::HttpBuilder;
-use object_store::{BackoffConfig, ClientConfigKey, ObjectStore, RetryConfig};
 use tokio::runtime::{Builder, Runtime};
-use tokio::sync::Semaphore;
+use tokio::sync::Notify;
 use tokio::task::AbortHandle;
-use voxmill_base::{Error, Result};
+use voxmill_base::{Result, waiting};
 
-use super::explain::{failure, misconfigured};
+use super::connection::Provider;
+use super::explain::failure;
+use super::lock;
+use super::store::Store;
+use super::window::Window;
 
-/// The most requests in flight. The others wait their turn, in order.
-const MAX_REQUESTS: usize = 128;
 const MAX_THREADS: usize = 8;
-const RETRY: RetryConfig = RetryConfig {
-    backoff: BackoffConfig {
-        init_backoff: Duration::from_millis(100),
-        max_backoff: Duration::from_secs(10),
-        base: 2.5,
-    },
-    max_retries: 10,
-    retry_timeout: Duration::from_secs(120),
-};
+/// How often a wait looks for a cancellation.
+const TICK: Duration = Duration::from_millis(50);
 
 pub struct Client {
     process: u32,
     runtime: Runtime,
-    turns: Semaphore,
+    window: Window,
     /// By `scheme://host`.
-    stores: Mutex<HashMap<String, Arc<dyn ObjectStore>>>,
+    stores: Mutex<HashMap<String, Arc<Store>>>,
 }
 
-/// A request under way. Dropping it gives the request up.
+/// A request under way, or waiting its turn. Dropping it gives the request up.
 pub struct Pending<T> {
     outcome: mpsc::Receiver<Result<T>>,
+    needed: Arc<Notify>,
     task: AbortHandle,
 }
 
 impl<T> Pending<T> {
+    /// Sends the request now, if it was still waiting its turn, and blocks until it ends.
     pub fn wait(self) -> Result<T> {
-        self.outcome.recv().unwrap_or_else(|_| Err(failure("the request could not be made")))
+        self.needed.notify_one();
+        loop {
+            match self.outcome.recv_timeout(TICK) {
+                Ok(outcome) => return outcome,
+                Err(RecvTimeoutError::Timeout) => waiting::check()?,
+                Err(RecvTimeoutError::Disconnected) => return Err(failure("the request could not be made")),
+            }
+        }
     }
 }
 
@@ -54,10 +54,6 @@ impl<T> Drop for Pending<T> {
     fn drop(&mut self) {
         self.task.abort();
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Client {
@@ -76,23 +72,29 @@ impl Client {
             .thread_name("voxmill-store")
             .enable_all()
             .build()?;
-        let client = Self { process, runtime, turns: Semaphore::new(MAX_REQUESTS), stores: Mutex::default() };
+        let client = Self { process, runtime, window: Window::new(), stores: Mutex::default() };
         let mut current = lock(&CURRENT);
         let made_meanwhile = current.filter(|client| client.process == process);
         Ok(*current.insert(made_meanwhile.unwrap_or_else(|| Box::leak(Box::new(client)))))
     }
 
+    /// Queues a request that downloads at most `bytes`.
     pub fn start<T: Send + 'static>(
         &'static self,
+        bytes: u64,
         request: impl Future<Output = Result<T>> + Send + 'static,
     ) -> Pending<T> {
         let (sender, outcome) = mpsc::sync_channel(1);
+        let needed = Arc::new(Notify::new());
+        let is_needed = Arc::clone(&needed);
         let task = self.runtime.spawn(async move {
-            let _turn = self.turns.acquire().await;
+            let turn = self.window.turn(bytes, is_needed.notified()).await;
+            let outcome = request.await;
+            turn.finish();
             // Nobody may be waiting any more.
-            let _ = sender.send(request.await);
+            let _ = sender.send(outcome);
         });
-        Pending { outcome, task: task.abort_handle() }
+        Pending { outcome, needed, task: task.abort_handle() }
     }
 
     /// Starts a request whose outcome nobody needs.
@@ -100,49 +102,9 @@ impl Client {
         self.runtime.spawn(request);
     }
 
-    pub fn store(&self, scheme: &str, host: &str) -> Result<Arc<dyn ObjectStore>> {
-        let url = format!("{scheme}://{host}");
-        if let Some(store) = lock(&self.stores).get(&url) {
-            return Ok(Arc::clone(store));
-        }
-        let store = connect(scheme, &url)?;
-        Ok(Arc::clone(lock(&self.stores).entry(url).or_insert(store)))
+    pub fn store(&self, scheme: &str, host: &str) -> Result<Arc<Store>> {
+        let (provider, url) = (Provider::of(scheme)?, format!("{scheme}://{host}"));
+        let mut stores = lock(&self.stores);
+        Ok(Arc::clone(stores.entry(url).or_insert_with_key(|url| Arc::new(Store::new(provider, url)))))
     }
-}
-
-fn connect(scheme: &str, url: &str) -> Result<Arc<dyn ObjectStore>> {
-    fn share(built: object_store::Result<impl ObjectStore>, settings: &str) -> Result<Arc<dyn ObjectStore>> {
-        Ok(Arc::new(built.map_err(|error| misconfigured(&error, settings))?))
-    }
-    match scheme {
-        "s3" => {
-            let builder = AmazonS3Builder::from_env().with_url(url).with_retry(RETRY);
-            share(builder.with_allow_http(names_plain_endpoint("AWS_")).build(), "the AWS_* variables")
-        }
-        "gs" => {
-            let builder = GoogleCloudStorageBuilder::from_env().with_url(url).with_retry(RETRY);
-            let plain = names_plain_endpoint("GOOGLE_").to_string();
-            let builder = builder.with_config(GoogleConfigKey::Client(ClientConfigKey::AllowHttp), plain);
-            share(builder.build(), "the GOOGLE_* variables")
-        }
-        "az" => {
-            let builder = MicrosoftAzureBuilder::from_env().with_url(url).with_retry(RETRY);
-            share(builder.with_allow_http(names_plain_endpoint("AZURE_")).build(), "the AZURE_* variables")
-        }
-        "http" | "https" => {
-            let builder = HttpBuilder::new().with_url(url).with_retry(RETRY);
-            let plain = (scheme == "http").to_string();
-            share(builder.with_config(ClientConfigKey::AllowHttp, plain).build(), "the URL")
-        }
-        _ => Err(Error::unsupported(format!("{scheme}:// is not a kind of store that voxmill reads"))
-            .with_remedy("use s3://, gs://, az:// or https://")),
-    }
-}
-
-/// Whoever names an `http://` endpoint means it, as the providers' own tools assume.
-fn names_plain_endpoint(prefix: &str) -> bool {
-    env::vars_os().any(|(name, value)| {
-        name.as_encoded_bytes().starts_with(prefix.as_bytes())
-            && value.as_encoded_bytes().starts_with(b"http://")
-    })
 }

@@ -1,45 +1,47 @@
 //! Objects in S3, Google Cloud Storage, Azure Blob Storage and on web servers, for callers that block.
+//!
+//! A request waits for its turn in the [`window`], and is then sent by its [`store`] until it is
+//! answered: each [`attempt`] uses the current [`connection`], and [`outage`] sets the pauses between.
 
+mod attempt;
 mod client;
+mod connection;
+mod download;
 mod explain;
+mod index_page;
+mod outage;
+mod profile;
+mod store;
 mod upload;
+mod window;
 
 use std::fmt;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use bytes::Bytes;
-use futures_util::TryStreamExt;
 use object_store::path::Path as Key;
-use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStore, ObjectStoreExt};
-pub use voxmill_base::url::is_remote;
+use object_store::{ObjectMeta, ObjectStoreExt};
 use voxmill_base::url::without_secrets;
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, ErrorKind, Result};
 
 use self::client::Client;
 pub use self::client::Pending;
-use self::explain::{explain, failure, status};
+use self::connection::{Connection, Provider};
+use self::download::Download;
+use self::store::Store;
 pub use self::upload::Upload;
-use crate::range::MAX_RESERVED_BYTES;
+use crate::range::{MAX_RESERVED_BYTES, Piece};
 
-/// How often a body is asked for. The client has its own retries, until the headers arrive.
-const BODY_ATTEMPTS: u32 = 6;
-const FIRST_PAUSE: Duration = Duration::from_millis(50);
-
-/// Some bytes of an object.
-pub struct Piece {
-    pub bytes: Bytes,
-    /// The size of the whole object; 0 if it ends before the range begins.
-    pub object_size: u64,
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// An object, or a prefix of some.
 #[derive(Clone)]
 pub struct Object {
     client: &'static Client,
-    store: Arc<dyn ObjectStore>,
+    store: Arc<Store>,
     key: Key,
 }
 
@@ -67,57 +69,70 @@ impl Object {
         Ok(Self { client, store: client.store(scheme, host)?, key })
     }
 
+    /// Begins a request with a small answer. Each attempt is `send` of a copy of `given`.
+    fn start<Given, T, Sending>(
+        &self,
+        given: Given,
+        send: impl Fn(Arc<Connection>, Key, Given) -> Sending + Send + Sync + 'static,
+    ) -> Pending<T>
+    where
+        Given: Clone + Send + Sync + 'static,
+        T: Send + 'static,
+        Sending: Future<Output = object_store::Result<T>> + Send + 'static,
+    {
+        let Self { client, store, key } = self.clone();
+        client.start(0, async move { store.request(|to| send(to, key.clone(), given.clone())).await })
+    }
+
     /// Begins to fetch `range`, or the whole object. Less arrives only if the object ends sooner.
     pub fn get(&self, range: Option<Range<u64>>) -> Pending<Piece> {
-        let Self { store, key, .. } = self.clone();
-        self.client.start(async move {
-            let nothing = Piece { bytes: Bytes::new(), object_size: 0 };
-            if range.as_ref().is_some_and(Range::is_empty) {
-                return Ok(nothing);
+        let Self { client, store, key } = self.clone();
+        let len = range.as_ref().map(|range| range.end.saturating_sub(range.start));
+        let download = Download::new(key, range);
+        client.start(len.unwrap_or(0).min(MAX_RESERVED_BYTES), async move {
+            if len == Some(0) {
+                return Ok(Piece::default());
             }
-            for attempt in 0..BODY_ATTEMPTS {
-                let answer = match store.get_opts(&key, GetOptions::new().with_range(range.clone())).await {
-                    Ok(answer) => answer,
-                    Err(error) if status(&error).is_some_and(|status| status.starts_with("416")) => {
-                        return Ok(nothing);
-                    }
-                    Err(error) => return Err(explain(error)),
-                };
-                let object_size = answer.meta.size;
-                if let Some(bytes) = whole_body(answer).await {
-                    return Ok(Piece { bytes, object_size });
-                }
-                tokio::time::sleep(FIRST_PAUSE * (1 << attempt)).await;
-            }
-            Err(failure(format!("the store's answer broke off {BODY_ATTEMPTS} times")))
+            store.request(|connection| download.attempt(connection)).await
         })
     }
 
-    pub fn head(&self) -> Result<ObjectMeta> {
-        let Self { store, key, .. } = self.clone();
-        self.client.start(async move { store.head(&key).await.map_err(explain) }).wait()
+    fn head(&self) -> Result<ObjectMeta> {
+        self.start((), |to, key, ()| async move { to.objects.head(&key).await }).wait()
+    }
+
+    pub fn size(&self) -> Result<u64> {
+        Ok(self.head()?.size)
+    }
+
+    /// Text that changes when the object does.
+    pub fn version(&self) -> Result<String> {
+        self.head().map(|object| format!("{} {} {:?}", object.size, object.last_modified, object.e_tag))
     }
 
     pub fn delete(&self) -> Result<()> {
-        let Self { store, key, .. } = self.clone();
-        self.client.start(async move { store.delete(&key).await.map_err(explain) }).wait()
+        self.start((), |to, key, ()| async move { to.objects.delete(&key).await }).wait()
     }
 
-    /// The names of the objects directly under this prefix.
+    /// The names of the objects directly under this prefix. A web server that does not list them
+    /// through WebDAV is asked for its index page.
     pub fn list(&self) -> Result<Vec<String>> {
-        let Self { store, key, .. } = self.clone();
-        let listing = async move { store.list_with_delimiter(Some(&key)).await.map_err(explain) };
-        let objects = self.client.start(listing).wait()?.objects;
-        Ok(objects.iter().filter_map(|object| Some(object.location.filename()?.to_owned())).collect())
+        let listing = self.start((), |to, key, ()| async move {
+            let objects = to.objects.list_with_delimiter(Some(&key)).await?.objects;
+            Ok(objects
+                .iter()
+                .filter_map(|object| Some(object.location.filename()?.to_owned()))
+                .collect::<Vec<_>>())
+        });
+        match listing.wait() {
+            listed if self.store.provider != Provider::Web => listed,
+            Ok(names) if !names.is_empty() => Ok(names),
+            Err(error) if error.kind() == ErrorKind::Cancelled => Err(error),
+            _ => {
+                let server = self.store.url.clone();
+                self.start(server, |_, key, server| async move { index_page::list(&server, &key).await })
+                    .wait()
+            }
+        }
     }
-}
-
-async fn whole_body(answer: GetResult) -> Option<Bytes> {
-    let len = answer.range.end.saturating_sub(answer.range.start);
-    let (mut bytes, mut chunks) =
-        (Vec::with_capacity(len.min(MAX_RESERVED_BYTES) as usize), answer.into_stream());
-    while let Some(chunk) = chunks.try_next().await.ok()? {
-        bytes.extend_from_slice(&chunk);
-    }
-    (bytes.len() as u64 == len).then(|| bytes.into())
 }

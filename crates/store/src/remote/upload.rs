@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 use std::mem;
 
-use object_store::{MultipartUpload, ObjectStoreExt};
-use voxmill_base::{Error, Result};
+use object_store::multipart::PartId;
+use object_store::{MultipartId, ObjectStoreExt, PutPayload};
+use voxmill_base::Result;
 
-use super::explain::explain;
 use super::{Object, Pending};
 
 /// S3 takes at most 10,000 parts, of at least 5 MiB, and some stores want them all alike.
@@ -17,13 +17,14 @@ pub struct Upload {
     object: Object,
     buffer: Vec<u8>,
     /// Begun once there is more than a part.
-    multipart: Option<Box<dyn MultipartUpload>>,
-    parts: VecDeque<Pending<()>>,
+    multipart: Option<MultipartId>,
+    sent: Vec<PartId>,
+    sending: VecDeque<Pending<PartId>>,
 }
 
 impl Upload {
     pub fn new(object: Object) -> Self {
-        Self { object, buffer: Vec::new(), multipart: None, parts: VecDeque::new() }
+        Self { object, buffer: Vec::new(), multipart: None, sent: Vec::new(), sending: VecDeque::new() }
     }
 
     /// Takes some of `bytes`, and returns how many.
@@ -38,37 +39,48 @@ impl Upload {
 
     /// Sends the buffer, and waits until at most `in_flight` parts are on their way.
     fn send_part(&mut self, in_flight: usize) -> Result<()> {
-        let Object { client, store, key } = self.object.clone();
-        let multipart = match self.multipart.take() {
-            Some(multipart) => multipart,
-            None => client.start(async move { store.put_multipart(&key).await.map_err(explain) }).wait()?,
+        let id = match &self.multipart {
+            Some(id) => id.clone(),
+            None => self
+                .object
+                .start((), |to, key, ()| async move { to.parts()?.create_multipart(&key).await })
+                .wait()?,
         };
-        let part = self.multipart.insert(multipart).put_part(mem::take(&mut self.buffer).into());
-        self.parts.push_back(client.start(async move { part.await.map_err(explain) }));
-        self.parts.drain(..self.parts.len().saturating_sub(in_flight)).try_for_each(Pending::wait)
+        self.multipart = Some(id.clone());
+        let (number, bytes) =
+            (self.sent.len() + self.sending.len(), PutPayload::from(mem::take(&mut self.buffer)));
+        self.sending.push_back(self.object.start((id, bytes), move |to, key, (id, bytes)| async move {
+            to.parts()?.put_part(&key, &id, number, bytes).await
+        }));
+        for part in self.sending.drain(..self.sending.len().saturating_sub(in_flight)) {
+            self.sent.push(part.wait()?);
+        }
+        Ok(())
     }
 
     pub fn finish(mut self) -> Result<()> {
-        if self.multipart.is_some() {
-            self.send_part(0)?;
-        }
-        let (Object { client, store, key }, multipart) = (self.object.clone(), self.multipart.take());
-        let bytes = mem::take(&mut self.buffer);
-        let finish = async move {
-            let put = match multipart {
-                Some(mut multipart) => multipart.complete().await,
-                None => store.put(&key, bytes.into()).await,
-            };
-            put.map(drop).map_err::<Error, _>(explain)
+        let Some(id) = self.multipart.clone() else {
+            let bytes = PutPayload::from(mem::take(&mut self.buffer));
+            let put =
+                self.object.start(bytes, |to, key, bytes| async move { to.objects.put(&key, bytes).await });
+            return put.wait().map(drop);
         };
-        client.start(finish).wait()
+        self.send_part(0)?;
+        let complete =
+            self.object.start((id, mem::take(&mut self.sent)), |to, key, (id, parts)| async move {
+                to.parts()?.complete_multipart(&key, &id, parts).await
+            });
+        complete.wait().map(|_| self.multipart = None)
     }
 }
 
 impl Drop for Upload {
     fn drop(&mut self) {
-        if let Some(mut multipart) = self.multipart.take() {
-            self.object.client.start_unwatched(async move { multipart.abort().await });
+        if let Some(id) = self.multipart.take() {
+            let Object { client, store, key } = self.object.clone();
+            client.start_unwatched(async move {
+                store.connection().await.ok()?.parts().ok()?.abort_multipart(&key, &id).await.ok()
+            });
         }
     }
 }
