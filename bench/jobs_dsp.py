@@ -120,6 +120,13 @@ def tuned_fbank(bins: int = MEL_BINS) -> Transform:
     return compute
 
 
+def asrfront_fbank() -> Transform:
+    """Kaldi's fbank with a Hamming window: the same work as the default's, with other values."""
+    from asrfront import sensevoice
+
+    return sensevoice.fbank_raw
+
+
 def voxmill_fbank(**options: Any) -> Transform:
     import voxmill
 
@@ -225,6 +232,7 @@ register("fbank", "kaldi-native-fbank", "audio_s", "kaldi_native_fbank", partial
 register("fbank", "torchaudio", "audio_s", "torchaudio", partial(fbank, torchaudio_fbank))
 register("fbank", "lhotse-single", "audio_s", "lhotse", partial(fbank, lhotse_fbank))
 register("fbank", "lhotse-batch", "audio_s", "lhotse", fbank_lhotse_batch)
+register("fbank", "asrfront", "audio_s", "asrfront", partial(fbank, asrfront_fbank))
 register("fbank", "torch-tuned", "audio_s", "torch torchaudio", partial(fbank, tuned_fbank))
 for job, ours, peer, theirs in (
     *(

@@ -23,7 +23,7 @@ import numpy as np
 from cases import SAMPLE_RATE, Context, Outcome, Timed, register
 from corpus import Utterance, read_utterances
 from jobs_audio import Samples, read_soundfile, read_sphn
-from jobs_dsp import FFT, HOP, MEL_BINS, WINDOW, lhotse_extractor, tuned_fbank
+from jobs_dsp import FFT, HOP, MEL_BINS, WINDOW, Transform, asrfront_fbank, lhotse_extractor, tuned_fbank
 from jobs_text import load_model, pad_ids
 
 BATCH_SECONDS, BUCKETS = 200, 30
@@ -157,11 +157,13 @@ def whole_file(read: Callable[[str], Samples]) -> Source:
     return lambda utterance: (read(utterance.audio), SAMPLE_RATE)
 
 
-def lean_batch_maker(ctx: Context, mode: str, read: Source) -> Callable[[Plan], Batch]:
-    """The fastest part for each step: `read`, soxr, the tuned torch fbank, SentencePiece."""
+def lean_batch_maker(
+    ctx: Context, mode: str, read: Source, make_fbank: Callable[[], Transform] = tuned_fbank
+) -> Callable[[Plan], Batch]:
+    """A fast part for each step: `read`, soxr, an fbank, SentencePiece."""
     import soxr
 
-    model, fbank = load_model(ctx.data / TOKENIZER), tuned_fbank()
+    model, fbank = load_model(ctx.data / TOKENIZER), make_fbank()
 
     def load(utterance: Utterance, speed: float) -> Samples:
         samples, rate = read(utterance)
@@ -181,9 +183,20 @@ def lean_dataloader(ctx: Context, mode: str, read: Source | None = None) -> Iter
 
 def lean_threads(ctx: Context, mode: str) -> Iterator[Batch]:
     """The same parts on threads, so that no batch crosses a process."""
-    threads = max(1, ctx.workers)
     # sphn decodes faster than soundfile, but it holds the GIL.
-    make = lean_batch_maker(ctx, mode, whole_file(read_sphn if threads == 1 else read_soundfile))
+    read = whole_file(read_sphn if ctx.workers < 2 else read_soundfile)
+    return on_threads(ctx, mode, lean_batch_maker(ctx, mode, read))
+
+
+def lean_asrfront(ctx: Context, mode: str) -> Iterator[Batch]:
+    """Threads again, with asrfront's decoder and fbank, which both release the GIL."""
+    import asrfront
+
+    return on_threads(ctx, mode, lean_batch_maker(ctx, mode, whole_file(asrfront.load), asrfront_fbank))
+
+
+def on_threads(ctx: Context, mode: str, make: Callable[[Plan], Batch]) -> Iterator[Batch]:
+    threads = max(1, ctx.workers)
     pending: deque[Future[Batch]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for plan in plan_epoch(ctx, mode):
@@ -314,6 +327,7 @@ for mode in ("wave", "fbank", "augment"):
         ("dali-cpu", "nvidia.dali torch sentencepiece", dali_loader),
         ("lean-dataloader", LEAN, lean_dataloader),
         ("lean-threads", LEAN, lean_threads),
+        ("lean-asrfront", "asrfront torch soxr sentencepiece", lean_asrfront),
     ):
         register(f"epoch_{mode}", peer, "audio_s", imports, partial(epoch, partial(repeated, loader), mode))
     register(f"epoch_{mode}", "voxmill", "audio_s", "voxmill", partial(epoch, voxmill_epochs, mode))
