@@ -1,13 +1,15 @@
 //! Reads a remote dataset or manifest through a local copy of all but its audio.
 
+mod copies;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use voxmill_base::{Context, Error, Result, ResultExt, atomic};
-use voxmill_store::{checksum, files, is_remote};
+use voxmill_store::{files, is_remote};
 
+use self::copies::LocalCopy;
 use super::{Read, index};
-use crate::dataset::cache;
 use crate::manifest::Origin;
 use crate::paths::Roots;
 use crate::{Dataset, Description, ReadOptions, hash_file, source};
@@ -27,15 +29,19 @@ pub fn read(
     let url = if url.ends_with(Dataset::DESCRIPTION) { atomic::folder_of(url) } else { url };
     let name = url.to_string_lossy().to_lowercase();
     let (copy, root) = if MANIFEST_ENDINGS.iter().any(|end| name.trim_end_matches(".gz").ends_with(end)) {
-        (of_file(url, context)?, atomic::folder_of(url))
+        (download(url, context)?, atomic::folder_of(url))
     } else if let Some(description) = files::if_present(files::read(&url.join(Dataset::DESCRIPTION)))? {
         (of_dataset(url, &description, context)?, url)
+    } else if name.starts_with("http") && files::list(url)?.is_empty() {
+        return Err(Error::lookup("there is no dataset here, and the server lists no files")
+            .with_remedy("for a folder of tars, turn on its index page or WebDAV; or name each tar")
+            .in_file(url));
     } else {
         return Ok(None);
     };
     let audio_root = options.audio_root.as_deref().unwrap_or(root);
     let options = ReadOptions { audio_root: Some(audio_root.to_owned()), ..options.clone() };
-    let (mut manifest, faults) = source::read(&copy, &options, context, collect_faults)?;
+    let (mut manifest, faults) = source::read(&copy.path, &options, context, collect_faults)?;
     manifest.origin = Arc::new(Origin {
         kind: manifest.kind(),
         inputs: vec![url.to_owned()],
@@ -44,29 +50,8 @@ pub fn read(
         dataset: manifest.dataset().cloned(),
         merged_labels: None,
     });
+    copy.keep_for(&manifest.origin);
     Ok(Some((manifest, faults)))
-}
-
-/// The file `name` in the user's cache of this `version` of `url`. One process calls `fill`, which
-/// writes that file last, while the others wait.
-fn copy(
-    url: &Path,
-    version: &[u8],
-    name: &Path,
-    context: &Context,
-    fill: impl FnOnce(&Path) -> Result<()>,
-) -> Result<PathBuf> {
-    let homeless = || Error::usage("there is no cache folder for a copy").with_remedy("set XDG_CACHE_HOME");
-    let cache = cache::folders(url).into_iter().nth(1).ok_or_else(homeless).in_file(url)?;
-    let folder = cache.join(format!("copy-{:016x}", checksum(version)));
-    let file = folder.join(name);
-    if !file.exists() {
-        let _lock = cache::lock(&cache.join("copy.lock"), context)?;
-        if !file.exists() {
-            fill(&folder)?;
-        }
-    }
-    Ok(file)
 }
 
 /// A local file with the contents of `path`, which may be that itself.
@@ -74,13 +59,17 @@ pub fn of_file(path: &Path, context: &Context) -> Result<PathBuf> {
     if !is_remote(path) {
         return Ok(path.to_owned());
     }
-    let name = Path::new(path.file_name().unwrap_or_default());
-    let download = |folder: &Path| files::download(path, &folder.join(name), context);
-    copy(path, files::version(path)?.as_bytes(), name, context, download)
+    Ok(download(path, context)?.path)
 }
 
-fn of_dataset(url: &Path, description: &[u8], context: &Context) -> Result<PathBuf> {
-    copy(url, description, Dataset::DESCRIPTION.as_ref(), context, |folder| {
+fn download(url: &Path, context: &Context) -> Result<LocalCopy> {
+    let name = Path::new(url.file_name().unwrap_or_default());
+    let fill = |folder: &Path| files::download(url, &folder.join(name), context);
+    LocalCopy::of(url, files::version(url)?.as_bytes(), name, context, fill)
+}
+
+fn of_dataset(url: &Path, description: &[u8], context: &Context) -> Result<LocalCopy> {
+    LocalCopy::of(url, description, Dataset::DESCRIPTION.as_ref(), context, |folder| {
         let parsed = serde_json::from_slice::<Description>(description).map_err(Error::malformed);
         let checked = parsed.and_then(|parsed| parsed.check_names().map(|()| parsed.files));
         for (name, hash) in checked.in_file(url.join(Dataset::DESCRIPTION))? {
