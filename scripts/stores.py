@@ -5,6 +5,7 @@ Everything listens on 127.0.0.1 only.
 
 import contextlib
 import http.client
+import io
 import json
 import os
 import socket
@@ -25,10 +26,18 @@ ACCESS_KEY, SECRET_KEY = "test-access-key", "test-secret-key"
 
 
 def store_environment(**settings: str) -> dict[str, str]:
-    """This process's environment, without its own stores, credentials and proxies."""
-    others = ("AWS_", "AZURE_", "GOOGLE_", "SERVICE_ACCOUNT", "VOXMILL_CACHE_")
+    """This process's environment, without its own stores, credentials, profiles and proxies."""
+    others = (
+        "AWS_",
+        "AZURE_",
+        "GOOGLE_",
+        "SERVICE_ACCOUNT",
+        "VOXMILL_CACHE_",
+        "VOXMILL_OUTAGE_",
+        "VOXMILL_STALL_",
+    )
     kept = {k: v for k, v in os.environ.items() if not k.startswith(others) and "proxy" not in k.lower()}
-    return kept | settings
+    return kept | {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull} | settings
 
 
 def s3_environment(port: int) -> dict[str, str]:
@@ -107,15 +116,29 @@ class Handler(BaseHTTPRequestHandler):
     def answer(self, body: bytes) -> Answer:
         raise NotImplementedError
 
+    def pieces(self, size: int) -> Iterator[int]:
+        """The sizes in which a body moves: all at once, or with the server's pause after each tenth."""
+        pause = self.server.pause(self)
+        step = size // 10 + 1 if pause else max(size, 1)
+        for start in range(0, size, step):
+            yield min(step, size - start)
+            time.sleep(pause)
+
     def respond(self) -> None:
-        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        sent = b"".join(
+            self.rfile.read(size) for size in self.pieces(int(self.headers.get("Content-Length", 0)))
+        )
         self.server.requests.append((self.command, self.path))
         time.sleep(self.server.delay)
-        fault = self.server.fault()
-        self.close_connection = fault in ("drop", "cut")
-        if fault == "drop":
+        fault = self.server.fault(self)
+        self.close_connection = fault in ("drop", "cut", "silence", "stall")
+        if fault == "silence":
+            self.server.closed.wait()
+        if fault in ("drop", "silence"):
             return
-        answer = Answer(503, {}, b"") if fault == "503" else self.answer(sent)
+        if fault == "503":
+            fault = Answer(503, {}, b"")
+        answer = fault if isinstance(fault, Answer) else self.answer(sent)
         body = answer.body
         if fault == "short" and answer.status == 206:
             body = body[: len(body) // 2]
@@ -126,15 +149,27 @@ class Handler(BaseHTTPRequestHandler):
         length = answer.headers.get("Content-Length", "0") if self.command == "HEAD" else str(len(body))
         self.send_header("Content-Length", length)
         self.end_headers()
-        if self.command != "HEAD":
-            self.wfile.write(body[: len(body) // 2] if fault == "cut" and self.command == "GET" else body)
+        if self.command == "HEAD":
+            return
+        if fault in ("cut", "stall") and self.command == "GET":
+            body = body[: len(body) // 2]
+        unsent = io.BytesIO(body)
+        for size in self.pieces(len(body)):
+            self.wfile.write(unsent.read(size))
+        if fault == "stall":
+            self.server.closed.wait()
 
     do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = respond
 
 
 class Server(ThreadingHTTPServer):
-    """`fault` gives None or one of `drop` (no answer), `503`, `cut` (the connection closes in the
-    middle of the body) and `short` (half of a range, under a length that agrees)."""
+    """`fault` gives each request None, an answer to send instead, or one of these:
+
+    drop, silence   no answer, and the connection closes or stays open
+    cut, stall      half of the body, and the connection closes or stays open
+    short           half of a range, under a length that agrees
+    503             that status
+    """
 
     request_queue_size = 512
     block_on_close = False
@@ -142,7 +177,9 @@ class Server(ThreadingHTTPServer):
     def __init__(self, handler: type[Handler]) -> None:
         super().__init__((HOST, 0), handler)
         self.delay = 0.0
-        self.fault: Callable[[], str | None] = lambda: None
+        self.fault: Callable[[Handler], Answer | str | None] = lambda request: None
+        self.pause: Callable[[Handler], float] = lambda request: 0
+        self.closed = threading.Event()
         self.requests: list[tuple[str, str]] = []
 
     def handle_error(self, request: Any, client_address: Any) -> None:
@@ -156,6 +193,7 @@ def serve(handler: type[Handler]) -> Iterator[Server]:
         try:
             yield server
         finally:
+            server.closed.set()
             server.shutdown()
 
 

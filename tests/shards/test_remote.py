@@ -1,63 +1,18 @@
 """Reading by URL, from a small server of files. The full tests use a real S3 server."""
 
-import base64
 import json
 import multiprocessing
 import random
 import shutil
-import urllib.parse
 
 import pytest
 
 import voxmill
 from loader_support import write_manifest
-from shard_support import environment, epoch
-from stores import HOST, Answer, Handler, serve, store_environment
+from shard_support import epoch
+from stores import Answer
+from support import command
 from voxmill import errors
-
-
-@pytest.fixture
-def web(packed, tmp_path):
-    """A server with the packed dataset at /bucket/speech. Every provider's endpoint is this server."""
-    root = tmp_path / "root"
-    shutil.copytree(packed, root / "bucket" / "speech", ignore=shutil.ignore_patterns(".voxmill"))
-
-    class Files(Handler):
-        def answer(self, body):
-            path = root / urllib.parse.unquote(self.path).lstrip("/")
-            if "forbidden" in path.parts:
-                return Answer(403, {}, f"<Error><Code>Denied</Code>{self.headers}</Error>".encode())
-            if not path.is_file():
-                return Answer(404, {}, b"")
-            data = path.read_bytes()
-            headers = {"ETag": f'"{hash(data)}"', "Last-Modified": self.date_time_string(0)}
-            if not (asked := self.headers.get("Range")):
-                return Answer(200, headers | {"Content-Length": str(len(data))}, data)
-            first, last = map(int, asked.removeprefix("bytes=").split("-"))
-            if first >= len(data):
-                return Answer(416, {}, b"")
-            last = min(last, len(data) - 1)
-            return Answer(
-                206, headers | {"Content-Range": f"bytes {first}-{last}/{len(data)}"}, data[first : last + 1]
-            )
-
-    with serve(Files) as server:
-        endpoint = f"http://{HOST}:{server.server_port}"
-        account = {"private_key": "", "private_key_id": "", "client_email": "", "disable_oauth": True}
-        variables = store_environment(
-            AWS_ENDPOINT_URL=endpoint,
-            AWS_ACCESS_KEY_ID="untold-id",
-            AWS_SECRET_ACCESS_KEY="untold-secret",
-            AWS_SESSION_TOKEN="untold-token",
-            GOOGLE_BASE_URL=endpoint,
-            GOOGLE_SERVICE_ACCOUNT_KEY=json.dumps(account),
-            AZURE_STORAGE_ENDPOINT=endpoint,
-            AZURE_STORAGE_ACCOUNT_NAME="account",
-            AZURE_STORAGE_ACCOUNT_KEY=base64.b64encode(b"untold-key").decode(),
-        )
-        server.folder, server.url = root / "bucket", f"{endpoint}/bucket"
-        with environment(variables, tmp_path / "cache"):
-            yield server
 
 
 @pytest.mark.parametrize("scheme", ["http", "s3", "gs", "az"])
@@ -77,7 +32,7 @@ def test_a_state_moves_between_disk_and_store(web, packed):
 
 def test_faults_on_the_way_change_nothing(web, packed):
     draw = random.Random(0)
-    web.fault = lambda: draw.choice(["drop", "503", "cut", "short", *[None] * 16])
+    web.fault = lambda request: draw.choice(["drop", "503", "cut", "short", *[None] * 16])
     assert epoch(f"{web.url}/speech") == epoch(packed)
 
 
@@ -121,11 +76,11 @@ def test_the_cache_spares_requests_and_keeps_to_its_size(web, packed, tmp_path, 
         requests()
     monkeypatch.setenv("VOXMILL_CACHE_SIZE", "2MB")
     assert requests() > requests() > 0
-    copies = list((tmp_path / "ranges").glob("*/*/*"))
-    assert 1.5e6 < sum(copy.stat().st_size for copy in copies) <= 2e6
+    kept = list((tmp_path / "ranges").glob("*/*/*"))
+    assert 1.5e6 < sum(copy.stat().st_size for copy in kept) <= 2e6
     monkeypatch.setenv("VOXMILL_CACHE_SIZE", "1GB")
     assert requests() > requests() == 0
-    copies[0].write_bytes(b"damaged")
+    kept[0].write_bytes(b"damaged")
     assert (requests(), requests()) == (1, 0)
 
 
@@ -156,3 +111,50 @@ def test_speed_factors_leave_most_runs_whole(web, packed):
     (plain, _), (perturbed, batches) = requests(), requests(speed=(0.9, 1.0, 1.1))
     assert sum(len(batch["ids"]) for batch in batches) == 300
     assert perturbed < 1.25 * plain
+
+
+def copies(tmp_path):
+    return len(list((tmp_path / "cache" / "voxmill").glob("*/copy-*")))
+
+
+def test_only_the_current_version_of_a_manifest_stays_in_the_cache(web, tmp_path):
+    for count in (1, 2, 3):
+        write_manifest(web.folder / "m.jsonl", [{"audio": f"{n}.wav"} for n in range(count)])
+        assert len(voxmill.Manifest.read(f"{web.url}/m.jsonl")) == count
+        assert copies(tmp_path) == 1
+
+
+def test_an_old_version_of_a_dataset_stays_only_while_it_is_in_use(web, tmp_path):
+    url, description = f"{web.url}/speech", web.folder / "speech" / "voxmill.json"
+    old = voxmill.Manifest.read(url)
+    description.write_text(description.read_text() + "\n")
+    command("stats", url)
+    assert copies(tmp_path) == 2
+    assert vars(voxmill.Loader(old, max_duration=10).largest_batches()[0])["tokens"].any()
+    del old
+    voxmill.Manifest.read(url)
+    assert copies(tmp_path) == 1
+
+
+def test_a_folder_of_tars_needs_only_an_index_page(web, packed, tmp_path):
+    tars = sorted(packed.glob("*.tar"))
+    (web.folder / "my tars" / "old").mkdir(parents=True)
+    for tar, name in zip(tars, ["a b.tar", "c&d.tar", "old/e.tar"], strict=False):
+        shutil.copy(tar, web.folder / "my tars" / name)
+    expected = [row["id"] for tar in tars[:2] for row in voxmill.Manifest.read(tar)]
+    assert [row["id"] for row in voxmill.Manifest.read(f"{web.url}/my tars")] == expected
+
+    links = '<A HREF=?C=N>Name</A> <a href="../speech/shard-000002.tar"></a> <a href="old/e.tar"></a>'
+    links += """<a href='./a%20b.tar'></a> <a href="/bucket/my%20tars/c&amp;d.tar"></a> <a href="a b.tar">"""
+    (web.folder / "my tars" / "index.html").write_text(links)
+    assert [row["id"] for row in voxmill.Manifest.read(f"{web.url}/my tars/")] == expected
+
+    web.fault = lambda request: Answer(403, {}, b"") if request.path.endswith("/") else None
+    with pytest.raises(voxmill.Error, match="index page"):
+        voxmill.Manifest.read(f"{web.url}/my tars")
+
+
+def test_a_server_without_ranges_is_named(web):
+    web.fault = lambda request: Answer(200, {}, b"all of it") if "Range" in request.headers else None
+    with pytest.raises(errors.FileError, match="does not answer range requests"):
+        epoch(f"{web.url}/speech")

@@ -26,7 +26,8 @@ fn open_stream(location: &Location) -> Result<(Arc<Blob>, Opened)> {
         }
     }
     let blob = Arc::new(location.open()?);
-    sniff::open(&blob).map(|opened| (blob, opened))
+    let opened = sniff::open(&blob);
+    blob.check_reads().and(opened).map(|opened| (blob, opened))
 }
 
 /// An open recording, from which any number of segments can be read.
@@ -84,7 +85,8 @@ impl<'a> Recording<'a> {
         }
         let len = check_read_size(range.end - range.start, channels.count(available))?;
         if len > 0 {
-            self.stream.fetch(range, scratch)?;
+            let fetched = self.stream.fetch(range, scratch);
+            self.blob.check_reads().and(fetched)?;
         }
         Ok(len)
     }

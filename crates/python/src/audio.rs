@@ -12,6 +12,7 @@ use voxmill::audio::{self, Audio, FileFormat, ReadOptions};
 use voxmill::store::{Bytes, Location};
 
 use crate::error::OrRaise;
+use crate::job;
 
 /// A recording's format and exact length.
 #[pyclass(frozen, eq, get_all, module = "voxmill._native.audio")]
@@ -82,7 +83,7 @@ fn count<T: TryFrom<i64>>(name: &str, value: i64) -> PyResult<T> {
 #[pyfunction]
 fn audio_info(py: Python<'_>, path: &Bound<'_, PyAny>) -> PyResult<AudioInfo> {
     let location = location(path)?;
-    let info = py.detach(|| audio::probe(&location)).or_raise()?;
+    let info = job::run_here(py, || py.detach(|| audio::probe(&location)))?;
     Ok(AudioInfo::new(
         info.sample_rate,
         info.channels,
@@ -114,7 +115,7 @@ fn read_audio<'py>(
         mono,
     };
     let Audio { samples, channels, sample_rate } =
-        py.detach(|| audio::read(&location, &options)).or_raise()?;
+        job::run_here(py, || py.detach(|| audio::read(&location, &options)))?;
     if channels == 1 {
         return Ok((samples.into_pyarray(py).into_any(), sample_rate));
     }

@@ -17,7 +17,10 @@ pub fn run<T: Send>(
     job: impl FnOnce(&Context) -> Result<T> + Send,
 ) -> PyResult<T> {
     let context = Context::new(threads).or_raise()?;
-    voxmill::store::reload_settings();
+    let job = |context: &Context| {
+        voxmill::store::reload_settings();
+        job(context)
+    };
     let mut interruption = None;
     let result = py.detach(|| {
         context.watch(job, || {

@@ -46,7 +46,13 @@ impl Manifest {
     }
 
     fn row<'py>(&self, py: Python<'py>, row: usize) -> PyResult<Bound<'py, PyDict>> {
-        let (fields, dict) = (job::run_here(py, || self.0.measured_row(row))?, PyDict::new(py));
+        let read = || self.0.measured_row(row);
+        // Only these may have their header read, which can mean waiting for a store.
+        let fields = match self.0.seconds(row).is_none() || self.0.field(row, "offset").is_some() {
+            true => job::run_here(py, || py.detach(read))?,
+            false => read().or_raise()?,
+        };
+        let dict = PyDict::new(py);
         for (name, value) in fields.fields() {
             match value {
                 Value::Text(text) => dict.set_item(name, text),

@@ -1,12 +1,16 @@
 //! When the settings of stores are read again.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// Counts the calls of [`reload_settings`].
-pub(crate) static GENERATION: AtomicU64 = AtomicU64::new(0);
+thread_local! {
+    /// Which call of [`reload_settings`] in the process was this thread's last.
+    pub(crate) static GENERATION: Cell<u64> = const { Cell::new(0) };
+}
 
-/// Makes the next request to each store read the environment and the profiles again. Without it they
-/// are read at the first request, and when a store refuses the keys.
+/// Makes each store that this thread goes on to use read the environment and the profiles again.
+/// Other stores keep their settings until they refuse the keys.
 pub fn reload_settings() {
-    GENERATION.fetch_add(1, Relaxed);
+    static CALLS: AtomicU64 = AtomicU64::new(0);
+    GENERATION.set(CALLS.fetch_add(1, Relaxed) + 1);
 }

@@ -1,17 +1,21 @@
+import json
 import os
 import random
 import signal
 import subprocess
 import threading
 import time
+from email.utils import formatdate
 
+import numpy as np
 import pytest
+import soundfile
 import webdataset
 from distributed import Client, LocalCluster
 
 import voxmill
 from shard_support import environment, epoch, files
-from stores import BUCKET, HOST, proxy, s3_environment, seaweedfs
+from stores import ACCESS_KEY, BUCKET, HOST, SECRET_KEY, Answer, proxy, s3_environment, seaweedfs
 from support import command
 from voxmill import errors, kaldi
 
@@ -68,12 +72,55 @@ def test_an_epoch_from_s3_equals_one_from_disk(s3, source, packed):
 
 def test_faults_change_neither_what_is_packed_nor_what_is_read(s3, source, tmp_path, monkeypatch):
     draw, url = random.Random(0), f"s3://{BUCKET}/faults"
-    monkeypatch.setattr(s3, "fault", lambda: draw.choice(["drop", "503", "cut", "short", *[None] * 20]))
+    monkeypatch.setattr(
+        s3, "fault", lambda request: draw.choice(["drop", "503", "cut", "short", *[None] * 20])
+    )
     monkeypatch.setattr(s3, "delay", 0.05)
     for dest in (url, tmp_path):
         voxmill.pack(source, dest, codec="wav", sample_rate=48000)
     assert any("partNumber=2" in path for _, path in s3.requests)
     assert epoch(url, **OPTIONS) == epoch(tmp_path, **OPTIONS)
+
+
+def test_upload_parts_outlast_a_slow_link_and_an_outage(s3, source, tmp_path, monkeypatch):
+    """The first part takes longer than a stall, and the second fails a few times."""
+    monkeypatch.setenv("VOXMILL_STALL_SECONDS", "2")
+    faults, url = iter(["503", "drop", "503"]), f"s3://{BUCKET}/slow"
+    monkeypatch.setattr(s3, "pause", lambda request: 0.3 * ("partNumber=1" in request.path))
+    monkeypatch.setattr(
+        s3, "fault", lambda request: next(faults, None) if "partNumber=2" in request.path else None
+    )
+    s3.requests.clear()
+    for dest in (url, tmp_path):
+        voxmill.pack(source, dest, codec="wav", sample_rate=48000)
+    sent = [path for _, path in s3.requests if "partNumber" in path]
+    assert all(sent.count(path) == 1 for path in sent if "partNumber=1" in path)
+    assert len(sent) == len(set(sent)) + 3
+    assert epoch(url, **OPTIONS) == epoch(tmp_path, **OPTIONS)
+
+
+def test_a_real_server_accepts_the_keys_of_a_profile(s3, source, tmp_path, monkeypatch):
+    keys = {"Version": 1, "AccessKeyId": ACCESS_KEY, "SecretAccessKey": SECRET_KEY}
+    (tmp_path / "config").write_text(f"[profile lab]\ncredential_process = echo '{json.dumps(keys)}'\n")
+    monkeypatch.setenv("AWS_METADATA_ENDPOINT", os.environ["AWS_ENDPOINT_URL"])
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "config"))
+    monkeypatch.setenv("AWS_PROFILE", "lab")
+    monkeypatch.delenv("AWS_ACCESS_KEY_ID")
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY")
+    voxmill.pack(source, f"s3://{BUCKET}/profile")
+    assert len(voxmill.Manifest.read(f"s3://{BUCKET}/profile")) == len(voxmill.Manifest.read(source))
+
+
+def test_an_outage_within_a_file_is_not_taken_for_damage(s3, tmp_path, monkeypatch):
+    """Symphonia takes a failed search for an Ogg stream's last page to mean that there is none."""
+    soundfile.write(tmp_path / "a.ogg", np.random.default_rng(0).uniform(-0.5, 0.5, 480_000), 16000)
+    ogg = (tmp_path / "a.ogg").read_bytes()
+    headers = {"ETag": '"1"', "Last-Modified": formatdate(0, usegmt=True)}
+    head = Answer(206, headers | {"Content-Range": f"bytes 0-65535/{len(ogg)}"}, ogg[:65536])
+    monkeypatch.setattr(s3, "fault", lambda it: head if it.headers["Range"] == "bytes=0-65535" else "503")
+    monkeypatch.setenv("VOXMILL_OUTAGE_SECONDS", "0")
+    with pytest.raises(errors.FileError, match="gave up"):
+        voxmill.audio_info(f"s3://{BUCKET}/a.ogg")
 
 
 def test_wrong_keys_are_refused_and_not_shown(s3):

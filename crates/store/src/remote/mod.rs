@@ -66,7 +66,9 @@ impl Object {
         let key = if is_web { Key::from_url_path(key) } else { Key::parse(key) };
         let key = key.map_err(|_| Error::usage("the URL has an empty, `.` or `..` part"))?;
         let client = Client::current()?;
-        Ok(Self { client, store: client.store(scheme, host)?, key })
+        let store = client.store(scheme, host)?;
+        store.reload_if_asked();
+        Ok(Self { client, store, key })
     }
 
     /// Begins a request with a small answer. Each attempt is `send` of a copy of `given`.

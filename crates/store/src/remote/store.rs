@@ -1,7 +1,7 @@
 //! One bucket, container or web server: sends a request until it is answered, renewing credentials
 //! and waiting out an outage on the way.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -28,6 +28,8 @@ pub struct Store {
     current: tokio::sync::Mutex<Option<Current>>,
     /// Whether the present settings have ever got an answer.
     has_worked: AtomicBool,
+    /// The latest [`GENERATION`] of any thread that has used it.
+    generation: AtomicU64,
     outage: Mutex<Outage>,
     upload_rate: AtomicU32,
 }
@@ -49,9 +51,15 @@ impl Store {
             url: url.to_owned(),
             current: tokio::sync::Mutex::new(None),
             has_worked: AtomicBool::new(false),
+            generation: AtomicU64::new(0),
             outage: Mutex::default(),
             upload_rate: AtomicU32::new(FIRST_UPLOAD_RATE),
         }
+    }
+
+    /// See [`reload_settings`](crate::reload_settings).
+    pub fn reload_if_asked(&self) {
+        self.generation.fetch_max(GENERATION.get(), Relaxed);
     }
 
     /// Calls `send` as often as it takes. Each call must be safe to repeat.
@@ -145,7 +153,7 @@ impl Store {
     /// The connection to use now: a new one if the settings have changed, or its keys expire soon.
     pub async fn connection(&self) -> Result<Arc<Connection>> {
         let mut slot = self.current.lock().await;
-        let generation = GENERATION.load(Relaxed);
+        let generation = self.generation.load(Relaxed);
         if let Some(current) = slot.as_mut() {
             let provider = self.provider;
             if current.generation == generation
