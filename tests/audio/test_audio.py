@@ -205,7 +205,7 @@ def test_the_commands_describe_and_convert(tmp_path):
         10000,
     ]
     assert "absent" in done.stderr
-    assert "--overwrite" in command("audio", "convert", *files, status=2).stderr
+    assert "--overwrite" in command("audio", "convert", *files, "--mono", status=1).stderr
     assert "input" in command("audio", "convert", files[0], files[0], "--overwrite", status=2).stderr
 
 

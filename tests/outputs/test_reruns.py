@@ -173,7 +173,7 @@ def test_an_interrupted_conversion_goes_on(tmp_path):
     files = [sound(tmp_path / f"{key}.wav", seconds) for key, seconds in [("a", 0.1), ("b", 1), ("c", 0.1)]]
     command("audio", "convert", *files, tmp_path / "whole")
     kill_at(10_000, "audio", "convert", *files, tmp_path / "out", "--threads", 1)
-    assert list(visible(tmp_path / "out")) == ["a.flac"] and len(everything(tmp_path / "out")) == 2
+    assert list(visible(tmp_path / "out")) == ["a.flac"] and list((tmp_path / "out").glob(".*.partial"))
     command("audio", "convert", *files, tmp_path / "out")
     assert everything(tmp_path / "out") == everything(tmp_path / "whole")
 

@@ -1,5 +1,7 @@
 //! Reads a recording, or a segment of it, in one call.
 
+use std::ops::Range;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_base::{Error, Result, Samples};
@@ -37,22 +39,64 @@ pub struct Audio {
 
 /// Decodes a recording. `stop` is subject to [`AudioInfo::clamp`](crate::AudioInfo::clamp).
 pub fn read(location: &Location, options: &ReadOptions) -> Result<Audio> {
-    let start = options.start;
-    if let Some(stop) = options.stop.filter(|&stop| stop < start) {
-        return Err(Error::usage(format!("stop ({stop}) is before start ({start})")));
+    let mut excerpt = Excerpt::open(location, options)?;
+    let samples = excerpt.read(0..excerpt.len)?;
+    Ok(Audio { samples, channels: excerpt.channels, sample_rate: excerpt.sample_rate })
+}
+
+/// The part of a recording that [`ReadOptions`] ask for.
+pub(crate) struct Excerpt<'a> {
+    recording: Recording<'a>,
+    wanted: Channels,
+    resampler: Option<Resampler>,
+    start: u64,
+    /// In samples at `source_rate`.
+    pub len: u64,
+    pub source_rate: u32,
+    /// Of what is delivered.
+    pub sample_rate: u32,
+    pub channels: u16,
+}
+
+impl<'a> Excerpt<'a> {
+    pub fn open(location: &'a Location, options: &ReadOptions) -> Result<Self> {
+        let start = options.start;
+        if let Some(stop) = options.stop.filter(|&stop| stop < start) {
+            return Err(Error::usage(format!("stop ({stop}) is before start ({start})")));
+        }
+        let recording = Recording::open(location)?;
+        let info = recording.info();
+        let len = info.clamp(Samples(start), options.stop.map(|stop| Samples(stop - start)));
+        let len = len.map_err(|error| error.in_file(location.name()))?.0;
+        let wanted =
+            options.channel.map_or(if options.mono { Channels::Mean } else { Channels::All }, Channels::One);
+        let (source_rate, sample_rate) = (info.sample_rate, options.sample_rate.unwrap_or(info.sample_rate));
+        let resampler =
+            (sample_rate != source_rate).then(|| Resampler::new(source_rate, sample_rate, Quality::High));
+        let channels = wanted.count(info.channels) as u16;
+        Ok(Self {
+            recording,
+            wanted,
+            resampler: resampler.transpose()?,
+            start,
+            len,
+            source_rate,
+            sample_rate,
+            channels,
+        })
     }
-    let mut recording = Recording::open(location)?;
-    let info = recording.info();
-    let len = info.clamp(Samples(start), options.stop.map(|stop| Samples(stop - start)));
-    let len = len.map_err(|error| error.in_file(location.name()))?;
-    let wanted =
-        options.channel.map_or(if options.mono { Channels::Mean } else { Channels::All }, Channels::One);
-    let mut samples = recording.read(start..start + len.0, wanted)?;
-    let (channels, sample_rate) =
-        (wanted.count(info.channels), options.sample_rate.unwrap_or(info.sample_rate));
-    if sample_rate != info.sample_rate {
-        let resampler = Resampler::new(info.sample_rate, sample_rate, Quality::High)?;
-        samples = resampler.resample_interleaved(&samples, channels);
+
+    /// Its length at `sample_rate`.
+    pub fn converted_len(&self) -> u64 {
+        Resampler::converted_len(self.len, self.source_rate, self.sample_rate)
     }
-    Ok(Audio { samples, channels: channels as u16, sample_rate })
+
+    /// Decodes and resamples `range`, which counts from the excerpt's start at `source_rate`.
+    pub fn read(&mut self, range: Range<u64>) -> Result<Vec<f32>> {
+        let samples = self.recording.read(self.start + range.start..self.start + range.end, self.wanted)?;
+        Ok(match &self.resampler {
+            Some(resampler) => resampler.resample_interleaved(&samples, self.channels.into()),
+            None => samples,
+        })
+    }
 }

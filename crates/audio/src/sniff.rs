@@ -7,7 +7,7 @@ use voxmill_store::Blob;
 
 use crate::info::{damaged, unsupported};
 use crate::stream::Opened;
-use crate::{aiff, au, flac, gsm, mpeg, ogg, sphere, tags, track, wav};
+use crate::{AudioInfo, aiff, au, flac, gsm, mpeg, ogg, sphere, tags, track, wav};
 
 /// Audio that is recognised only to be named: offset, signature, name.
 const OTHER_AUDIO: &[(usize, &[u8], &str)] = &[
@@ -66,6 +66,25 @@ pub(crate) fn open(blob: &Arc<Blob>) -> Result<Opened> {
 fn is_mp4(head: &[u8]) -> bool {
     matches!(head.get(4..8), Some(b"ftyp" | b"moov" | b"mdat"))
         || matches!(head.get(..8), Some([0, 0, _, _, name @ ..]) if matches!(name, b"wide" | b"free" | b"skip"))
+}
+
+impl AudioInfo {
+    /// The extension for a file of this audio that starts with `bytes`. It goes by content, since a
+    /// file's name may be wrong or there may be none.
+    pub fn extension(&self, bytes: &[u8]) -> &'static str {
+        match bytes {
+            [b'f', b'L', b'a', b'C', ..] => "flac",
+            [b'R', b'I', b'F', ..] => "wav",
+            [b'N', b'I', b'S', b'T', ..] => "sph",
+            [b'O', b'g', b'g', b'S', ..] if self.codec != "opus" => "ogg",
+            [0x1a, 0x45, 0xdf, 0xa3, ..] => "webm",
+            [b'F', b'O', b'R', b'M', ..] => "aiff",
+            [b'.', b's', b'n', b'd', ..] => "au",
+            _ if is_mp4(bytes) => "m4a",
+            _ if self.codec.contains("pcm") => "wav",
+            _ => self.codec,
+        }
+    }
 }
 
 /// The error for a file with a known signature.

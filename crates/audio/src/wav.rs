@@ -164,10 +164,12 @@ fn open_mpeg(blob: &Arc<Blob>, data: &Data) -> Result<Opened> {
     opened.ok_or_else(|| damaged("the MPEG audio in the WAV file is damaged: it has no frames"))
 }
 
-/// A file of interleaved 16-bit samples; RF64 if they pass RIFF's 4 GiB.
-pub(crate) fn encode(samples: impl ExactSizeIterator<Item = i16>, info: &AudioInfo) -> Vec<u8> {
-    let size = 2 * samples.len() as u64;
-    let mut file = Vec::with_capacity(80 + size as usize);
+/// All that comes before the samples, which are 32-bit floats or else 16-bit integers; RF64 if they
+/// pass RIFF's 4 GiB.
+pub(crate) fn header(info: &AudioInfo, is_float: bool) -> Vec<u8> {
+    let (format, bits): (u16, u16) = if is_float { (3, 32) } else { (1, 16) };
+    let block_bytes = bits / 8 * info.channels;
+    let (size, mut file) = (info.num_samples.0 * u64::from(block_bytes), Vec::new());
     let short_size = u32::try_from(size).ok().filter(|_| !is_placeholder(size));
     if let Some(size) = short_size {
         file.extend([*b"RIFF", (size + 36).to_le_bytes(), *b"WAVE"].as_flattened());
@@ -176,14 +178,14 @@ pub(crate) fn encode(samples: impl ExactSizeIterator<Item = i16>, info: &AudioIn
         file.extend([size + 72, size, info.num_samples.0].map(u64::to_le_bytes).as_flattened());
         file.extend([0; 4]);
     }
-    let block_bytes = 2 * info.channels;
-    file.extend(b"fmt \x10\0\0\0\x01\0");
-    file.extend(info.channels.to_le_bytes());
+    file.extend(b"fmt \x10\0\0\0");
+    file.extend([format, info.channels].map(u16::to_le_bytes).as_flattened());
     file.extend(
-        [info.sample_rate, info.sample_rate * u32::from(block_bytes)].map(u32::to_le_bytes).as_flattened(),
+        [info.sample_rate, info.sample_rate.saturating_mul(block_bytes.into())]
+            .map(u32::to_le_bytes)
+            .as_flattened(),
     );
-    file.extend([block_bytes, 16].map(u16::to_le_bytes).as_flattened());
+    file.extend([block_bytes, bits].map(u16::to_le_bytes).as_flattened());
     file.extend([*b"data", short_size.unwrap_or(u32::MAX).to_le_bytes()].as_flattened());
-    file.extend(samples.flat_map(i16::to_le_bytes));
     file
 }

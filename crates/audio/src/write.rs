@@ -1,4 +1,6 @@
-//! Writes 16-bit WAV and FLAC.
+//! Writes WAV and FLAC.
+
+mod convert;
 
 use std::path::Path;
 
@@ -14,6 +16,8 @@ pub enum FileFormat {
     Wav,
     /// 16-bit FLAC.
     Flac,
+    /// WAV of 32-bit floats, which are neither rounded nor clipped.
+    FloatWav,
 }
 
 impl FileFormat {
@@ -44,21 +48,72 @@ pub fn write(path: impl AsRef<Path>, samples: &[f32], channels: u16, sample_rate
 ///
 /// Rounding is libsndfile's: to the nearest for FLAC, and down for WAV.
 pub fn encode(format: FileFormat, samples: &[f32], channels: u16, sample_rate: u32) -> Result<Vec<u8>> {
-    let len = samples.len() / usize::from(channels.max(1));
-    let info = AudioInfo::new("", sample_rate.into(), channels.into(), len as u64)
-        .map_err(|error| Error::usage(error.message()).with_remedy("pass samples as (samples, channels)"))?;
-    if len * usize::from(channels) != samples.len() {
+    let mut encoder = Encoder::new(format, channels, sample_rate, length_of(samples, channels)?)?;
+    encoder.push(samples)?;
+    Ok(encoder.take_bytes())
+}
+
+fn length_of(samples: &[f32], channels: u16) -> Result<u64> {
+    let channels = usize::from(channels.max(1));
+    if !samples.len().is_multiple_of(channels) {
         return Err(Error::usage(format!(
             "{} samples do not divide among {channels} channels",
             samples.len()
         )));
     }
-    require_finite(samples, 0, channels.into())?;
-    match format {
-        FileFormat::Wav => Ok(wav::encode(samples.iter().map(|&x| (round::<16>(x) >> 16) as i16), &info)),
-        FileFormat::Flac => {
-            flac::encode(&samples.iter().map(|&x| round::<0>(x) as i16).collect::<Vec<_>>(), &info)
+    Ok((samples.len() / channels) as u64)
+}
+
+/// Encodes a file of known length from pieces of any size.
+struct Encoder {
+    format: FileFormat,
+    info: AudioInfo,
+    /// Samples pushed so far, per channel.
+    pushed: u64,
+    /// Those that do not yet fill a FLAC frame.
+    pending: Vec<i16>,
+    bytes: Vec<u8>,
+}
+
+impl Encoder {
+    fn new(format: FileFormat, channels: u16, sample_rate: u32, len: u64) -> Result<Self> {
+        let info = AudioInfo::new("", sample_rate.into(), channels.into(), len).map_err(|error| {
+            Error::usage(error.message()).with_remedy("pass samples as (samples, channels)")
+        })?;
+        let bytes = match format {
+            FileFormat::Wav | FileFormat::FloatWav => wav::header(&info, format == FileFormat::FloatWav),
+            FileFormat::Flac => flac::encode::header(&info)?,
+        };
+        Ok(Self { format, info, pushed: 0, pending: Vec::new(), bytes })
+    }
+
+    /// Adds `[sample][channel]` floats.
+    fn push(&mut self, samples: &[f32]) -> Result<()> {
+        let channels = usize::from(self.info.channels);
+        require_finite(samples, self.pushed, channels)?;
+        let earlier_frames = self.pushed as usize / flac::encode::BLOCK_LEN;
+        self.pushed += (samples.len() / channels) as u64;
+        match self.format {
+            FileFormat::Wav => {
+                self.bytes.extend(samples.iter().flat_map(|&x| ((round::<16>(x) >> 16) as i16).to_le_bytes()))
+            }
+            FileFormat::FloatWav => self.bytes.extend(samples.iter().flat_map(|x| x.to_le_bytes())),
+            FileFormat::Flac => {
+                self.pending.extend(samples.iter().map(|&x| round::<0>(x) as i16));
+                let is_last = self.pushed == self.info.num_samples.0;
+                let held_back =
+                    if is_last { 0 } else { self.pending.len() % (flac::encode::BLOCK_LEN * channels) };
+                let ready = self.pending.len() - held_back;
+                flac::encode::frames(&self.pending[..ready], earlier_frames, &self.info, &mut self.bytes)?;
+                self.pending.drain(..ready);
+            }
         }
+        Ok(())
+    }
+
+    /// The bytes made since the last call.
+    fn take_bytes(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.bytes)
     }
 }
 

@@ -6,20 +6,20 @@ use voxmill_base::{Error, Result, simd};
 use super::header::{CODED_RATES, crc8, crc16};
 use crate::AudioInfo;
 
-const BLOCK_LEN: usize = 4096;
+pub(crate) const BLOCK_LEN: usize = 4096;
 const ORDER: usize = 8;
 /// The bits in a coefficient; with 16-bit samples, sums fit in 32 bits.
 const PRECISION: u32 = 12;
 const MAX_PARTITION_ORDER: u32 = 5;
 const MAX_RICE_PARAMETER: u32 = 14;
 
-pub(crate) fn encode(samples: &[i16], info: &AudioInfo) -> Result<Vec<u8>> {
+/// All that comes before the frames.
+pub(crate) fn header(info: &AudioInfo) -> Result<Vec<u8>> {
     let (channels, rate) = (usize::from(info.channels), info.sample_rate);
     if channels > 8 || rate >= 1 << 20 {
         return Err(Error::usage(format!("FLAC cannot hold {channels} channels at {rate} Hz"))
             .with_remedy("write WAV, or pass samples as (samples, channels)"));
     }
-    let level = simd::level()?;
     let mut file = b"fLaC\x80\0\0\x22".to_vec();
     file.extend([BLOCK_LEN as u16, BLOCK_LEN as u16, 0, 0, 0].map(u16::to_be_bytes).as_flattened());
     file.extend(
@@ -27,20 +27,26 @@ pub(crate) fn encode(samples: &[i16], info: &AudioInfo) -> Result<Vec<u8>> {
     );
     // A zero MD5 sum means that none was taken.
     file.extend([0; 16]);
+    Ok(file)
+}
+
+/// Appends the frames of `samples`, which follow `earlier` frames. Only a file's last may be short.
+pub(crate) fn frames(samples: &[i16], earlier: usize, info: &AudioInfo, file: &mut Vec<u8>) -> Result<()> {
+    let (channels, level) = (usize::from(info.channels), simd::level()?);
     let mut writer = BitWriter { bytes: vec![0; channels * (4 * BLOCK_LEN + 64)], len: 0, held: 0, count: 0 };
     let mut plane = Vec::new();
     for (number, block) in samples.chunks(BLOCK_LEN * channels).enumerate() {
         let start = file.len();
-        frame_header(&mut file, number as u32, block.len() / channels, info);
+        frame_header(file, (earlier + number) as u32, block.len() / channels, info);
         for channel in 0..channels {
             plane.clear();
             plane.extend(block.chunks_exact(channels).map(|row| i32::from(row[channel])));
             dispatch!(level, _ => subframe(&mut writer, &plane));
         }
-        writer.finish_into(&mut file);
+        writer.finish_into(file);
         file.extend(crc16(&file[start..]).to_be_bytes());
     }
-    Ok(file)
+    Ok(())
 }
 
 fn frame_header(file: &mut Vec<u8>, number: u32, len: usize, info: &AudioInfo) {

@@ -1,7 +1,7 @@
 //! FLAC: frames are found and checked first ([`index`]), then decoded side by side ([`lanes`]).
 
 mod decode;
-mod encode;
+pub(crate) mod encode;
 mod header;
 mod index;
 mod lanes;
@@ -16,7 +16,6 @@ use voxmill_base::Result;
 use voxmill_store::Blob;
 
 pub(crate) use self::decode::Batch;
-pub(crate) use self::encode::encode;
 pub(crate) use self::header::{Header, StreamInfo, crc16};
 use self::index::{Frame, Index};
 use crate::AudioInfo;

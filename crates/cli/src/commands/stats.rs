@@ -10,7 +10,7 @@ use crate::output::Format;
 
 /// Show a corpus's hours, speakers, distributions and padding
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  voxmill stats corpora/LibriSpeech --html report.html")]
+#[command(after_help = "Example:\n  voxmill stats corpora/LibriSpeech --html figures.html")]
 pub struct Args {
     /// A corpus folder, a manifest file, a Kaldi data directory or a dataset
     source: PathBuf,

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use voxmill_audio::{AudioInfo, FileFormat, ReadOptions, probe, read, write};
+use voxmill_audio::{AudioInfo, FileFormat, ReadOptions, probe};
+use voxmill_base::atomic::{self, AtomicFile};
 use voxmill_base::inputs::Inputs;
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Result, ResultExt, output};
 
 /// How converted files are written.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -16,7 +17,7 @@ use voxmill_base::{Context, Error, Result};
 pub struct ConvertOptions {
     /// The format of files written into a folder: flac (the default) or wav
     pub codec: Option<String>,
-    /// Replace files that exist
+    /// Replace files of other content
     pub overwrite: bool,
 }
 
@@ -28,7 +29,8 @@ pub fn probe_files(files: &[PathBuf], context: &Context) -> Result<Vec<Result<Au
 }
 
 /// Converts `files` into the folder `dest`, or one file to the file `dest`, and returns the errors
-/// of those that failed. Clashing names are refused before anything is written.
+/// of those that failed. Clashing names are refused before anything is written. A file that is
+/// there already is converted again and compared, so an interrupted job can be run again.
 pub fn convert_files(
     files: &[PathBuf],
     dest: &Path,
@@ -36,32 +38,41 @@ pub fn convert_files(
     options: &ConvertOptions,
     context: &Context,
 ) -> Result<Vec<Error>> {
+    atomic::require_local(dest)?;
     let targets = targets(files, dest, options.codec.as_deref())?;
     let (inputs, mut sources) = (Inputs::new(files), HashMap::new());
     for (file, target) in files.iter().zip(&targets) {
-        let refuse =
-            |message: &str, remedy: &str| Err(Error::usage(message).with_remedy(remedy).in_file(target));
         if let Some(other) = sources.insert(target, file) {
             let message = format!("both {} and {} would be written here", other.display(), file.display());
-            return refuse(&message, "convert them into different folders");
+            return Err(Error::usage(message)
+                .with_remedy("convert them into different folders")
+                .in_file(target));
         }
         inputs.refuse(target)?;
-        if target.exists() && !options.overwrite {
-            return refuse("the file exists", "pass --overwrite to replace it");
-        }
     }
+    targets.iter().take(1).for_each(|target| output::sweep(atomic::folder_of(target)));
     context.begin("converting", Some(files.len() as u64));
     let convert = |(file, target): (&PathBuf, &PathBuf)| {
-        let written = read(&file.as_path().into(), reading).and_then(|audio| {
-            let clipped = audio.samples.iter().filter(|sample| sample.abs() > 1.0).count();
-            if clipped > 0 {
-                context.note(format!("{}: {clipped} samples were clipped", target.display()));
-            }
-            write(target, &audio.samples, audio.channels, audio.sample_rate)
-        });
+        let written = convert_file(file, target, reading, options.overwrite, context);
         context.advance(1).map(|()| written.err()).transpose()
     };
     context.install(|| files.par_iter().zip(&targets).filter_map(convert).collect())
+}
+
+fn convert_file(
+    source: &Path,
+    target: &Path,
+    reading: &ReadOptions,
+    overwrite: bool,
+    context: &Context,
+) -> Result<()> {
+    let (format, mut file) = (FileFormat::from_path(target)?, AtomicFile::create(target)?);
+    let clipped = format.convert(&source.into(), reading, &mut file, context).in_file(target)?;
+    output::publish_unsynced(vec![file], overwrite, context)?;
+    if clipped > 0 {
+        context.note(format!("{}: {clipped} samples were clipped", target.display()));
+    }
+    Ok(())
 }
 
 fn targets(files: &[PathBuf], dest: &Path, codec: Option<&str>) -> Result<Vec<PathBuf>> {

@@ -1,7 +1,7 @@
 //! An utterance's audio as a shard holds it: the file's own bytes where they will do.
 
-use voxmill_audio::{AudioInfo, Channels, FileFormat, Recording, Request, encode};
-use voxmill_base::{Error, Result, ResultExt};
+use voxmill_audio::{Channels, FileFormat, Recording, Request, encode};
+use voxmill_base::{Result, ResultExt};
 use voxmill_dsp::{Quality, Resampler};
 use voxmill_store::Location;
 
@@ -32,7 +32,7 @@ impl Member {
         // What a command reads may be more than it prints.
         if is_whole && is_as_wanted && !matches!(request.location, Location::Command { .. }) {
             let audio = request.location.open()?.get(0, usize::MAX)?.into_owned();
-            return Ok(Self { extension: extension(&audio, &info), audio, sample_rate, num_samples: len });
+            return Ok(Self { extension: info.extension(&audio), audio, sample_rate, num_samples: len });
         }
 
         let channels = if request.channel.is_some() { 1 } else { info.channels };
@@ -47,53 +47,15 @@ impl Member {
         let audio = match options.codec {
             Some(Codec::Wav) => encode(FileFormat::Wav, &samples, channels, sample_rate)?,
             None if channels > 8 || stays_exact && !samples.iter().all(|&sample| fits_16_bits(sample)) => {
-                float_wav(&samples, channels, sample_rate)?
+                encode(FileFormat::FloatWav, &samples, channels, sample_rate)?
             }
             _ => encode(FileFormat::Flac, &samples, channels, sample_rate)?,
         };
         let num_samples = samples.len() as u64 / u64::from(channels);
-        Ok(Self { extension: extension(&audio, &info), audio, sample_rate, num_samples })
+        Ok(Self { extension: info.extension(&audio), audio, sample_rate, num_samples })
     }
 }
 
 fn fits_16_bits(sample: f32) -> bool {
     f32::from((sample * 32768.0) as i16) == sample * 32768.0
-}
-
-/// For samples that 16-bit FLAC cannot hold.
-fn float_wav(samples: &[f32], channels: u16, sample_rate: u32) -> Result<Vec<u8>> {
-    const IEEE_FLOAT: u32 = 3;
-    let too_long =
-        || Error::limit("the utterance is too long for a WAV file").with_remedy("cut it into segments");
-    let size = u32::try_from(samples.len() * 4 + 36).map_err(|_| too_long())?;
-    let (tag, channels) = (|name: &[u8; 4]| u32::from_le_bytes(*name), u32::from(channels));
-    #[rustfmt::skip]
-    let header = [
-        tag(b"RIFF"), size, tag(b"WAVE"),
-        tag(b"fmt "), 16, channels << 16 | IEEE_FLOAT, sample_rate, sample_rate.saturating_mul(channels * 4),
-        32 << 16 | (channels * 4),
-        tag(b"data"), size - 36,
-    ];
-    Ok(header
-        .into_iter()
-        .chain(samples.iter().map(|sample| sample.to_bits()))
-        .flat_map(u32::to_le_bytes)
-        .collect())
-}
-
-/// By content, since a file's name may be wrong or there may be none.
-fn extension(audio: &[u8], source: &AudioInfo) -> &'static str {
-    match audio {
-        [b'f', b'L', b'a', b'C', ..] => "flac",
-        [b'R', b'I', b'F', ..] => "wav",
-        [b'N', b'I', b'S', b'T', ..] => "sph",
-        [b'O', b'g', b'g', b'S', ..] if source.codec != "opus" => "ogg",
-        [_, _, _, _, b'f', b't', b'y', b'p', ..] => "m4a",
-        [0x1a, 0x45, 0xdf, 0xa3, ..] if matches!(source.codec, "opus" | "vorbis") => "webm",
-        [0x1a, 0x45, 0xdf, 0xa3, ..] => "mka",
-        [b'F', b'O', b'R', b'M', ..] => "aiff",
-        [b'.', b's', b'n', b'd', ..] => "au",
-        _ if source.codec.contains("pcm") => "wav",
-        _ => source.codec,
-    }
 }
