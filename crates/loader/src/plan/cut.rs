@@ -42,9 +42,13 @@ impl Budget {
 
 /// Longest first, give or take the jitter. Up to `run` neighbours of like length stay together.
 pub fn sort(items: &[(Item, Size)], run: u64, rng: &mut Rng) -> Vec<(Item, Size)> {
-    let mut sorted = Vec::with_capacity(items.len());
     // Only the remainders of hundreds of windows make several parts.
-    for part in items.chunks(1 << INDEX_BITS) {
+    sort_in_parts(items, 1 << INDEX_BITS, run, rng)
+}
+
+fn sort_in_parts(items: &[(Item, Size)], part_len: usize, run: u64, rng: &mut Rng) -> Vec<(Item, Size)> {
+    let mut sorted = Vec::with_capacity(items.len());
+    for part in items.chunks(part_len) {
         let keys = sorted_keys(part, run, rng);
         sorted.extend(keys.iter().map(|key| part[(key & ((1 << INDEX_BITS) - 1)) as usize]));
     }
@@ -119,4 +123,16 @@ pub fn cut_separating_copies(items: &mut [(Item, Size)], budget: &Budget, keep_o
     let ordered: Vec<_> = order.into_iter().map(|index| items[index]).collect();
     items.copy_from_slice(&ordered);
     offsets
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn more_items_than_a_key_can_index_are_sorted_in_parts() {
+        let item = |row| (Item { source: 0, pass: 0, row }, Size { len: 1000 << row, tokens: 0 });
+        let sorted = sort_in_parts(&Vec::from_iter((0..8).map(item)), 3, 1, &mut Rng::new(&[]));
+        assert_eq!(sorted, [2, 1, 0, 5, 4, 3, 7, 6].map(item));
+    }
 }
