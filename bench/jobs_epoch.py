@@ -243,7 +243,12 @@ def voxmill_loader(ctx: Context, mode: str, **options: Any) -> Any:
     import voxmill
 
     if mode == "augment":
-        masks = {"freq_masks": FREQ_MASKS, "freq_width": FREQ_WIDTH, "time_masks": TIME_MASKS}
+        masks = {
+            "freq_masks": FREQ_MASKS,
+            "freq_width": FREQ_WIDTH,
+            "time_masks": TIME_MASKS,
+            "probability": 1,
+        }
         options |= {"speed": SPEEDS, "spec_augment": masks | {"time_share": TIME_SHARE, "time_warp": 0}}
     return voxmill.Loader(
         ctx.data / "utterances.jsonl",
