@@ -69,7 +69,7 @@ def test_whole_words_can_be_the_units(tmp_path):
 def test_a_lexicon_in_another_encoding(tmp_path):
     lexicon = put(tmp_path / "dict", "PURÉE  P Y UH0 R EY1\r\n", "latin-1")
     assert (
-        "with --encoding" in command("lang", "phone", tmp_path / "a", "--lexicon", lexicon, status=1).stderr
+        "name its encoding" in command("lang", "phone", tmp_path / "a", "--lexicon", lexicon, status=1).stderr
     )
     command("lang", "phone", tmp_path / "a", "--lexicon", lexicon, "--encoding", "latin1")
     sound(tmp_path / "a.wav")

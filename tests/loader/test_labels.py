@@ -162,6 +162,13 @@ def test_a_first_release_dataset_keeps_its_ids_in_subsets(tmp_path):
     assert tokens(tmp_path / "subset.jsonl") == tokens(old)
 
 
+def test_a_table_that_a_dataset_took_for_words_keeps_its_ids(tmp_path):
+    table = put(tmp_path / "words.txt", "<unk>\nthe\nmill\n")
+    voxmill.prepare(source(tmp_path, ["mill@@ er"]), tmp_path / "data", tokenizer=table)
+    put(tmp_path / "data/tokens.txt", "<unk> 0\ner 1\nmill@@ 2\n")
+    assert tokens(tmp_path / "data") == [[2, 1]]
+
+
 def test_a_first_release_tokenizer_can_be_kept_in_its_dataset(tmp_path):
     old = shutil.copytree(GOLDEN / "v1", tmp_path / "v1") / "prepared"
     Manifest.read(old).write(tmp_path / "rows.jsonl")

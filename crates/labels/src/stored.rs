@@ -4,7 +4,7 @@ use std::path::Path;
 
 use voxmill_base::{Error, Result, ResultExt, text_file};
 use voxmill_corpus::StoredLabels;
-use voxmill_text::{Normalization, SymbolTable, Tokenizer};
+use voxmill_text::{Normalization, SymbolTable, TableUnit, Tokenizer};
 
 pub fn normalization(stored: &StoredLabels) -> Result<Normalization> {
     let parsed = serde_json::from_value::<Option<Normalization>>(stored.normalization.clone());
@@ -22,7 +22,11 @@ pub fn tokenizers(all: &[StoredLabels]) -> Result<Vec<Option<Tokenizer>>> {
             tokenizers.push(None);
             continue;
         };
-        let tokenizer = Tokenizer::load(path)?;
+        // What the tokens suggest may change between releases; a dataset's ids must not.
+        let tokenizer = match stored.is_word_table {
+            true => Tokenizer::load_table(path, Some(TableUnit::Word)),
+            false => Tokenizer::load(path),
+        }?;
         if let Some(table) = stored.table.as_deref().filter(|table| *table != path && table.exists()) {
             require_same_ids(&tokenizer, table).in_file(path)?;
         }

@@ -20,7 +20,7 @@ impl Lexicon {
         encoding: Option<&str>,
         context: &Context,
     ) -> Result<Self> {
-        let (path, text) = (path.as_ref(), text_file::read(&path, encoding).map_err(name_encoding_option)?);
+        let (path, text) = (path.as_ref(), text_file::read(&path, encoding)?);
         let lines = (1..).zip(text_file::lines(&text).map(|line| line.trim_matches([' ', '\t'])));
         let lines = lines.filter(|(_, line)| !line.is_empty());
         let is_remark = |line: &str| line.starts_with(['#', ';']);
@@ -133,16 +133,5 @@ impl Lexicon {
         };
         Err(Error::unsupported(format!("the pronunciations {fault}, so {:?} would be one phone", names[0]))
             .with_remedy("write them bare, with a space between phones"))
-    }
-}
-
-/// The text reader cannot know which option names an encoding.
-fn name_encoding_option(error: Error) -> Error {
-    match (error.remedy().filter(|remedy| remedy.ends_with("its encoding")), error.path().zip(error.line())) {
-        (Some(remedy), Some((path, line))) => Error::malformed(error.message())
-            .with_remedy(format!("{remedy} with --encoding"))
-            .in_file(path)
-            .at_line(line),
-        _ => error,
     }
 }

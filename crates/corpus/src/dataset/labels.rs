@@ -25,6 +25,8 @@ pub struct StoredLabels {
     pub model: Option<PathBuf>,
     /// `tokens.txt`: the model's ids or, with no model, the tokenizer itself.
     pub table: Option<PathBuf>,
+    /// Whether the dataset records that its table, having no model, is of whole words.
+    pub is_word_table: bool,
     /// The lang directory.
     pub lang: Option<PathBuf>,
 }
@@ -57,6 +59,7 @@ impl StoredLabels {
             normalization: normalization.map_err(Error::malformed).in_file(&path)?,
             model: present(Dataset::TOKENIZER),
             table: present(Dataset::TOKENS),
+            is_word_table: false,
             lang: present(Dataset::LANG),
         })
     }
@@ -106,7 +109,7 @@ impl StoredLabels {
         let mut shared = Self { normalization: first.normalization.clone(), ..Self::default() };
         let tokenizers = all.iter().map(|labels| Self { lang: None, ..labels.clone() });
         if let Some(agreed) = Self::agreed(tokenizers, "tokenizers", context)? {
-            (shared.model, shared.table) = (agreed.model, agreed.table);
+            shared = Self { normalization: shared.normalization, ..agreed };
         }
         let langs = all.iter().map(|labels| Self { lang: labels.lang.clone(), ..Self::default() });
         shared.lang = Self::agreed(langs, "lang directories", context)?.and_then(|agreed| agreed.lang);
@@ -172,6 +175,7 @@ impl Dataset {
             normalization: self.description.normalization.clone(),
             model: part(Self::TOKENIZER).filter(|_| !is_table),
             table: part(Self::TOKENS),
+            is_word_table: is_table && self.description.options["prepare"]["unit"] == "word",
             lang: part(Self::LANG),
         }
     }

@@ -117,7 +117,7 @@ fn refuse_pieces<'a>(long: impl Iterator<Item = &'a str> + Clone) -> Result<()> 
         Some(piece) if 20 * (1 + marked.count()) > long.count() => Err(Error::unsupported(format!(
             "{piece:?} is a piece of a word, and a table alone cannot cut text into those"
         ))
-        .with_remedy("give the loader a function that encodes text as its tokenizer")),
+        .with_remedy(r#"give the loader a function that encodes text or, if the text is cut already, Tokenizer.load(TABLE, unit="word")"#)),
         _ => Ok(()),
     }
 }
