@@ -27,7 +27,8 @@ def build() -> Path:
     # Naming the target keeps the instrumentation out of build scripts and macros.
     host = subprocess.check_output(["rustc", "--print", "host-tuple"], text=True).strip()
     flags = ["-Cpasses=sancov-module", *(f"-Cllvm-args=-sanitizer-coverage-{flag}" for flag in COVERAGE)]
-    what = ["-p", "voxmill-fuzz", "--example", "fuzz", "--features", "targets,libfuzzer-sys/link_libfuzzer"]
+    features = "targets,libfuzzer-sys/link_libfuzzer,voxmill-corpus/parquet"
+    what = ["-p", "voxmill-fuzz", "--example", "fuzz", "--features", features]
     where = ["--profile", "fuzz", "--target", host, "--target-dir", str(WORK)]
     run("cargo", "build", *what, *where, env=os.environ | {"RUSTFLAGS": " ".join(flags)})
     return WORK / host / "fuzz" / "examples" / "fuzz"

@@ -1,7 +1,8 @@
 //! Bytes by location: files, objects in stores, ranges of either, memory, and the output of commands.
 //!
 //! A [`Location`] says where bytes are. Opening it gives a [`Blob`], which fetches any part of them.
-//! A [`Fetcher`] fetches many at once. Wherever a path is taken, a URL names an object.
+//! A [`Fetcher`] fetches many at once. Wherever a path is taken, a URL names an object, given the
+//! feature `remote`.
 //!
 //! ```
 //! use voxmill_store::Location;
@@ -18,6 +19,7 @@ mod fetcher;
 pub mod files;
 mod location;
 mod range;
+#[cfg_attr(not(feature = "remote"), path = "no_remote.rs")]
 mod remote;
 mod settings;
 mod size;

@@ -11,6 +11,7 @@ pub mod keyed;
 mod lhotse;
 pub mod list;
 pub mod nemo;
+#[cfg_attr(not(feature = "parquet"), path = "no_parquet.rs")]
 pub mod parquet;
 mod recognise;
 pub mod records;

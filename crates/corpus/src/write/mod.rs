@@ -8,6 +8,7 @@ mod kaldi;
 mod kaldi_tables;
 mod lhotse;
 pub(crate) mod object;
+#[cfg(feature = "parquet")]
 mod parquet;
 mod writer;
 
@@ -125,7 +126,10 @@ impl Writer<'_> {
             Format::SpeechbrainCsv => delimited::speechbrain(self, out),
             Format::Csv => delimited::plain(self, b',', out),
             Format::Tsv => delimited::plain(self, b'\t', out),
+            #[cfg(feature = "parquet")]
             Format::Parquet => parquet::write(self, out),
+            #[cfg(not(feature = "parquet"))]
+            Format::Parquet => Err(crate::formats::parquet::refusal()),
             Format::Lhotse => lhotse::write(self, out),
             Format::Kaldi => Err(Error::usage("a Kaldi data directory cannot go to standard output")),
         }?;
