@@ -282,9 +282,9 @@ def dataset(work):
     voxmill.pack(converted(work, "jsonl"), work / "packed")
     shutil.copy(HERE / "manifest.jsonl", work / "packed")
     voxmill.Manifest.read(work / "packed")
-    description, index = (work / "packed" / name for name in ("voxmill.json", ".voxmill/index-v1"))
+    description, index = work / "packed/voxmill.json", next(work.glob("packed/.voxmill/index-v2-*[!k]"))
     yield bundle({"voxmill.json": description.read_bytes()})
-    yield bundle({"voxmill.json": '{"version":1}', ".voxmill/index-v1": index.read_bytes()[:-8]})
+    yield bundle({"voxmill.json": '{"version":1}', "index": index.read_bytes()[:-16]})
 
 
 def state(_):

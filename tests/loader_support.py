@@ -32,6 +32,8 @@ def contents(batches):
     """Everything in some batches, in a form that `==` compares."""
 
     def plain(value):
+        if isinstance(value, dict):
+            return {name: plain(inner) for name, inner in value.items()}
         return (tuple(value.shape), np.asarray(value).tobytes()) if hasattr(value, "shape") else value
 
     return [{name: plain(value) for name, value in vars(batch).items()} for batch in batches]

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde_json::Value;
 use voxmill_base::{Error, Result};
-use voxmill_corpus::{Dataset, Manifest, ReadOptions};
+use voxmill_corpus::{Dataset, Manifest, ReadOptions, hash_file};
 use voxmill_loader::{Hooks, Placement, State, TextLoader, TextLoaderOptions, TextSource};
 use voxmill_text::Tokenizer;
 
@@ -16,7 +16,7 @@ use crate::scratch::{self, context, files, folder};
 
 /// Every row has its length, so that indexing it opens no audio.
 const MANIFEST: &[u8] = include_bytes!("../manifest.jsonl");
-const INDEX: &str = ".voxmill/index-v1";
+const INDEX: &str = "index";
 
 #[rustfmt::skip]
 const SOURCE_FILES: &[&str] = &[
@@ -68,8 +68,13 @@ pub fn dataset(input: &[u8]) -> Result<()> {
     let folder = folder();
     scratch::write(folder.join(Dataset::MANIFEST), MANIFEST);
     for (name, contents) in files(input, &[Dataset::DESCRIPTION, INDEX]) {
-        let len = (contents.len() as u64).to_le_bytes();
-        scratch::write(folder.join(name), &[contents, if name == INDEX { &len } else { &[] }].concat());
+        if name == INDEX {
+            let name = format!(".voxmill/index-v2-{}", hash_file(&folder.join(Dataset::MANIFEST))?);
+            let trailer = [xxhash_rust::xxh3::xxh3_64(contents), contents.len() as u64].map(u64::to_le_bytes);
+            scratch::write(folder.join(name), &[contents, trailer.as_flattened()].concat());
+        } else {
+            scratch::write(folder.join(name), contents);
+        }
     }
     let options = ReadOptions { variables: Default::default(), ..options(&folder) };
     let manifest = Manifest::read(&folder, &options, &context())?;

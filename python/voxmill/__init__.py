@@ -1,5 +1,6 @@
 """The data layer for training speech models: from a raw corpus to training batches."""
 
+from . import streams as streams
 from ._native import __version__ as __version__
 from ._native.audio import AudioInfo as AudioInfo
 from ._native.audio import audio_info as audio_info

@@ -80,7 +80,7 @@ def test_reruns(corpus, tmp_path):
 def test_the_index_follows_the_manifest(corpus, tmp_path):
     out = tmp_path / "out"
     voxmill.prepare(corpus, out)
-    manifest, index = out / "manifest.jsonl", out / ".voxmill/index-v1"
+    manifest, (index,) = out / "manifest.jsonl", out.glob(".voxmill/index-v2-*[!k]")
     built = index.stat().st_ino
     os.utime(manifest, (1, 1))
     assert len(read(out)) == 8
@@ -89,6 +89,7 @@ def test_the_index_follows_the_manifest(corpus, tmp_path):
     put(manifest, manifest.read_text().replace("ZEBRA", "HORSE") + '{"audio": "new.wav", "duration": 1}\n')
     rows = read(out)
     assert (rows[0]["text"], rows[-1]["num_samples"]) == ("THE HORSE", 16000)
+    (index,) = out.glob(".voxmill/index-v2-*[!k]")
     index.write_bytes(index.read_bytes()[:-100])
     assert read(out) == rows
 
@@ -99,7 +100,7 @@ def test_an_index_goes_to_the_user_cache_when_it_must(corpus, tmp_path, monkeypa
     put(tmp_path / "out/.voxmill", "not a folder, which stops root too")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     assert len(read(tmp_path / "out")) == 8
-    assert list((tmp_path / "cache").rglob("index-v1"))
+    assert list((tmp_path / "cache").rglob("index-v2-*"))
 
 
 def test_a_dataset_can_move_with_or_without_its_audio(tmp_path):

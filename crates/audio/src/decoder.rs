@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use voxmill_base::{Error, Result, Samples};
-use voxmill_dsp::{Quality, Resampler};
 use voxmill_store::Location;
 
 use crate::sink::Sink;
@@ -96,27 +95,16 @@ impl Decoder {
             .collect()
     }
 
-    /// Decodes every channel of a request, or the one that it names, as `[channel][sample]` at
-    /// `sample_rate`. Each channel is what [`Decoder::decode`] and then resampling would give for it.
-    pub fn decode_planar(
-        &mut self,
-        request: &Request,
-        sample_rate: u32,
-        quality: Quality,
-    ) -> Result<Vec<Vec<f32>>> {
+    /// Decodes every channel of a request, or the one that it names. Returns `[sample][channel]`, and
+    /// the number of channels.
+    pub fn decode_channels(&mut self, request: &Request) -> Result<(Vec<f32>, usize)> {
         let mut recording = Recording::open(&request.location)?;
         let (info, start) = (recording.info(), request.start.0);
         let len = request.len_in(&info).map_err(|error| error.in_file(request.location.name()))?;
         let wanted = request.channel.map_or(Channels::All, Channels::One);
         let samples = recording.read(start..start + len.0, wanted)?;
         self.fetch_time += recording.blob.fetch_time();
-        let channels = wanted.count(info.channels);
-        let resampler = Resampler::new(info.sample_rate, sample_rate, quality)?;
-        let plane = |channel: usize| {
-            let plane: Vec<f32> = samples.chunks_exact(channels).map(|row| row[channel]).collect();
-            if sample_rate == info.sample_rate { plane } else { resampler.resample(&plane) }
-        };
-        Ok((0..channels).map(plane).collect())
+        Ok((samples, wanted.count(info.channels)))
     }
 
     /// The part of the time in [`Decoder::decode`] that went to waiting for bytes, since last asked.

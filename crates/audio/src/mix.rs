@@ -35,6 +35,15 @@ pub(crate) fn may_have_cancelled(mean: &[f32], energy_in: f64, channels: u16) ->
     sum_energy < MIN_KEPT * (energy_in - channels * offset_energy)
 }
 
+/// The mean of `samples`, `[sample][channel]`, with any inverted channels turned back.
+pub fn mix_to_mono(samples: &[f32], channels: usize) -> impl Iterator<Item = f32> {
+    let weights =
+        weights_if_cancelled(samples, channels).unwrap_or_else(|| vec![1.0 / channels as f32; channels]);
+    samples
+        .chunks_exact(channels)
+        .map(move |row| row.iter().zip(&weights).map(|(sample, weight)| sample * weight).sum())
+}
+
 /// If the channels of `samples`, `[sample][channel]`, cancel: the weights of a mix that keeps them.
 pub(crate) fn weights_if_cancelled(samples: &[f32], channels: usize) -> Option<Vec<f32>> {
     let rows = || samples.chunks_exact(channels);

@@ -2,7 +2,6 @@
 
 use voxmill_audio::{Channels, Decoder, FileFormat, Recording, Request, encode, write};
 use voxmill_base::Samples;
-use voxmill_dsp::{Quality, Resampler};
 use voxmill_store::Location;
 
 fn tone(len: usize) -> Vec<f32> {
@@ -67,18 +66,14 @@ fn a_native_command_picks_resamples_and_seeks() {
 }
 
 #[test]
-fn planar_decoding_gives_each_channel_of_a_span_at_any_rate() {
+fn every_channel_of_a_span_can_be_decoded() {
     let left = tone(9000);
     let right: Vec<f32> = left.iter().map(|sample| -sample).collect();
     let rows: Vec<f32> = left.iter().zip(&right).flat_map(|(&a, &b)| [a, b]).collect();
     let whole = in_memory(encode(FileFormat::Flac, &rows, 2, 16_000).unwrap());
     let span = Request { start: Samples(100), len: Some(Samples(5000)), ..whole };
     let mut decoder = Decoder::new().unwrap();
-    for rate in [16_000, 8000] {
-        let resampler = Resampler::new(16_000, rate, Quality::High).unwrap();
-        let expected = [&left, &right].map(|channel| resampler.resample(&channel[100..5100]));
-        assert_eq!(decoder.decode_planar(&span, rate, Quality::High).unwrap(), expected);
-        let one = Request { channel: Some(1), ..span.clone() };
-        assert_eq!(decoder.decode_planar(&one, rate, Quality::High).unwrap(), expected[1..]);
-    }
+    assert_eq!(decoder.decode_channels(&span).unwrap(), (rows[200..10_200].to_vec(), 2));
+    let one = Request { channel: Some(1), ..span };
+    assert_eq!(decoder.decode_channels(&one).unwrap(), (right[100..5100].to_vec(), 1));
 }

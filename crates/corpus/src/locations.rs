@@ -22,7 +22,10 @@ impl Manifest {
         if let Some(bytes) = table.embedded(at) {
             return Ok(Location::Memory { name: audio.unwrap_or(self.id(row)).into(), bytes: bytes.clone() });
         }
-        let audio = audio.ok_or_else(|| Error::lookup("has stored features but no audio"))?;
+        let audio = audio.ok_or_else(|| match self.is_mix(row) {
+            true => Error::unsupported("is a mix of tracks, which only the loader reads"),
+            false => Error::lookup("has stored features but no audio"),
+        })?;
         if let Some(line) = paths::command(audio) {
             let (folder, allowed) = (command_folder(roots, line).to_owned(), self.origin.allow_commands);
             return Ok(Location::Command { line: line.to_owned(), folder, allowed });
@@ -69,6 +72,7 @@ impl Manifest {
         fields.audio = self.rebased_audio(row, folder)?;
         fields.features =
             fields.features.map(|at| self.rebase_features(&at, folder).map(Cow::Owned)).transpose()?;
+        self.rebase_custom(row, &mut fields, folder)?;
         Ok(fields)
     }
 
@@ -80,7 +84,7 @@ impl Manifest {
         audio.map(|audio| self.rebase(audio, folder)).transpose()
     }
 
-    fn rebase<'a>(&self, path: Cow<'a, str>, folder: Option<&Path>) -> Result<Cow<'a, str>> {
+    pub(crate) fn rebase<'a>(&self, path: Cow<'a, str>, folder: Option<&Path>) -> Result<Cow<'a, str>> {
         let roots = &self.origin.roots;
         if let Some(line) = paths::command(&path) {
             return Ok(anchor_command(line, command_folder(roots, line))?.into());
@@ -121,7 +125,7 @@ impl Manifest {
 }
 
 /// The `path` of `path:offset[ranges]`.
-fn archive_of(features: &str) -> &str {
+pub(crate) fn archive_of(features: &str) -> &str {
     let place =
         features.strip_suffix(']').and_then(|rest| rest.rsplit_once('[')).map_or(features, |cut| cut.0);
     paths::split_offset(place).0

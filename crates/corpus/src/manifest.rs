@@ -50,6 +50,8 @@ pub(crate) struct Derived {
     pub table_fingerprint: Arc<OnceLock<u64>>,
     /// Whether every row is known to have its rate and length.
     pub probed: OnceLock<bool>,
+    /// The custom fields that name files.
+    pub file_fields: OnceLock<Vec<String>>,
 }
 
 impl Manifest {

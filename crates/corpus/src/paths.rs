@@ -20,6 +20,8 @@ pub(crate) struct Roots {
     pub folder: PathBuf,
     /// The working folder, for formats whose tools start paths there.
     pub working: Option<PathBuf>,
+    /// For the paths of custom fields, which are expanded only when they are used.
+    pub variables: BTreeMap<String, String>,
     working_entries: OnceLock<HashSet<OsString>>,
 }
 
@@ -88,6 +90,11 @@ impl Roots {
             let message = format!("{path} could mean {} or {}", near.display(), far.display());
             Err(Error::malformed(message).with_remedy("say where paths start with --audio-root"))
         }
+    }
+
+    /// `path` with its variables replaced.
+    pub fn expand<'a>(&self, path: Cow<'a, str>) -> Result<Cow<'a, str>> {
+        expand(path, &self.variables, |path| self.resolve(path).is_ok_and(|path| path.exists()))
     }
 
     /// One listing of the working folder spares most manifests a system call per row.

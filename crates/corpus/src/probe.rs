@@ -79,15 +79,16 @@ impl Manifest {
             faults.push((row as u32, fault));
             Ok(())
         })?;
+        faults.sort_by_key(|(row, _)| *row);
         Ok((probed, faults))
     }
 
     /// Whether every row with audio has its rate, and its times in samples.
     pub fn is_probed(&self) -> bool {
-        *self
-            .derived
-            .probed
-            .get_or_init(|| !(0..self.len()).any(|row| self.needs_header(row, Probe::Missing)))
+        *self.derived.probed.get_or_init(|| {
+            !(0..self.len()).any(|row| self.needs_header(row, Probe::Missing))
+                && self.unmeasured_mixes().is_empty()
+        })
     }
 
     /// Whether any row has a length and no start, and so may or may not be all of its file.
@@ -127,10 +128,11 @@ impl Manifest {
             }
             Err(fault) => on_fault(row, fault),
         })?;
-        let Some(mut table) = changed else { return Ok(self.clone()) };
+        let Some(mut table) = changed else { return self.clone().measure_mixes(context, on_fault) };
         sndfile::forget_if_settled(&mut table);
         table.freeze();
-        Ok(Self { table: Arc::new(table), derived: Arc::default(), ..self.clone() })
+        Self { table: Arc::new(table), derived: Arc::default(), ..self.clone() }
+            .measure_mixes(context, on_fault)
     }
 
     /// Gives `visit` the span or the fault of each row that `which` picks, in order.

@@ -83,6 +83,7 @@ pub fn read_as(
     let mut inputs = std::mem::take(&mut builder.inputs);
     let (table, rows, faults) = builder.finish()?;
     inputs.extend(table.files.iter().map(|(_, file)| file.clone()));
+    roots.variables = options.variables.clone();
     let origin = Origin {
         kind,
         inputs,

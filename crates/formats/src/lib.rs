@@ -16,5 +16,6 @@
 
 pub mod cmvn;
 pub mod kaldi;
+pub mod npy;
 pub mod speechbrain;
 pub mod torch;

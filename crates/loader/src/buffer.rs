@@ -50,14 +50,16 @@ impl Pool {
     pub fn take(&self, len: usize) -> Result<Buffer> {
         let mut pages = self.0.try_lock().ok().and_then(|mut idle| idle.pop()).unwrap_or_default();
         pages.at_least(len.max(1))?;
-        Ok(Buffer { pages, len, pool: Arc::downgrade(&self.0) })
+        Ok(Buffer { pages, heap: Vec::new(), len, pool: Arc::downgrade(&self.0) })
     }
 }
 
-/// A batch's inputs. The memory goes back to its loader when this is dropped.
-#[derive(Debug)]
+/// A batch's floats. The memory goes back to its loader when this is dropped.
+#[derive(Debug, Default)]
 pub struct Buffer {
     pages: Pages,
+    /// In place of the pages, for arrays so small that a process might keep a great many.
+    heap: Vec<f32>,
     len: usize,
     pool: Weak<Idle>,
 }
@@ -68,17 +70,23 @@ impl Buffer {
     }
 }
 
+impl From<Vec<f32>> for Buffer {
+    fn from(heap: Vec<f32>) -> Self {
+        Self { pages: Pages::default(), len: heap.len(), heap, pool: Weak::new() }
+    }
+}
+
 impl Deref for Buffer {
     type Target = [f32];
 
     fn deref(&self) -> &[f32] {
-        &self.pages.values()[..self.len]
+        &(if self.heap.is_empty() { self.pages.values() } else { &self.heap })[..self.len]
     }
 }
 
 impl DerefMut for Buffer {
     fn deref_mut(&mut self) -> &mut [f32] {
-        &mut self.pages.values_mut()[..self.len]
+        &mut (if self.heap.is_empty() { self.pages.values_mut() } else { &mut self.heap })[..self.len]
     }
 }
 

@@ -2,7 +2,8 @@
 //!
 //! An epoch is planned from lengths alone, so its batches do not depend on the number of ranks or
 //! threads, its length is known, and a checkpoint is a cursor. [`Loader`] batches speech and
-//! [`TextLoader`] lines of text; both are [`Epochs`].
+//! [`TextLoader`] lines of text; both are [`Epochs`]. A batch of speech is named arrays, each of which
+//! a [`Stream`] makes from the batch's [`Example`]s.
 //!
 //! ```no_run
 //! use voxmill_base::Context;
@@ -17,22 +18,39 @@
 //! # Ok::<(), voxmill_base::Error>(())
 //! ```
 
+mod array;
+mod batch;
 mod buffer;
+mod example;
 mod plan;
+mod reads;
 mod run;
 mod selection;
+mod slot;
+mod source;
 mod speech;
 mod stored_features;
+mod streams;
 mod text;
+mod timing;
 mod tokens;
 mod waveforms;
 
+pub use array::{Array, Elements, Fill, Layout, Side};
+pub use batch::Batch;
 pub use buffer::Buffer;
+pub use example::{Example, Span};
 pub use plan::Padding;
 pub use run::{Batcher, Epochs, Placement, Skip, Stages, State, Stats, Turn};
-pub use speech::{Batch, FEATURES_DESCRIPTION, Features, Hooks, Loader, LoaderOptions, OnError, Transform};
+pub use slot::Slot;
+pub use speech::{Hooks, Loader, LoaderOptions, OnError, Transform};
 pub use stored_features::FeaturesDescription;
+pub use streams::{
+    AudioNeed, AudioOptions, Channels, ClassOptions, Features, Needs, Output, Scratch, Stream, StreamOptions,
+    TokensOptions, ValuesOptions,
+};
 pub use text::{TextBatch, TextLoader, TextLoaderOptions, TextSource};
+pub use timing::{Period, Short};
 pub use tokens::Padded;
 pub use voxmill_labels::Encode;
 pub use waveforms::{Clip, Waveforms};

@@ -15,10 +15,6 @@ pub struct Padded {
 }
 
 impl Padded {
-    pub(crate) fn new(rows: &Ragged<i32>) -> Self {
-        Self::between(None, rows, None)
-    }
-
     /// The inputs and the targets of next-token prediction: `bos` before each row, and `eos` after.
     pub(crate) fn shifted(rows: &Ragged<i32>, (bos, eos): (i32, i32)) -> (Self, Self) {
         (Self::between(Some(bos), rows, None), Self::between(None, rows, Some(eos)))

@@ -1,4 +1,6 @@
-//! From manifest rows to mono samples at one rate.
+//! From manifest rows to samples.
+
+use std::path::PathBuf;
 
 use voxmill_audio::{Decoder, Request};
 use voxmill_base::{Result, Samples};
@@ -6,6 +8,7 @@ use voxmill_corpus::Manifest;
 use voxmill_dsp::{Quality, Resampler};
 use voxmill_store::{Bytes, Fetcher, Location};
 
+use crate::Channels;
 use crate::buffer::Pages;
 use crate::run::{Stages, timed};
 
@@ -19,81 +22,96 @@ pub struct Clip {
     request: Request,
     rate: u32,
     len: usize,
+    /// Whether all channels are wanted, and not one or their mean.
+    is_multichannel: bool,
 }
 
 impl Clip {
     /// A row of a probed manifest.
     pub fn of_row(manifest: &Manifest, row: usize) -> Result<Self> {
         let (rate, len) = (manifest.sample_rates()[row], manifest.num_samples()[row] as usize);
-        Ok(Self { request: manifest.request(row)?, rate, len })
+        Ok(Self { request: manifest.request(row)?, rate, len, is_multichannel: false })
     }
 
-    /// A random part, as long as `len` samples at `rate` or a little longer; all, if it is shorter.
-    /// `draw(n)` is uniform below `n`.
-    pub(crate) fn part(mut self, len: usize, rate: u32, draw: impl FnOnce(u64) -> u64) -> Self {
-        let len = Resampler::converted_len(len as u64, rate, self.rate);
-        if let Some(spare @ 1..) = (self.len as u64).checked_sub(len) {
-            self.request.start.0 += draw(spare + 1);
+    /// What it has of the `len` samples from its own sample `first`.
+    pub(crate) fn range(mut self, first: u64, len: u64) -> Self {
+        let len = len.min((self.len as u64).saturating_sub(first));
+        if len < self.len as u64 {
+            self.request.start.0 += if len > 0 { first } else { 0 };
             (self.request.len, self.request.whole, self.len) = (Some(Samples(len)), false, len as usize);
         }
         self
     }
 
-    /// Reads the first channel where the manifest names none, not the mean of all.
-    pub(crate) fn unmixed(mut self) -> Self {
-        self.request.channel.get_or_insert(0);
+    /// A random part, as long as `len` samples at `rate` or a little longer; all, if it is shorter.
+    /// `draw(n)` is uniform below `n`.
+    pub(crate) fn random_part(self, len: usize, rate: u32, draw: impl FnOnce(u64) -> u64) -> Self {
+        let len = Resampler::converted_len(len as u64, rate, self.rate);
+        match (self.len as u64).checked_sub(len) {
+            Some(spare @ 1..) => self.range(draw(spare + 1), len),
+            _ => self,
+        }
+    }
+
+    pub(crate) fn of_channels(mut self, channels: Channels) -> Self {
+        match channels {
+            Channels::Mean => {}
+            Channels::All => (self.request.channel, self.is_multichannel) = (None, true),
+            Channels::One(channel) => self.request.channel = Some(channel),
+        }
         self
+    }
+
+    /// The one channel that is read, if not all or their mean.
+    pub(crate) fn channel(&self) -> Option<u16> {
+        self.request.channel
+    }
+
+    pub(crate) fn rate(&self) -> u32 {
+        self.rate
+    }
+
+    pub(crate) fn name(&self) -> PathBuf {
+        self.request.location.name().into_owned()
     }
 }
 
-/// Decodes and resamples clips through reused scratch space. Keep one per thread.
-pub struct Waveforms {
-    sample_rate: u32,
-    quality: Quality,
+/// Decodes clips, at their own rates, through reused scratch space.
+pub(crate) struct ClipDecoder {
     decoder: Decoder,
     decoded: Pages,
-    resampled: Pages,
     seconds: Stages,
 }
 
-impl Waveforms {
-    /// Delivers audio at `sample_rate`.
-    pub fn new(sample_rate: u32, quality: Quality) -> Result<Self> {
-        let (decoded, resampled) = Default::default();
-        Ok(Self {
-            sample_rate,
-            quality,
-            decoder: Decoder::new()?,
-            decoded,
-            resampled,
-            seconds: Stages::default(),
-        })
+impl ClipDecoder {
+    pub fn new() -> Result<Self> {
+        Ok(Self { decoder: Decoder::new()?, decoded: Pages::default(), seconds: Stages::default() })
     }
 
-    /// Calls `each` with every clip's index and its samples or its fault, in order, until it fails.
-    ///
-    /// Audio whose stated length overruns its file within the tolerance comes that much shorter.
+    /// Calls `each` with every clip's index, and its `[sample][channel]` with the number of channels
+    /// or its fault, in order, until it fails. `fetcher` is of the clips' locations, if one has been begun.
     pub fn for_each(
         &mut self,
         clips: &[Clip],
-        each: impl FnMut(usize, Result<&mut [f32]>) -> Result<()>,
-    ) -> Result<()> {
-        self.for_each_fetched(clips, None, each)
-    }
-
-    /// As [`Waveforms::for_each`], given a fetcher of the clips' locations if one has been begun.
-    pub(crate) fn for_each_fetched(
-        &mut self,
-        clips: &[Clip],
         fetcher: Option<Fetcher>,
-        mut each: impl FnMut(usize, Result<&mut [f32]>) -> Result<()>,
+        mut each: impl FnMut(usize, Result<(&mut [f32], usize)>) -> Result<()>,
     ) -> Result<()> {
         let locations = clips.iter().map(|clip| clip.request.location.clone());
         let mut fetcher = fetcher.unwrap_or_else(|| Fetcher::new(locations));
         let mut next = 0;
         while next < clips.len() {
+            if clips[next].is_multichannel {
+                let location = timed(&mut self.seconds.read, || fetcher.next().expect("it has each clip"));
+                let request = location.map(|location| Request { location, ..clips[next].request });
+                match timed(&mut self.seconds.decode, || self.decoder.decode_channels(&request?)) {
+                    Ok((mut samples, channels)) => each(next, Ok((&mut samples, channels)))?,
+                    Err(error) => each(next, Err(error))?,
+                }
+                next += 1;
+                continue;
+            }
             let (mut end, mut total) = (next, 0);
-            while end < clips.len() && total < GROUP_SAMPLES {
+            while end < clips.len() && total < GROUP_SAMPLES && !clips[end].is_multichannel {
                 (end, total) = (end + 1, total + clips[end].len);
             }
             let mut rest = self.decoded.at_least(total)?;
@@ -104,27 +122,19 @@ impl Waveforms {
             let results =
                 decode(&mut self.decoder, &clips[next..end], &mut fetcher, &mut outs, &mut self.seconds);
             for ((index, out), result) in (next..end).zip(outs).zip(results) {
-                let (from, to) = (clips[index].rate, self.sample_rate);
-                let samples = timed(&mut self.seconds.resample, || {
-                    convert(&mut out[..result?], (from, to), self.quality, &mut self.resampled)
-                });
-                each(index, samples)?;
+                each(index, result.map(|len| (&mut out[..len], 1)))?;
             }
             next = end;
         }
         Ok(())
     }
 
-    pub(crate) fn sample_rate(&self) -> u32 {
-        self.sample_rate
-    }
-
     /// Adds the time spent since the last call to `seconds`.
-    pub(crate) fn report(&mut self, seconds: &mut Stages) {
-        let spent = std::mem::take(&mut self.seconds);
-        seconds.read += spent.read;
-        seconds.decode += spent.decode;
-        seconds.resample += spent.resample;
+    pub fn report(&mut self, seconds: &mut Stages) {
+        let (spent, fetching) =
+            (std::mem::take(&mut self.seconds), self.decoder.take_fetch_time().as_secs_f64());
+        seconds.read += spent.read + fetching;
+        seconds.decode += spent.decode - fetching;
     }
 }
 
@@ -147,10 +157,39 @@ fn decode(
         timed(&mut seconds.read, || clips.iter().zip(fetcher).enumerate().map(request).collect());
     let mut results = timed(&mut seconds.decode, || decoder.decode(&requests, outs));
     failures.into_iter().for_each(|(index, error)| results[index] = Err(error));
-    let fetching = decoder.take_fetch_time().as_secs_f64();
-    seconds.read += fetching;
-    seconds.decode -= fetching;
     results
+}
+
+/// Decodes clips as one channel at one rate. Keep one per thread.
+pub struct Waveforms {
+    sample_rate: u32,
+    quality: Quality,
+    decoder: ClipDecoder,
+    resampled: Pages,
+}
+
+impl Waveforms {
+    /// Delivers audio at `sample_rate`.
+    pub fn new(sample_rate: u32, quality: Quality) -> Result<Self> {
+        Ok(Self { sample_rate, quality, decoder: ClipDecoder::new()?, resampled: Pages::default() })
+    }
+
+    /// Calls `each` with every clip's index and its samples or its fault, in order, until it fails.
+    ///
+    /// Audio whose stated length overruns its file within the tolerance comes that much shorter.
+    pub fn for_each(
+        &mut self,
+        clips: &[Clip],
+        mut each: impl FnMut(usize, Result<&mut [f32]>) -> Result<()>,
+    ) -> Result<()> {
+        self.decoder.for_each(clips, None, |index, decoded| {
+            let rates = (clips[index].rate, self.sample_rate);
+            each(
+                index,
+                decoded.and_then(|(samples, _)| convert(samples, rates, self.quality, &mut self.resampled)),
+            )
+        })
+    }
 }
 
 /// `samples` at another rate, in `scratch`; themselves if the rates are equal.

@@ -16,11 +16,16 @@ pub struct Children {
 }
 
 impl Children {
-    /// Adds the next row's children.
-    pub fn push<'a>(&mut self, children: impl IntoIterator<Item = Row<'a>>) -> Result<()> {
-        children.into_iter().try_for_each(|mut child| self.table.push(&mut child, 0))?;
+    /// Adds the children of the next row, which its file has at `line`.
+    pub fn push<'a>(&mut self, children: impl IntoIterator<Item = Row<'a>>, line: u64) -> Result<()> {
+        children.into_iter().try_for_each(|mut child| self.table.push(&mut child, line))?;
         self.ends.push(self.table.len);
         Ok(())
+    }
+
+    /// The row that has `child`.
+    pub fn parent(&self, child: usize) -> usize {
+        self.ends.partition_point(|&end| end <= child)
     }
 
     /// Where the children of `row` are in [`Children::table`]. Rows past the last one added have none.

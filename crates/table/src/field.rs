@@ -37,6 +37,12 @@ impl Field {
         self.cells.raw(self.place(row))
     }
 
+    /// Each row that has a value, with the value.
+    pub fn values(&self) -> impl Iterator<Item = (usize, Value<'_>)> {
+        let row_of = |cell: usize| self.rows.get(cell).map_or(cell, |row| *row as usize);
+        (0..self.cells.kinds.len()).filter_map(move |cell| Some((row_of(cell), self.cells.value(cell)?)))
+    }
+
     /// The row after the last that has a value.
     #[inline]
     pub(crate) fn end(&self) -> usize {

@@ -205,6 +205,7 @@ impl<'a> Row<'a> {
         if self.audio.as_deref().is_none_or(str::is_empty)
             && self.features.is_none()
             && self.embedded.is_none()
+            && self.get("tracks").is_none_or(|tracks| tracks.is_null() || tracks.as_str().is_empty())
         {
             return Err(
                 Error::malformed("the row names no audio").with_remedy("give it a path, or remove it")

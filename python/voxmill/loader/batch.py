@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any, TypeVar
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, TypedDict, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._tensors import like, to_numpy
 
 Self = TypeVar("Self", bound="Arrays")
 
 
-def _mask(lengths: Any, padded: Any) -> Any:
-    return like(padded, np.arange(padded.shape[1]) < to_numpy(lengths)[:, None])
+def _mask(lengths: Any, padded: Any, axis: int = 1, left: bool = False) -> Any:
+    positions = np.arange(padded.shape[axis])
+    return like(padded, (positions[::-1] if left else positions) < to_numpy(lengths)[:, None])
 
 
 def _relative(lengths: Any, padded: Any) -> Any:
@@ -29,6 +32,11 @@ class Arrays:
     #: int64 `(B,)`: which of the loader's sources each row is from.
     sources: Any
     inputs: Any
+
+    @classmethod
+    def from_native(cls: type[Self], parts: dict[str, Any]) -> Self:
+        """The batch of what the native loader gave."""
+        return cls(**parts)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -68,14 +76,52 @@ class Arrays:
         return self.map(lambda array: torch.as_tensor(array).pin_memory())
 
 
+#: The arrays of plain speech recognition, by their names as streams. They are attributes too.
+_ATTRIBUTES = {
+    "inputs": "inputs",
+    "inputs_lengths": "input_lengths",
+    "tokens": "tokens",
+    "tokens_lengths": "token_lengths",
+    "tokens_bos": "tokens_bos",
+    "tokens_eos": "tokens_eos",
+    "alignments": "alignments",
+}
+
+
+class Segment(TypedDict):
+    """A stretch of speech, in seconds from the start of its row as that is heard."""
+
+    id: str
+    offset: float
+    duration: float
+    text: str | None
+    speaker: str | None
+
+
 @dataclasses.dataclass(eq=False)
 class Batch(Arrays):
-    """Utterances: `inputs` is float32 `(B, T, bins)` or `(B, N)`, and all other arrays are int64."""
+    """Rows of speech, as named arrays: `batch["x"]` is the stream `x`, and `model(**batch)` passes all.
+
+    Without named streams, `inputs` is float32 `(B, T, bins)` or `(B, N)`, and tokens are int64.
+    """
 
     texts: list[str | None]
-    input_lengths: Any
-    #: For each name in the loader's `fields`, a value for each utterance.
+    #: For each name in the loader's `fields`, a value for each row.
     fields: dict[str, list[Any]]
+    #: Where each row starts in its recording, in seconds, with any crop. Always NumPy's.
+    offsets: NDArray[np.float64]
+    #: How much faster each row is played. Always NumPy's.
+    speeds: NDArray[np.float64]
+    #: The rate of the first stream of audio; `None` if there is none.
+    sample_rate: int | None
+    segments_json: str = dataclasses.field(repr=False)
+    #: The names of the streams' arrays.
+    names: tuple[str, ...]
+    #: For each stream with lengths, the axis that is padded, and whether on the left.
+    padding: dict[str, tuple[int, bool]] = dataclasses.field(repr=False)
+    #: The arrays that are not among the attributes below.
+    streams: dict[str, Any]
+    input_lengths: Any = None
     #: `(B, U)`; `None` without a tokenizer.
     tokens: Any = None
     token_lengths: Any = None
@@ -85,15 +131,64 @@ class Batch(Arrays):
     #: `(B, T)`, given `alignments`.
     alignments: Any = None
 
+    @classmethod
+    def from_native(cls, parts: dict[str, Any]) -> Batch:
+        streams = parts["streams"]
+        names = tuple(streams)
+        attributes = {attribute: streams.pop(name, None) for name, attribute in _ATTRIBUTES.items()}
+        return cls(names=names, **attributes, **parts)
+
+    def keys(self) -> tuple[str, ...]:
+        """The names of the streams' arrays."""
+        return self.names
+
+    def items(self) -> list[tuple[str, Any]]:
+        """Each of the streams' arrays, with its name."""
+        return [(name, self[name]) for name in self.names]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __getitem__(self, name: str) -> Any:
+        """A stream's array, or any array that is an attribute."""
+        if name in self.streams:
+            return self.streams[name]
+        array = vars(self).get(_ATTRIBUTES.get(name, name))
+        if not hasattr(array, "shape"):
+            raise KeyError(f"the batch has no array {name!r}; it has {', '.join(self.names)}")
+        return array
+
+    def map(self, change: Callable[[Any], Any]) -> Batch:
+        """A batch with `change` applied to every array but `offsets` and `speeds`."""
+        present = (name for name in ("sources", *_ATTRIBUTES.values()) if getattr(self, name) is not None)
+        streams = {name: change(array) for name, array in self.streams.items()}
+        return dataclasses.replace(
+            self, streams=streams, **{name: change(getattr(self, name)) for name in present}
+        )
+
+    def mask(self, name: str) -> Any:
+        """bool `(B, positions)`: true where the stream is not padding."""
+        if name not in self.padding:
+            raise KeyError(f"no stream {name!r} is padded; these are: {', '.join(self.padding)}")
+        return _mask(self[f"{name}_lengths"], self[name], *self.padding[name])
+
+    @functools.cached_property
+    def segments(self) -> list[list[Segment]]:
+        """Each row's segments, as they are heard. One that a crop cuts is clipped, and has no text."""
+        import json
+
+        segments: list[list[Segment]] = json.loads(self.segments_json)
+        return segments
+
     @property
     def input_mask(self) -> Any:
         """bool `(B, T)`: true where the inputs are not padding."""
-        return _mask(self.input_lengths, self.inputs)
+        return self.mask("inputs")
 
     @property
     def token_mask(self) -> Any:
         """bool `(B, U)`: true where the tokens are not padding."""
-        return _mask(self.token_lengths, self.tokens)
+        return self.mask("tokens")
 
     @property
     def relative_input_lengths(self) -> Any:

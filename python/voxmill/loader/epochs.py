@@ -61,7 +61,7 @@ class Epochs(Generic[B]):
         self._board.post(self._native.start())
 
     def _wrap(self, arrays: dict[str, Any]) -> B:
-        batch = self._batch_type(**arrays).map(self._convert)
+        batch = self._batch_type.from_native(arrays).map(self._convert)
         return batch.pin_memory() if self._pin and not workers.turn() else batch
 
     def __iter__(self) -> Iterator[B]:

@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from .._native import loader as native
-from ..dsp import Extractor
+from ..errors import OptionError
+from ..streams import Stream, split_objects
 from .batch import Batch, TextBatch
 from .epochs import Epochs
 
 if TYPE_CHECKING:
-    from .. import Manifest, Tokenizer
+    from .. import Manifest
+    from ..dsp import Extractor
+    from ..streams import AnyTokenizer, Transform
 
     Source = str | os.PathLike[str] | Manifest
-    AnyTokenizer = Tokenizer | str | os.PathLike[str] | Callable[[str], Sequence[int]]
-    Transform = Callable[[NDArray[np.float32], np.random.Generator], ArrayLike]
     Framework = Literal["numpy", "torch", "paddle", "jax"]
 
 
@@ -30,8 +30,17 @@ def _listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
 
 
-def _transform(function: Transform, samples: NDArray[np.float32], seed: int) -> NDArray[np.float32]:
-    return np.require(function(samples, np.random.default_rng(seed)), np.float32, ["C", "A"])
+def _split_streams(streams: Mapping[str, Stream]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The streams' options and their objects, each by name."""
+    if not (
+        isinstance(streams, Mapping) and streams and all(isinstance(one, Stream) for one in streams.values())
+    ):
+        raise OptionError(
+            f'streams is {streams!r}; give a dict such as {{"clean": voxmill.streams.Audio("clean")}}'
+        )
+    parts = {name: (stream.kind, *split_objects(stream.options)) for name, stream in streams.items()}
+    options = {name: {kind: own} for name, (kind, own, _) in parts.items()}
+    return options, {name: objects for name, (_, _, objects) in parts.items()}
 
 
 # Module-level, so that a pickled loader can be built again from its arguments.
@@ -59,7 +68,8 @@ class Loader(Epochs[Batch]):
         *,
         split: str | Sequence[str] | None = None,
         tokenizer: AnyTokenizer | None = None,
-        features: Literal["fbank", "mfcc", "waveform", "stored"] | Extractor = "fbank",
+        streams: Mapping[str, Stream] | None = None,
+        features: str | Extractor = "fbank",
         speed: Sequence[float] | None = None,
         spec_augment: bool | dict[str, float] = False,
         fields: str | Sequence[str] | None = None,
@@ -73,13 +83,16 @@ class Loader(Epochs[Batch]):
     ) -> None:
         options |= {"split": _listed(split), "speed": _listed(speed), "fields": _listed(fields)}
         options |= {"features": features, "spec_augment": spec_augment}
-        if isinstance(features, Extractor):
-            options |= {"features": features.options["kind"], "feature_options": features.options}
-        if isinstance(spec_augment, dict):
-            options |= {"spec_augment": True, "spec_augment_options": spec_augment}
-        hook = partial(_transform, transform) if transform else None
-        build = partial(_of_speech, _listed(source), tokenizer, hook, threads, **options)
+        options, objects = split_objects(options | {"tokenizer": tokenizer, "transform": transform})
+        if streams is not None:
+            options["streams"], objects["streams"] = _split_streams(streams)
+        build = partial(_of_speech, _listed(source), objects, threads, **options)
         super().__init__(build, rank, world_size, framework, pin_memory)
+
+    @property
+    def classes(self) -> dict[str, list[Any]]:
+        """The classes of each `Class` stream, in the order of their ids."""
+        return self._native.classes()
 
 
 class TextLoader(Epochs[TextBatch]):
@@ -104,5 +117,6 @@ class TextLoader(Epochs[TextBatch]):
         pin_memory: bool = False,
         **options: Any,
     ) -> None:
-        build = partial(_of_text, _listed(source), tokenizer, threads, split=_listed(split), **options)
+        _, objects = split_objects({"tokenizer": tokenizer})
+        build = partial(_of_text, _listed(source), objects, threads, split=_listed(split), **options)
         super().__init__(build, rank, world_size, framework, pin_memory)

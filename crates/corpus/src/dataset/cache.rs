@@ -1,17 +1,21 @@
 //! Files that are worked out from a dataset: built once, under a lock, and mapped by every process.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{BufWriter, Seek, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, thread};
 
-use arrow_buffer::Buffer;
+use arrow_buffer::{Buffer, MutableBuffer};
 use voxmill_base::{Context, Error, ErrorKind, Result, ResultExt};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 /// The folder of a dataset that holds caches and unfinished work.
 pub const PRIVATE: &str = ".voxmill";
+
+/// A cache of up to this many bytes is read and checked, so nothing that then happens to its file
+/// matters. A larger one is mapped, so that it opens at once and processes share its pages.
+const LARGEST_READ: u64 = 16 << 20;
 
 /// Fills a cache file.
 pub(crate) type Build<'a> = &'a dyn Fn(&mut dyn Write) -> Result<()>;
@@ -35,7 +39,7 @@ pub(crate) fn open_or_build<T>(
 ) -> Result<T> {
     let find = |folder: &PathBuf| {
         let path = folder.join(name);
-        open(map(&path)?, Some(&path))
+        open(load(&path, false)?, Some(&path))
     };
     if let Some(found) = folders.iter().find_map(find) {
         return Ok(found);
@@ -68,25 +72,62 @@ pub(crate) fn open_or_build<T>(
         .ok_or_else(|| Error::malformed("changed while it was being read"))
 }
 
-/// A cache file ends with its own length, which a copy that was cut short does not.
-fn write(path: &Path, build: Build<'_>) -> Result<()> {
-    let mut file = BufWriter::with_capacity(1 << 18, File::create(path).in_file(path)?);
-    build(&mut file).in_file(path)?;
-    let len = file.stream_position().in_file(path)?;
-    file.write_all(&len.to_le_bytes()).and_then(|()| file.flush()).in_file(path)?;
-    file.get_ref().sync_data().in_file(path)
+/// Passes bytes on, and counts and hashes them.
+struct Hashing {
+    file: File,
+    hasher: Xxh3,
+    len: u64,
 }
 
-fn map(path: &Path) -> Option<Buffer> {
-    let buffer = Buffer::from(map_file(&File::open(path).ok()?).ok()?);
-    let (contents, len) = buffer.split_last_chunk()?;
-    (u64::from_le_bytes(*len) == contents.len() as u64).then(|| buffer.slice_with_length(0, contents.len()))
+impl Write for Hashing {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let written = self.file.write(bytes)?;
+        self.hasher.update(&bytes[..written]);
+        self.len += written as u64;
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+}
+
+/// A cache file ends with the hash and the length of its contents, 8 bytes each.
+fn write(path: &Path, build: Build<'_>) -> Result<()> {
+    let file = File::create(path).in_file(path)?;
+    let mut out = BufWriter::with_capacity(1 << 18, Hashing { file, hasher: Xxh3::new(), len: 0 });
+    build(&mut out).in_file(path)?;
+    let Hashing { mut file, hasher, len } =
+        out.into_inner().map_err(|error| error.into_error()).in_file(path)?;
+    let trailer = [hasher.digest(), len].map(u64::to_le_bytes).concat();
+    file.write_all(&trailer).and_then(|()| file.sync_data()).in_file(path)
+}
+
+/// The contents of a cache file, unless it is cut short or damaged. Damage inside a large one is
+/// looked for only if `check_all`.
+pub(crate) fn load(path: &Path, check_all: bool) -> Option<Buffer> {
+    let mut file = File::open(path).ok()?;
+    let size = file.metadata().ok()?.len();
+    let buffer: Buffer = if size <= LARGEST_READ {
+        let mut bytes = MutableBuffer::from_len_zeroed(size as usize);
+        file.read_exact(&mut bytes).ok()?;
+        bytes.into()
+    } else {
+        map_file(&file).ok()?.into()
+    };
+    let (rest, len) = buffer.split_last_chunk()?;
+    let (contents, hash) = rest.split_last_chunk()?;
+    let is_whole = u64::from_le_bytes(*len) == contents.len() as u64;
+    let is_unchecked = size > LARGEST_READ && !check_all;
+    (is_whole && (is_unchecked || u64::from_le_bytes(*hash) == xxh3_64(contents)))
+        .then(|| buffer.slice_with_length(0, contents.len()))
 }
 
 #[expect(unsafe_code, reason = "sharing pages between processes takes a mapping")]
 pub(crate) fn map_file(file: &File) -> std::io::Result<bytes::Bytes> {
-    // SAFETY: voxmill's own files are replaced by rename, never cut short. Anyone else's is mapped
-    // only while it is read, and like any input must not be changed meanwhile.
+    // SAFETY: voxmill never writes to a cache that is in place. A dataset's caches are named by their
+    // contents, so those of another dataset that is copied over it are other files. Anyone else's file
+    // is mapped only while it is read, and like any input must not be changed meanwhile.
     unsafe { memmap2::Mmap::map(file) }.map(bytes::Bytes::from_owner)
 }
 

@@ -7,8 +7,8 @@ mod labels;
 mod staging;
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Write};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -19,6 +19,7 @@ use voxmill_base::output::Folder;
 use voxmill_base::{Context, Error, Result, ResultExt, text_file};
 use xxhash_rust::xxh3::Xxh3;
 
+use self::index::Index;
 pub use self::labels::StoredLabels;
 pub use self::staging::Staging;
 use crate::manifest::Origin;
@@ -149,12 +150,11 @@ pub(crate) fn read(
         return parse(collect_faults);
     }
     let folders = dataset.cache_folders()?;
-    let build = |out: &mut dyn Write| {
-        let (stamp, hash) = (index::stamp(&path)?, hash_file(&path)?);
+    let build = |hash: &str| {
         // Rows added by hand get their lengths once. Faults are left for whoever needs the lengths.
         let mut manifest = parse(false)?.0.probe_where_possible(Probe::Missing, context)?.0;
         let Description { whole_files, files, .. } = &dataset.description;
-        if *whole_files && files.get(Dataset::MANIFEST) == Some(&hash) {
+        if *whole_files && files.get(Dataset::MANIFEST).is_some_and(|written| written == hash) {
             let table = Arc::make_mut(&mut manifest.table);
             for at in 0..table.len {
                 if table.extent(at) == Extent::Prefix {
@@ -163,17 +163,17 @@ pub(crate) fn read(
             }
             table.freeze();
         }
-        remove_caches(&folders, manifest.fingerprint());
-        index::write(&manifest, stamp, hash, out)
+        let (fingerprint, probed) = (manifest.fingerprint(), manifest.is_probed());
+        Ok(Index { table: Arc::unwrap_or_clone(manifest.table), fingerprint, probed })
     };
-    let open = |buffer, index_path: Option<&Path>| index::open(&buffer, index_path, &path);
-    let (table, header) = match cache::open_or_build(&folders, index::NAME, context, open, &build) {
-        Err(_) if collect_faults => return parse(true),
-        opened => opened.in_file(&path)?,
-    };
+    let Index { table, fingerprint, probed } =
+        match index::open_or_build(&path, &folders, collect_faults, context, build) {
+            Err(_) if collect_faults => return parse(true),
+            opened => opened.in_file(&path)?,
+        };
     let manifest = place(Manifest::new(table, None, origin(&dataset, Roots::default(), options)))?;
-    manifest.derived.table_fingerprint.get_or_init(|| header.fingerprint);
-    manifest.derived.probed.get_or_init(|| header.probed);
+    manifest.derived.table_fingerprint.get_or_init(|| fingerprint);
+    manifest.derived.probed.get_or_init(|| probed);
     Ok((manifest, Vec::new()))
 }
 
@@ -215,18 +215,6 @@ fn place(
     }
     manifest.origin = origin(dataset, roots, options);
     Ok(manifest)
-}
-
-/// Removes the caches of earlier states of the manifest. Processes that have them mapped keep them.
-fn remove_caches(folders: &[PathBuf], current: u64) {
-    let entries = folders.iter().filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
-    for entry in entries {
-        let name = entry.file_name().to_string_lossy().into_owned();
-        if name.starts_with("cache-") && !name.starts_with(&format!("cache-{current:016x}")) {
-            // One that stays is only wasted room.
-            let _: io::Result<()> = fs::remove_file(entry.path());
-        }
-    }
 }
 
 impl Manifest {

@@ -199,7 +199,8 @@ impl Dialect {
             let error = Error::lookup(format!("there is no column {column:?}"));
             return Err(error.with_remedy(format!("give --column one of {}", found())));
         }
-        if !roles.contains(&Some(Role::Audio)) && !roles.contains(&Some(Role::Features)) {
+        let has_tracks = names.iter().any(|name| name.as_ref() == crate::TRACKS);
+        if !roles.contains(&Some(Role::Audio)) && !roles.contains(&Some(Role::Features)) && !has_tracks {
             let error = Error::lookup(format!("no audio column among {}", found()));
             return Err(error.with_remedy("name it with --column audio=NAME"));
         }

@@ -63,7 +63,11 @@ fn dialect(kind: SourceKind, head: &Head, options: &ReadOptions) -> &'static Dia
     match kind {
         SourceKind::Nemo => &NEMO,
         SourceKind::Paddle => &PADDLE,
-        SourceKind::Jsonl if head.shape != Shape::Keyed && (own || head.has("features")) => &JSON_LINES,
+        SourceKind::Jsonl
+            if head.shape != Shape::Keyed && (own || head.has("features") || head.has(crate::TRACKS)) =>
+        {
+            &JSON_LINES
+        }
         _ => &USUAL,
     }
 }

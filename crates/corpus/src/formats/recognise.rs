@@ -9,7 +9,7 @@ use voxmill_base::text_file::{gunzip, lines, trim};
 use voxmill_base::{Error, Result, ResultExt};
 
 use crate::fields::Dialect;
-use crate::{ReadOptions, SourceKind, json};
+use crate::{ReadOptions, SourceKind, TRACKS, json};
 
 const HEAD_BYTES: u64 = 1 << 18;
 const HEAD_RECORDS: usize = 100;
@@ -175,7 +175,9 @@ pub fn recognise(path: &Path, options: &ReadOptions) -> Result<SourceKind> {
         }
         _ if any(&["audio_filepath", "audio_filename"]) => Ok(SourceKind::Nemo),
         _ if any(&["feat", "feat_shape"]) || head.has("utt") && head.has("input") => Ok(SourceKind::Paddle),
-        _ if any(&["sources", "supervisions", "tracks", "storage_type"]) => Ok(SourceKind::Lhotse),
+        _ if any(&["sources", "supervisions", "storage_type"]) || head.has(TRACKS) && head.has("type") => {
+            Ok(SourceKind::Lhotse)
+        }
         _ if head.has("recording_id") && !any(&["wav", "path", "file"]) => Ok(SourceKind::Lhotse),
         _ if head.has("mixed_wav") && head.has("delays") => {
             refuse("a LibriSpeechMix list of mixtures", "once they are mixed, pass --column audio=mixed_wav")

@@ -61,7 +61,8 @@ impl Size {
     }
 }
 
-/// The last part of each random stream's key. The numbers are part of [`VERSION`].
+/// The last part of the key of each of the loader's own draws. The numbers are part of [`VERSION`].
+/// Those from 5 to 11 are taken by the streams `inputs` and `tokens`.
 #[derive(Clone, Copy)]
 pub enum Purpose {
     Order = 0,
@@ -69,27 +70,29 @@ pub enum Purpose {
     Window = 2,
     Speed = 3,
     Crop = 4,
-    Reverb = 5,
-    Noise = 6,
-    Gain = 7,
-    Transform = 8,
-    Dither = 9,
-    SpecAugment = 10,
-    Sampling = 11,
 }
 
-/// A seed and an epoch: what every draw of that epoch starts from.
+/// A seed and an epoch: what every draw of that epoch starts from. The version of its plan goes with them.
 #[derive(Clone, Debug)]
-pub struct Draws(Rng);
+pub struct Draws(Rng, u32);
 
 impl Draws {
-    pub(crate) fn new(seed: u64, epoch: u64) -> Self {
-        Self(Rng::new(&[seed, epoch]))
+    pub(crate) fn new(seed: u64, epoch: u64, version: u32) -> Self {
+        Self(Rng::new(&[seed, epoch]), version)
+    }
+
+    #[inline]
+    pub(crate) fn of_item(&self, item: Item) -> Rng {
+        self.0.fork(u64::from(item.source) << 32 | u64::from(item.pass)).fork(item.row)
     }
 
     #[inline]
     pub(crate) fn of(&self, item: Item, purpose: Purpose) -> Rng {
-        self.0.fork(u64::from(item.source) << 32 | u64::from(item.pass)).fork(item.row).fork(purpose as u64)
+        self.of_item(item).fork(purpose as u64)
+    }
+
+    pub(crate) fn plan_version(&self) -> u32 {
+        self.1
     }
 }
 
@@ -150,7 +153,7 @@ impl Plan {
         context: &Context,
     ) -> Result<Self> {
         let items = recipe.mix.epoch(recipe.seed, epoch, recipe.run);
-        let (len, draws) = (recipe.mix.len(), Draws::new(recipe.seed, epoch));
+        let (len, draws) = (recipe.mix.len(), Draws::new(recipe.seed, epoch, version));
         let mut plan = Self {
             recipe: recipe.clone(),
             sizes,

@@ -117,6 +117,10 @@ impl<B: Batcher> Epochs<B> {
         Ok(self)
     }
 
+    pub(crate) fn batcher(&self) -> &B {
+        &self.batcher
+    }
+
     pub(crate) fn reading_ahead(self, read_ahead: Option<ReadAhead<B>>) -> Self {
         Self { read_ahead, ..self }
     }

@@ -1,38 +1,31 @@
-//! Batches of speech: what a [`Loader`] is built from.
+//! Batches of speech: opens a [`Loader`]'s sources and streams, and puts them together.
 
-mod augment;
-mod batch;
-mod inputs;
+mod identity;
 mod lengths;
-mod normalizer;
+mod make;
 mod options;
-mod source;
+mod setup;
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::path::Path;
+use std::sync::Arc;
 
-use serde_json::{Map, Value};
-use voxmill_base::{Context, Error, Result, ResultExt};
-use voxmill_corpus::{Manifest, ReadOptions};
-use voxmill_dsp::Extractor;
-use voxmill_dsp::augment::SpecAugment;
-use voxmill_formats::kaldi::read_alignments;
-use voxmill_labels::{Labels, Request, Units, sample_texts};
-use voxmill_text::Tokenizer;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use indexmap::IndexMap;
+use serde_json::Value;
+use voxmill_base::{Context, Error, Result};
+use voxmill_corpus::{MAIN_ROLE, Manifest, ReadOptions, TRACKS};
+use xxhash_rust::xxh3::xxh3_64;
 
-use self::augment::Augmenter;
-pub use self::batch::Batch;
-use self::lengths::Timing;
-pub use self::normalizer::FEATURES_DESCRIPTION;
-use self::normalizer::Normalizer;
-pub use self::options::{Features, Hooks, LoaderOptions, OnError, Transform};
-use self::source::Source;
-use crate::Epochs;
+pub use self::options::{Hooks, LoaderOptions, OnError, Transform};
+use self::setup::{INPUTS, TOKENS, Wanted};
 use crate::buffer::Pool;
-use crate::plan::{Mix, Recipe, WINDOW};
+use crate::plan::{Draws, Item, Mix, Recipe, WINDOW};
+use crate::reads::{self, Reads};
 use crate::selection::SplitChoice;
-use crate::tokens::hex;
+use crate::source::{Role, Source};
+use crate::streams::require_field;
+use crate::timing::{FULL_SPEED, Period, Timing};
+use crate::{Batcher, Epochs, Example, Features, Layout, Needs, Skip, Stream, StreamOptions};
 
 /// Shuffled, bucketed and padded batches of speech.
 pub type Loader = Epochs<Speech>;
@@ -41,32 +34,46 @@ pub type Loader = Epochs<Speech>;
 pub struct Speech {
     options: LoaderOptions,
     sources: Vec<Source>,
+    streams: Vec<Named>,
+    classes: IndexMap<String, Vec<Value>>,
     timing: Timing,
-    extractor: Option<Extractor>,
-    /// Values per frame; `None` for waveforms.
-    dim: Option<usize>,
-    augmenter: Augmenter,
-    normalizer: Option<Normalizer>,
-    spec_augment: Option<SpecAugment>,
-    bos_eos: Option<(i32, i32)>,
-    alignments: Option<Alignments>,
-    pool: Pool,
+    reads: Reads,
+    /// The length at the clock's rate that some stream pads every row to, and takes none over.
+    fixed_len: Option<u64>,
 }
 
-struct Alignments {
-    labels: HashMap<String, Vec<i32>>,
-    fingerprint: u64,
+/// A stream, with what the loader keeps for it.
+struct Named {
+    name: String,
+    stream: Arc<dyn Stream>,
+    needs: Needs,
+    /// Each with the memory of its earlier batches.
+    layouts: Vec<(Layout, Pool)>,
+    /// Its audio among [`Speech::reads`].
+    feed: Option<usize>,
+    /// What its draws are forked by. `inputs` and `tokens` have the example's own.
+    key: Option<u64>,
+}
+
+impl Named {
+    fn new(name: String, stream: Arc<dyn Stream>, reads: &mut Reads) -> Self {
+        let needs = stream.needs();
+        Self {
+            layouts: stream.layouts().into_iter().map(|layout| (layout, Pool::default())).collect(),
+            feed: needs.audio.as_ref().map(|need| reads.add(need)),
+            key: (name != INPUTS && name != TOKENS).then(|| xxh3_64(name.as_bytes())),
+            name,
+            stream,
+            needs,
+        }
+    }
 }
 
 impl Loader {
     /// A loader for one source, read with the default options.
     pub fn open(source: impl AsRef<Path>, options: &LoaderOptions, context: &Context) -> Result<Self> {
-        Self::new(
-            vec![Manifest::read(source, &ReadOptions::default(), context)?],
-            options,
-            Hooks::default(),
-            context,
-        )
+        let manifest = Manifest::read(source, &ReadOptions::default(), context)?;
+        Self::new(vec![manifest], options, Hooks::default(), context)
     }
 
     /// A loader that mixes `manifests`. It fails now if any utterance could not fit a batch.
@@ -76,67 +83,37 @@ impl Loader {
         hooks: Hooks,
         context: &Context,
     ) -> Result<Self> {
-        options.validate(&hooks)?;
-        if manifests.is_empty() {
-            return Err(Error::usage("give at least one source"));
-        }
-        let computed = matches!(options.features, Features::Fbank | Features::Mfcc);
-        let extractor = computed.then(|| Extractor::new(&options.extraction())).transpose()?;
-        let mut dim = extractor.as_ref().map(Extractor::dim);
-        let mut splits = SplitChoice::new(&options.split, manifests.len());
-        let (mut sources, mut skipped, skips) = (Vec::new(), Vec::new(), options.on_error == OnError::Skip);
-        for manifest in manifests {
-            let manifest = splits.select(manifest, context)?;
-            if let Some(name) = options.fields.iter().find(|name| !manifest.has_field(name)) {
-                let error = Error::lookup(format!("has no field {name:?}")).in_file(manifest.source());
-                return Err(error.with_remedy(format!(
-                    "it has {}",
-                    manifest.field_names().collect::<Vec<_>>().join(", ")
-                )));
-            }
-            sources.push(match options.features {
-                Features::Stored => Source::of_stored_features(manifest, &mut dim, context)?,
-                _ => Source::of_audio(&manifest, skips.then_some(&mut skipped), context)?,
-            });
-        }
-        let labels = label_request(options, &hooks, &sources)?
-            .resolve_all(sources.iter().map(|source| Some(&source.manifest)))?;
-        for (source, labels) in sources.iter_mut().zip(labels) {
-            labels.require_mostly_known(sample_texts(&source.manifest)).in_file(source.manifest.source())?;
-            source.labels = labels;
-        }
-        if sources[0].labels.units().is_none() && (options.max_tokens.is_some() || options.bos_eos) {
-            return Err(Error::usage("max_tokens and bos_eos need tokens").with_remedy("pass --tokenizer"));
-        }
-        let bos_eos = options.bos_eos.then(|| sources[0].labels.bos_eos(options.bos_id, options.eos_id));
-        let mut speech = Speech {
+        options.validate()?;
+        let wanted = options.wanted_streams(&hooks)?;
+        let roles = roles(&wanted, &hooks);
+        let (mut sources, skipped) = open_sources(manifests, &wanted, &roles, options, context)?;
+        let opened = options.open_streams(&wanted, &mut sources, context)?;
+        let mut reads = Reads::new(&roles);
+        let streams = opened.streams.into_iter().chain(hooks.own_streams);
+        let streams: Vec<_> = streams.map(|(name, stream)| Named::new(name, stream, &mut reads)).collect();
+        require_distinct_names(&streams)?;
+        let run = sources.iter().map(|source| run_length(&source.manifest)).min().unwrap_or(1);
+        let timing = timing(options, &streams, run)?;
+        let speech = Speech {
             options: options.clone(),
-            timing: Timing::new(options, extractor.as_ref()),
-            augmenter: Augmenter::new(options, hooks.transform, context)?,
-            normalizer: options
-                .cmvn
-                .as_deref()
-                .map(|cmvn| Normalizer::new(cmvn, options, extractor.as_ref(), dim))
-                .transpose()?,
-            spec_augment: options
-                .spec_augment
-                .then(|| options.spec_augment_options.clone().unwrap_or_default()),
-            bos_eos: bos_eos.transpose()?,
-            alignments: options.alignments.as_deref().map(|table| alignments(table, context)).transpose()?,
-            pool: Pool::default(),
-            dim: if options.features == Features::Stored { dim.or(Some(1)) } else { dim },
+            fixed_len: lengths::fixed_len(&streams, timing.clock),
+            classes: opened.classes,
             sources,
-            extractor,
+            streams,
+            timing,
+            reads,
         };
-        if options.max_tokens.is_some() {
-            crate::Batcher::count_tokens(&speech, context)?;
+        if let Some(most) = options.max_tokens {
+            if !speech.streams.iter().any(|named| named.needs.counts_as_tokens) {
+                return Err(Error::usage(format!("--max-tokens is {most}, and there are no tokens"))
+                    .with_remedy("pass --tokenizer"));
+            }
+            speech.count_tokens(context)?;
         }
-        let budget = speech.timing.budget(options);
-        speech.sources.iter().try_for_each(|source| speech.check_lengths(source, &budget, context))?;
+        let budget = options.budget(speech.timing.clock);
+        (0..speech.sources.len()).try_for_each(|source| speech.check_lengths(source, &budget, context))?;
         let lens = speech.sources.iter().map(|source| source.manifest.len() as u64).collect();
         let mix = Mix::new(lens, options.weights.as_deref())?;
-        let run = speech.sources.iter().map(|source| run_length(&source.manifest)).min().unwrap_or(1);
-        speech.timing.keep_runs_together(run);
         let recipe =
             Recipe { mix, budget, seed: options.seed, shuffle: options.shuffle, run, window: WINDOW };
         let read_ahead = speech.read_ahead();
@@ -144,6 +121,115 @@ impl Loader {
             .reading_ahead(read_ahead)
             .having_skipped(skipped)
     }
+
+    /// The classes of each stream that has some, in the order of their ids.
+    pub fn classes(&self) -> &IndexMap<String, Vec<Value>> {
+        &self.batcher().classes
+    }
+}
+
+impl Speech {
+    #[inline]
+    fn example<'a>(&'a self, item: Item, draws: &'a Draws) -> Example<'a> {
+        let (source, speed) = (&self.sources[item.source as usize], self.timing.speed(item, draws));
+        Example { source, timing: &self.timing, draws, item, speed }
+    }
+}
+
+fn is_stored(wanted: &Wanted) -> bool {
+    matches!(&wanted.options, StreamOptions::Audio(audio) if audio.features == Features::Stored)
+}
+
+/// The recordings that the streams read.
+fn roles(wanted: &[Wanted], hooks: &Hooks) -> Vec<Role> {
+    let built_in =
+        wanted.iter().filter(|wanted| !is_stored(wanted)).filter_map(|wanted| match &wanted.options {
+            StreamOptions::Audio(audio) => Some((audio.field.as_str(), audio.aligned)),
+            _ => None,
+        });
+    let own: Vec<_> = hooks.own_streams.iter().filter_map(|(_, stream)| stream.needs().audio).collect();
+    reads::roles(built_in.chain(own.iter().map(|need| (need.field.as_str(), need.aligned))))
+}
+
+/// The rows to load from each manifest, and those that were skipped for lack of a length.
+fn open_sources(
+    manifests: Vec<Manifest>,
+    wanted: &[Wanted],
+    roles: &[Role],
+    options: &LoaderOptions,
+    context: &Context,
+) -> Result<(Vec<Source>, Vec<Skip>)> {
+    if manifests.is_empty() {
+        return Err(Error::usage("give at least one source"));
+    }
+    let reads_stored = wanted.iter().any(is_stored);
+    if reads_stored {
+        options.refuse_retiming(true, "needs audio, not stored features")?;
+    }
+    if reads_stored && !roles.is_empty() {
+        return Err(Error::usage("stored features cannot be loaded beside audio")
+            .with_remedy("give the field features to a Values stream, with its rate"));
+    }
+    let (mut splits, mut sources, mut skipped) =
+        (SplitChoice::new(&options.split, manifests.len()), Vec::new(), Vec::new());
+    for manifest in manifests {
+        let manifest = splits.select(manifest, context)?;
+        let others = roles
+            .iter()
+            .map(|role| &role.field)
+            .filter(|field| *field != MAIN_ROLE && !manifest.has_field(TRACKS));
+        // Every row has a place in its recording, and probing gives each a length.
+        let shown = options.fields.iter().filter(|name| {
+            !["offset", "start", "duration", "num_samples", "sample_rate"].contains(&name.as_str())
+        });
+        shown.chain(others).try_for_each(|name| require_field(&manifest, name))?;
+        let skips = (options.on_error == OnError::Skip).then_some(&mut skipped);
+        sources.push(match reads_stored {
+            true => Source::of_stored_features(&manifest, skips, context)?,
+            false => Source::of_audio(&manifest, roles, skips, context)?,
+        });
+    }
+    Ok((sources, skipped))
+}
+
+fn timing(options: &LoaderOptions, streams: &[Named], run: u64) -> Result<Timing> {
+    let audio = || streams.iter().filter_map(|named| named.needs.audio.as_ref());
+    let mut rates: Vec<u32> = audio().filter(|need| need.aligned).map(|need| need.sample_rate).collect();
+    if rates.is_empty() {
+        rates.push(options.audio().extraction()?.sample_rate);
+    }
+    let is_timed = |named: &&Named| {
+        named.needs.frame.is_some() || named.needs.audio.as_ref().is_some_and(|need| need.aligned)
+    };
+    let frames = streams.iter().filter_map(|named| named.needs.frame);
+    Ok(Timing {
+        clock: rates[0],
+        rates,
+        speeds: options.speed.iter().map(|factor| (factor * f64::from(FULL_SPEED)).round() as u32).collect(),
+        rows_per_speed: Timing::rows_per_speed(run),
+        crop: options.crop,
+        short: options.short,
+        // Features alone are computed from their crop, wherever it starts.
+        grid: frames
+            .reduce(Period::and)
+            .filter(|_| audio().next().is_none() || streams.iter().filter(is_timed).count() > 1),
+    })
+}
+
+/// Fails if two arrays of a batch would have one name.
+fn require_distinct_names(streams: &[Named]) -> Result<()> {
+    let mut names = HashSet::new();
+    for Named { name, layouts, .. } in streams {
+        let suffixes = layouts.iter().map(|(layout, _)| layout.suffix).chain(["_lengths"]);
+        if let Some(taken) =
+            suffixes.map(|suffix| format!("{name}{suffix}")).find(|array| !names.insert(array.clone()))
+        {
+            return Err(
+                Error::usage(format!("two streams would both give {taken:?}")).with_remedy("rename one")
+            );
+        }
+    }
+    Ok(())
 }
 
 /// How many neighbouring rows to keep together, so that they are one read: a minute of packed audio,
@@ -160,71 +246,4 @@ fn run_length(manifest: &Manifest) -> u64 {
     ((RUN_SECONDS * sample.len() as f64 / seconds).round() as u64)
         .min(manifest.len() as u64 / FEWEST_RUNS)
         .max(1)
-}
-
-/// The units that were given, else the sources' own tokenizer, if there is text for it.
-fn label_request(options: &LoaderOptions, hooks: &Hooks, sources: &[Source]) -> Result<Request> {
-    let has_text =
-        |source: &Source| (0..source.manifest.len()).any(|row| source.manifest.text(row).is_some());
-    let units = match (&hooks.tokenizer, &options.tokenizer, &options.lexicon) {
-        (Some(tokenizer), ..) => Some(Units::Tokenizer(tokenizer.clone())),
-        (_, Some(path), _) => Some(Units::Tokenizer(Tokenizer::load(path)?)),
-        (.., Some(lang)) => Some(Units::lexicon(lang)?),
-        _ => hooks.encode.clone().map(Units::Function),
-    };
-    Ok(Request {
-        units,
-        ignore_stored_tokenizer: !options.tokens || options.crop.is_some() || !sources.iter().any(has_text),
-        subword_sampling: options.subword_sampling,
-        ..Request::default()
-    })
-}
-
-fn alignments(table: &str, context: &Context) -> Result<Alignments> {
-    let labels = read_alignments(table, context)?;
-    let hashes =
-        labels.iter().map(|(id, ids)| xxh3_64_with_seed(bytemuck::cast_slice(ids), xxh3_64(id.as_bytes())));
-    // A sum, so that the table's order does not count.
-    Ok(Alignments { fingerprint: hashes.fold(0, u64::wrapping_add), labels })
-}
-
-impl Speech {
-    /// The first source's labels. All sources have the same units.
-    fn labels(&self) -> &Labels {
-        &self.sources[0].labels
-    }
-
-    /// The options, with fingerprints in place of paths so that data can move.
-    fn describe(&self) -> Map<String, Value> {
-        let options = LoaderOptions {
-            feature_options: self.extractor.as_ref().map(|extractor| extractor.options().clone()),
-            sample_rate: Some(self.timing.sample_rate),
-            spec_augment_options: self.spec_augment.clone(),
-            ..self.options.clone()
-        };
-        let sounds = |sounds: &Option<Manifest>| sounds.as_ref().map(|sounds| hex(sounds.fingerprint()));
-        let data = self.sources.iter().map(|source| {
-            format!(
-                "{} utterances, {:016x}",
-                source.manifest.len(),
-                source.labels.hash_normalization(source.manifest.fingerprint())
-            )
-        });
-        let cmvn = self.normalizer.as_ref().map(|normalizer| match normalizer {
-            Normalizer::PerUtterance => "utterance".into(),
-            Normalizer::Global(_, fingerprint) => hex(*fingerprint),
-        });
-        let replaced = [
-            ("data", Some(data.collect())),
-            ("tokenizer", self.labels().setting()),
-            ("noise", sounds(&self.augmenter.noises)),
-            ("reverb", sounds(&self.augmenter.responses)),
-            ("cmvn", cmvn),
-            ("transform", self.augmenter.transform.as_ref().map(|_| "a function".into())),
-            ("alignments", self.alignments.as_ref().map(|alignments| hex(alignments.fingerprint))),
-        ];
-        // A run that a bad file stopped must be able to go on with on_error changed.
-        let dropped = ["split", "lexicon", "fields", "bos_eos", "bos_id", "eos_id", "on_error", "max_skips"];
-        crate::run::settings(&options, replaced.into_iter().chain(dropped.map(|name| (name, None))))
-    }
 }

@@ -1,10 +1,12 @@
 //! Batches as dicts of lists and arrays. No array is copied.
 
+use std::sync::Arc;
+
 use numpy::ndarray::ArrayViewMut;
 use numpy::{IntoPyArray, PyArray2, PyArrayDyn, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use voxmill::loader::{Batch, Buffer, Padded, TextBatch};
+use voxmill::loader::{Array, Batch, Buffer, Elements, Padded, Side, TextBatch};
 
 use crate::values;
 
@@ -30,29 +32,50 @@ pub trait IntoDict {
     fn into_dict(self, py: Python<'_>) -> PyResult<Bound<'_, PyDict>>;
 }
 
+/// Adds a stream's array to `arrays`, with its lengths if it is the stream's own.
+fn add_array(
+    arrays: &Bound<'_, PyDict>,
+    padding: &Bound<'_, PyDict>,
+    name: &str,
+    array: Array,
+) -> PyResult<()> {
+    let (py, Array { elements, shape, lengths, layout }) = (arrays.py(), array);
+    match elements {
+        Elements::Integers(values) => arrays.set_item(name, values.into_pyarray(py).reshape(shape)?)?,
+        Elements::Floats(values) => {
+            let values = Arc::try_unwrap(values).unwrap_or_else(|shared| shared.to_vec().into());
+            arrays.set_item(name, lend(py, values, &shape)?)?;
+        }
+    }
+    if let Some(lengths) = lengths.filter(|_| layout.suffix.is_empty()) {
+        arrays.set_item(format!("{name}_lengths"), lengths.into_pyarray(py))?;
+        padding.set_item(name, (1 + usize::from(layout.planes.is_some()), layout.side == Side::Left))?;
+    }
+    Ok(())
+}
+
 impl IntoDict for Batch {
     fn into_dict(self, py: Python<'_>) -> PyResult<Bound<'_, PyDict>> {
-        let (dict, fields) = (PyDict::new(py), PyDict::new(py));
-        dict.set_item("ids", self.ids)?;
-        dict.set_item("texts", self.texts)?;
-        dict.set_item("sources", self.sources.into_pyarray(py))?;
-        dict.set_item("inputs", lend(py, self.inputs, &self.input_shape)?)?;
-        dict.set_item("input_lengths", self.input_lengths.into_pyarray(py))?;
-        if let Some(mut tokens) = self.tokens {
-            dict.set_item("tokens", matrix(py, &mut tokens)?)?;
-            dict.set_item("token_lengths", tokens.lengths.into_pyarray(py))?;
-        }
-        if let Some((mut bos, mut eos)) = self.tokens_bos_eos {
-            dict.set_item("tokens_bos", matrix(py, &mut bos)?)?;
-            dict.set_item("tokens_eos", matrix(py, &mut eos)?)?;
-        }
-        if let Some(mut alignments) = self.alignments {
-            dict.set_item("alignments", matrix(py, &mut alignments)?)?;
+        let [dict, fields, arrays, padding] = [(); 4].map(|()| PyDict::new(py));
+        // The stream's array is then the one owner of its memory.
+        drop(self.inputs);
+        for (name, array) in self.streams {
+            add_array(&arrays, &padding, &name, array)?;
         }
         for (name, values) in self.fields {
             fields.set_item(name, values::from_json(py, &values.into())?)?;
         }
+        dict.set_item("ids", self.ids)?;
+        dict.set_item("texts", self.texts)?;
+        dict.set_item("sources", self.sources.into_pyarray(py))?;
+        dict.set_item("offsets", self.offsets.into_pyarray(py))?;
+        dict.set_item("speeds", self.speeds.into_pyarray(py))?;
+        dict.set_item("sample_rate", self.sample_rate)?;
+        // Few loops look at them, so Python parses them on first use.
+        dict.set_item("segments_json", serde_json::to_string(&self.segments).expect("segments are JSON"))?;
         dict.set_item("fields", fields)?;
+        dict.set_item("streams", arrays)?;
+        dict.set_item("padding", padding)?;
         Ok(dict)
     }
 }

@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::{PyBaseException, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::PyWeakrefReference;
+use pyo3::types::{PyDict, PyWeakrefReference};
 use pyo3::{PyTraverseError, PyVisit};
 use voxmill::loader::Hooks;
 use voxmill::{Error, ErrorKind, Result};
 
 use super::gate;
+use crate::manifest::Manifest;
 use crate::tokenizer;
 
 /// One function of the user's. A bound method often leads back to the loader, so the garbage
@@ -84,32 +85,43 @@ impl Functions {
     }
 }
 
-/// `tokenizer` is a `Tokenizer`, a path or a function. `transform` takes samples and a seed, and
-/// returns as many float32 samples.
-pub fn from_arguments(
-    tokenizer: Option<Bound<'_, PyAny>>,
-    transform: Option<Bound<'_, PyAny>>,
-) -> PyResult<(Hooks, Functions)> {
-    let (mut hooks, mut functions) = (Hooks::default(), Functions::default());
-    match tokenizer {
-        Some(function) if function.is_callable() => {
-            let caller = functions.add("tokenizer", function)?;
-            hooks.encode = Some(Arc::new(move |text| {
-                caller
-                    .with(|function| gate::call(function, &(text,).into_pyobject(function.py())?)?.extract())
+impl Functions {
+    /// The hooks that `objects` holds by name. `tokenizer` is a `Tokenizer`, a path or a function.
+    /// `transform` takes samples and a seed, and returns as many float32 samples. `noise` and `reverb`
+    /// are manifests, and `streams` has such a dict for each stream.
+    pub fn hooks(&mut self, objects: &Bound<'_, PyDict>) -> PyResult<Hooks> {
+        let mut hooks = Hooks::default();
+        match objects.get_item("tokenizer")? {
+            Some(function) if function.is_callable() => {
+                let caller = self.add("tokenizer", function)?;
+                hooks.encode = Some(Arc::new(move |text| {
+                    caller.with(|function| {
+                        gate::call(function, &(text,).into_pyobject(function.py())?)?.extract()
+                    })
+                }));
+            }
+            other => hooks.tokenizer = other.as_ref().map(tokenizer::from_argument).transpose()?,
+        }
+        if let Some(function) = objects.get_item("transform")? {
+            // NumPy imports this on first use, which would otherwise be on a loader's thread.
+            function.py().import("numpy.random")?;
+            let caller = self.add("transform", function)?;
+            hooks.transform = Some(Arc::new(move |samples, seed| {
+                caller.with(|function| run_transform(function, samples, seed))
             }));
         }
-        other => hooks.tokenizer = other.as_ref().map(tokenizer::from_argument).transpose()?,
+        for (name, rows) in [("noise", &mut hooks.noise), ("reverb", &mut hooks.reverb)] {
+            if let Some(manifest) = objects.get_item(name)? {
+                *rows = Some(manifest.cast::<Manifest>()?.get().0.clone());
+            }
+        }
+        if let Some(streams) = objects.get_item("streams")? {
+            for (name, objects) in streams.cast::<PyDict>()? {
+                hooks.of_streams.insert(name.extract()?, self.hooks(objects.cast()?)?);
+            }
+        }
+        Ok(hooks)
     }
-    if let Some(function) = transform {
-        // NumPy imports this on first use, which would otherwise be on a loader's thread.
-        function.py().import("numpy.random")?;
-        let caller = functions.add("transform", function)?;
-        hooks.transform = Some(Arc::new(move |samples, seed| {
-            caller.with(|function| run_transform(function, samples, seed))
-        }));
-    }
-    Ok((hooks, functions))
 }
 
 fn run_transform(function: &Bound<'_, PyAny>, samples: &mut [f32], seed: u64) -> PyResult<()> {

@@ -82,17 +82,16 @@ impl Epochs {
 #[pymethods]
 impl Epochs {
     #[staticmethod]
-    #[pyo3(signature = (given, tokenizer, transform, threads, **options))]
+    #[pyo3(signature = (given, objects, threads, **options))]
     fn of_speech(
         py: Python<'_>,
         given: Vec<Bound<'_, PyAny>>,
-        tokenizer: Option<Bound<'_, PyAny>>,
-        transform: Option<Bound<'_, PyAny>>,
+        objects: &Bound<'_, PyDict>,
         threads: Option<usize>,
         options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
-        let sources = sources(given)?;
-        let (hooks, functions) = hooks::from_arguments(tokenizer, transform)?;
+        let (sources, mut functions) = (sources(given)?, Functions::default());
+        let hooks = functions.hooks(objects)?;
         let (read, options): (ReadOptions, _) = (values::take(options)?, values::options(options)?);
         Self::build(py, threads, functions, |context| {
             let manifests = sources.into_iter().map(|source| match source {
@@ -104,16 +103,16 @@ impl Epochs {
     }
 
     #[staticmethod]
-    #[pyo3(signature = (given, tokenizer, threads, **options))]
+    #[pyo3(signature = (given, objects, threads, **options))]
     fn of_text(
         py: Python<'_>,
         given: Vec<Bound<'_, PyAny>>,
-        tokenizer: Option<Bound<'_, PyAny>>,
+        objects: &Bound<'_, PyDict>,
         threads: Option<usize>,
         options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
-        let sources = sources(given)?;
-        let (hooks, functions) = hooks::from_arguments(tokenizer, None)?;
+        let (sources, mut functions) = (sources(given)?, Functions::default());
+        let hooks = functions.hooks(objects)?;
         let read: ReadOptions = values::take(options)?;
         let options = voxmill::loader::TextLoaderOptions {
             encoding: read.encoding.clone(),
@@ -174,6 +173,14 @@ impl Epochs {
 
     fn stats<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         values::to_python(py, &with!(py, self, |loader| loader.stats().clone()))
+    }
+
+    fn classes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let classes = py.detach(|| match &*self.kind.lock().unwrap_or_else(PoisonError::into_inner) {
+            Kind::Speech(loader) => loader.classes().clone(),
+            Kind::Text(_) => Default::default(),
+        });
+        values::to_python(py, &classes)
     }
 
     fn largest_batches(&self, py: Python<'_>) -> PyResult<Vec<Py<PyDict>>> {

@@ -1,0 +1,69 @@
+//! What a checkpoint records of a loader, so that it resumes only one that makes the same batches.
+//!
+//! The loader's own options stand at the top, with fingerprints in place of paths so that data can
+//! move. Each named stream's identity is under `streams`. Those of the shorthand streams are at the
+//! top too, where their options are.
+
+use serde_json::{Map, Value, json};
+use voxmill_base::Result;
+
+use super::setup::{ALIGNMENTS, INPUTS, TOKENS};
+use super::{Named, Speech};
+use crate::Short;
+use crate::run::changed_settings;
+
+const STREAMS: &str = "streams";
+
+impl Speech {
+    fn is_shorthand(&self, named: &Named) -> bool {
+        self.options.streams.is_empty() && [INPUTS, TOKENS, ALIGNMENTS].contains(&named.name.as_str())
+    }
+
+    /// Options that change no batch's rows are left out: a run that a bad file stopped must be able to
+    /// go on with `on_error` changed.
+    pub(super) fn identity(&self) -> Map<String, Value> {
+        let (options, mut streams) = (&self.options, Map::new());
+        let data = self.sources.iter().map(|source| {
+            let fingerprint = source.labels.hash_normalization(source.manifest.fingerprint());
+            format!("{} utterances, {fingerprint:016x}", source.manifest.len())
+        });
+        let own = json!({
+            "data": Vec::from_iter(data),
+            "weights": options.weights,
+            "tokens": options.tokens,
+            "max_duration": options.duration_budget(),
+            "max_tokens": options.max_tokens,
+            "max_utterances": options.row_budget(),
+            "quadratic_duration": options.quadratic_duration,
+            "shuffle": options.shuffle,
+            "seed": options.seed,
+            "crop": options.crop,
+            "short": (options.short != Short::Keep).then_some(options.short),
+            "speed": options.speed,
+        });
+        let mut identity = crate::run::settings(&own, []);
+        for named in &self.streams {
+            if self.is_shorthand(named) {
+                identity.extend(named.stream.identity());
+            } else {
+                streams.insert(named.name.clone(), named.stream.identity().into());
+            }
+        }
+        identity.extend((!streams.is_empty()).then(|| (STREAMS.to_owned(), streams.into())));
+        identity
+    }
+
+    pub(super) fn changes_since_identity(&self, saved: &Map<String, Value>) -> Result<Vec<String>> {
+        let mut saved = saved.clone();
+        for named in &self.streams {
+            let own = match self.is_shorthand(named) {
+                true => Some(&mut saved),
+                false => {
+                    saved.get_mut(STREAMS).and_then(|streams| streams.get_mut(&named.name)?.as_object_mut())
+                }
+            };
+            own.map_or(Ok(()), |own| named.stream.migrate(own))?;
+        }
+        Ok(changed_settings(&saved, &self.identity()))
+    }
+}

@@ -1,0 +1,229 @@
+//! A recording's waveform, or features of it.
+
+use serde_json::{Map, Value, json};
+use voxmill_base::{Context, Error, Result};
+use voxmill_corpus::{Axes, MAIN_ROLE};
+use voxmill_dsp::{Extractor, FeatureKind, FeatureOptions};
+
+use super::augment::{self, Augmenter};
+use super::frames::FrameSteps;
+use super::{AudioNeed, AudioOptions, Channels, Features, Needs, Output, Stream};
+use crate::run::timed;
+use crate::source::Source;
+use crate::timing::{Period, Short};
+use crate::{Example, Fill, Hooks, Layout};
+
+/// The key of the dither's draws. Checkpoints resume with the same draws, so it is fixed.
+const DITHER: u64 = 9;
+
+pub struct Audio {
+    options: AudioOptions,
+    need: AudioNeed,
+    augmenter: Augmenter,
+    /// `None` for a waveform.
+    features: Option<(Extractor, FrameSteps)>,
+}
+
+/// One thread's scratch space.
+struct Scratch {
+    augmentation: augment::Scratch,
+    /// A row that is padded or repeated to fill the crop.
+    lengthened: Vec<f32>,
+}
+
+impl AudioOptions {
+    /// The extractor's options, which hold the sample rate even where there is no extractor.
+    pub(crate) fn extraction(&self) -> Result<FeatureOptions> {
+        let named = match self.features {
+            Features::Preset(preset) => preset.options(),
+            Features::Mfcc => FeatureOptions { kind: FeatureKind::Mfcc, ..FeatureOptions::default() },
+            Features::Fbank | Features::Waveform | Features::Stored => FeatureOptions::default(),
+        };
+        let sample_rate = self.sample_rate.or(self.feature_options.as_ref().map(|given| given.sample_rate));
+        let sample_rate = sample_rate.unwrap_or(named.sample_rate);
+        if !(1000..=768_000).contains(&sample_rate) {
+            return Err(Error::usage(format!(
+                "--sample-rate is {sample_rate}, and must be between 1000 and 768000"
+            )));
+        }
+        let Some(given) = self.feature_options.clone() else {
+            return Ok(FeatureOptions { sample_rate, ..named });
+        };
+        if !matches!(self.features, Features::Fbank | Features::Mfcc) {
+            let error = Error::usage(format!(
+                "--feature-options are for fbank and mfcc, and --features is {}",
+                json!(self.features)
+            ));
+            return Err(error.with_remedy("name a preset inside them"));
+        }
+        if given.sample_rate != sample_rate || ![FeatureKind::Fbank, named.kind].contains(&given.kind) {
+            return Err(Error::usage(format!(
+                "the features' options are for {} at a sample_rate of {}, but {} at {sample_rate} was asked for",
+                json!(given.kind),
+                given.sample_rate,
+                json!(named.kind)
+            )));
+        }
+        Ok(FeatureOptions { kind: named.kind, ..given })
+    }
+}
+
+/// How many channels the first recording of the stream has.
+fn count_channels(options: &AudioOptions, source: &Source) -> Result<usize> {
+    let tracks = source.tracks.iter().find(|(role, _)| role.field == options.field).map(|(_, tracks)| tracks);
+    let location = match tracks.and_then(|tracks| Some((tracks, tracks.of(0).next()?))) {
+        Some((tracks, first)) => tracks.recordings().location(first),
+        None => source.manifest.location(0),
+    };
+    let info = location.and_then(|location| voxmill_audio::probe(&location));
+    info.map(|info| info.channels.into()).map_err(|error| source.manifest.locate(0, error))
+}
+
+impl Audio {
+    pub fn new(options: &AudioOptions, hooks: &Hooks, sources: &[Source], context: &Context) -> Result<Self> {
+        let extraction = options.extraction()?;
+        let extractor =
+            (options.features != Features::Waveform).then(|| Extractor::new(&extraction)).transpose()?;
+        if extractor.is_none()
+            && (options.spec_augment || options.spec_augment_options.is_some() || options.cmvn.is_some())
+        {
+            let name = if options.cmvn.is_some() { "--cmvn" } else { "--spec-augment" };
+            return Err(Error::usage(format!("{name} needs frames of features, not the waveform"))
+                .with_remedy("pass --features fbank"));
+        }
+        let for_one_channel =
+            augment::first_beyond_gain(options, hooks).or(extractor.as_ref().map(|_| "--features"));
+        let channel_count = match (options.channels, for_one_channel) {
+            (Channels::All, None) => count_channels(options, &sources[0])?,
+            (Channels::All, Some(name)) => {
+                let error = Error::usage(format!("{name} takes one channel, and channels is \"all\""));
+                return Err(error.with_remedy("give each channel a stream, with its number as channels"));
+            }
+            _ => 1,
+        };
+        let need = AudioNeed {
+            field: options.field.clone(),
+            aligned: options.aligned,
+            sample_rate: extraction.sample_rate,
+            channels: options.channels,
+            channel_count,
+            quality: options.quality,
+            fixed_samples: extractor.as_ref().and_then(Extractor::padded_samples).map(|len| len as u64),
+            fewest_samples: extractor
+                .as_ref()
+                .and_then(|extractor| (1..).find(|&len| extractor.num_frames(len) > 0))
+                .unwrap_or(0) as u64,
+        };
+        let with_steps = |extractor: Extractor| {
+            FrameSteps::new(options, extractor.dim(), Some(extractor.options()))
+                .map(|steps| (extractor, steps))
+        };
+        Ok(Self {
+            options: options.clone(),
+            features: extractor.map(with_steps).transpose()?,
+            augmenter: Augmenter::new(options, hooks, need.sample_rate, context)?,
+            need,
+        })
+    }
+
+    fn extractor(&self) -> Option<&Extractor> {
+        self.features.as_ref().map(|(extractor, _)| extractor)
+    }
+
+    /// The samples that a row of `own` samples has in the batch, and how many of them are data.
+    fn lengths(&self, example: &Example<'_>, own: usize) -> (usize, usize) {
+        match example.short() {
+            Short::Keep => (own, own),
+            _ if !self.need.aligned => (own, own),
+            short => {
+                let all = example.num_samples(self.need.sample_rate) as usize;
+                (all, if short == Short::Repeat && own > 0 { all } else { own })
+            }
+        }
+    }
+}
+
+impl Stream for Audio {
+    fn layouts(&self) -> Vec<Layout> {
+        let planes = (self.need.channels == Channels::All).then_some(self.need.channel_count);
+        vec![match self.extractor() {
+            None => Layout { planes, ..Layout::floats(Axes::List) },
+            Some(extractor) => Layout {
+                fill: Fill::Float(extractor.padding()),
+                ..Layout::floats(Axes::Matrix(extractor.dim()))
+            },
+        }]
+    }
+
+    fn needs(&self) -> Needs {
+        let hop =
+            self.extractor().filter(|_| self.need.aligned).map(|extractor| extractor.frame_shift() as u64);
+        let frame = hop.map(|hop| Period::of_samples(hop, self.need.sample_rate.into()));
+        Needs { audio: Some(self.need.clone()), frame, ..Needs::default() }
+    }
+
+    fn len(&self, example: &Example<'_>) -> Option<usize> {
+        let samples = self.need.aligned.then(|| example.num_samples(self.need.sample_rate) as usize)?;
+        Some(self.extractor().map_or(samples, |extractor| extractor.num_frames(samples)))
+    }
+
+    fn write(&self, example: &Example<'_>, audio: &mut [f32], out: &mut Output<'_>) -> Result<()> {
+        let make = || Ok(Scratch { augmentation: self.augmenter.scratch()?, lengthened: Vec::new() });
+        let (scratch, seconds, slot) =
+            (out.scratch.get_or_make(make)?, &mut out.stats.seconds, &mut out.slots[0]);
+        let own = audio.len() / self.need.channel_count;
+        let (all, real) = self.lengths(example, own);
+        let audio = if all > own {
+            scratch.lengthened.clear();
+            for channel in 0..self.need.channel_count {
+                scratch.lengthened.extend(audio[channel * own..][..own].iter().cycle().take(real));
+                scratch.lengthened.resize((channel + 1) * all, 0.0);
+            }
+            &mut scratch.lengthened
+        } else {
+            audio
+        };
+        timed(&mut seconds.augment, || {
+            let mut channels = audio.chunks_exact_mut(all.max(1));
+            channels.try_for_each(|channel| {
+                self.augmenter.apply(&mut scratch.augmentation, &mut channel[..real], &out.rng)
+            })
+        })?;
+        let Some((extractor, steps)) = &self.features else {
+            timed(&mut seconds.features, || slot.floats(all).map(|row| row.copy_from_slice(audio)))?;
+            slot.set_len(real);
+            return Ok(());
+        };
+        let (row, len) = (slot.floats(extractor.num_frames(all))?, extractor.num_audio_frames(real));
+        timed(&mut seconds.features, || extractor.extract_into(audio, row, &out.rng.fork(DITHER)))?;
+        timed(&mut seconds.augment, || steps.apply(row, len, &out.rng));
+        slot.set_len(len);
+        Ok(())
+    }
+
+    fn identity(&self) -> Map<String, Value> {
+        let AudioOptions { field, channels, aligned, .. } = &self.options;
+        let extraction = self.extractor().map(Extractor::options);
+        let own = [
+            ("field", (field != MAIN_ROLE).then(|| json!(field))),
+            ("channels", (*channels != Channels::Mean).then(|| json!(channels))),
+            ("aligned", (!aligned).then_some(false.into())),
+            ("features", Some(extraction.map_or(json!(Features::Waveform), |options| json!(options.kind)))),
+            ("feature_options", extraction.map(|options| json!(options))),
+            ("sample_rate", Some(self.need.sample_rate.into())),
+        ];
+        let steps = self.features.iter().flat_map(|(_, steps)| steps.identity());
+        crate::run::settings(&self.options, own.into_iter().chain(self.augmenter.identity()).chain(steps))
+    }
+
+    fn migrate(&self, saved: &mut Map<String, Value>) -> Result<()> {
+        let Some((extractor, steps)) = &self.features else { return Ok(()) };
+        steps.migrate(saved);
+        if let Some(saved) = saved.get_mut("feature_options") {
+            let changes = extractor.options().changes_since(saved)?;
+            *saved = json!(extractor.options());
+            changes.into_iter().for_each(|change| saved[change.name] = change.saved);
+        }
+        Ok(())
+    }
+}

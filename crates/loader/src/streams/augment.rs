@@ -1,0 +1,167 @@
+//! Draws and applies the changes to a waveform that keep its length.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+use voxmill_base::random::Rng;
+use voxmill_base::{Context, Error, Result};
+use voxmill_corpus::{Manifest, ReadOptions};
+use voxmill_dsp::augment::{Reverberator, add_noise, apply_gain};
+
+use super::AudioOptions;
+use crate::tokens::hex;
+use crate::{Channels, Clip, Hooks, Transform, Waveforms};
+
+// The keys of the draws. Checkpoints resume with the same draws, so they are fixed.
+const REVERB: u64 = 5;
+const NOISE: u64 = 6;
+const GAIN: u64 = 7;
+const TRANSFORM: u64 = 8;
+
+/// Noises or impulse responses to draw from.
+struct Pool {
+    rows: Manifest,
+    /// Of the whole source, whichever splits are drawn from.
+    fingerprint: u64,
+}
+
+pub struct Augmenter {
+    responses: Option<Pool>,
+    noises: Option<Pool>,
+    transform: Option<Transform>,
+    options: AudioOptions,
+    sample_rate: u32,
+}
+
+/// One thread's scratch space.
+pub struct Scratch {
+    waveforms: Waveforms,
+    reverberator: Reverberator,
+}
+
+impl Pool {
+    /// Of a source with several splits, only those for training are drawn from.
+    fn open(given: &Option<Manifest>, path: &Option<PathBuf>, context: &Context) -> Result<Option<Self>> {
+        let read = || path.as_ref().map(|path| Manifest::read(path, &ReadOptions::default(), context));
+        let Some(all) = given.clone().map(Ok).or_else(read) else { return Ok(None) };
+        let all = all?.probe(context)?;
+        let rows = all.training_rows().map_err(|error| {
+            error
+                .with_remedy("give a manifest of the split to draw from, as `voxmill filter` writes")
+                .in_file(all.source())
+        })?;
+        if rows.is_empty() {
+            return Err(Error::malformed("holds no recordings").in_file(all.source()));
+        }
+        if let left_out @ 1.. = all.len() - rows.len() {
+            let source = all.source().display();
+            context.note(format!("{source}: recordings left out of augmentation, for being in splits that are not for training: {left_out}"));
+        }
+        Ok(Some(Self { rows, fingerprint: all.fingerprint() }))
+    }
+}
+
+fn between([low, high]: [f64; 2], rng: &mut Rng) -> f64 {
+    low + (high - low) * rng.unit()
+}
+
+/// With the given chance, one of the pool's rows.
+fn pick<'a>(pool: &'a Option<Pool>, chance: f64, rng: &mut Rng) -> Option<(&'a Manifest, usize)> {
+    let rows = &pool.as_ref().filter(|_| rng.unit() < chance)?.rows;
+    Some((rows, rng.below(rows.len() as u64) as usize))
+}
+
+/// The first option that changes a waveform in a way that only suits one channel of real audio.
+pub fn first_beyond_gain(options: &AudioOptions, hooks: &Hooks) -> Option<&'static str> {
+    let given = [
+        ("--noise", options.noise.is_some() || hooks.noise.is_some()),
+        ("--reverb", options.reverb.is_some() || hooks.reverb.is_some()),
+        ("transform", hooks.transform.is_some()),
+    ];
+    given.into_iter().find_map(|(name, is_given)| is_given.then_some(name))
+}
+
+impl Augmenter {
+    pub fn new(options: &AudioOptions, hooks: &Hooks, sample_rate: u32, context: &Context) -> Result<Self> {
+        for (name, chance) in [
+            ("--noise-probability", options.noise_probability),
+            ("--reverb-probability", options.reverb_probability),
+        ] {
+            if !(0.0..=1.0).contains(&chance) {
+                return Err(Error::usage(format!("{name} is {chance}, and must be between 0 and 1")));
+            }
+        }
+        for (name, range) in [("--noise-snr-db", Some(options.noise_snr_db)), ("--gain-db", options.gain_db)]
+        {
+            if let Some([low, high]) =
+                range.filter(|&[low, high]| !(-200.0 <= low && low <= high && high <= 200.0))
+            {
+                return Err(Error::usage(format!("{name} is {low}, {high}"))
+                    .with_remedy("give a low and a high value, between -200 and 200"));
+            }
+        }
+        Ok(Self {
+            responses: Pool::open(&hooks.reverb, &options.reverb, context)?,
+            noises: Pool::open(&hooks.noise, &options.noise, context)?,
+            transform: hooks.transform.clone(),
+            options: options.clone(),
+            sample_rate,
+        })
+    }
+
+    pub fn scratch(&self) -> Result<Scratch> {
+        Ok(Scratch {
+            waveforms: Waveforms::new(self.sample_rate, self.options.quality)?,
+            reverberator: Reverberator::default(),
+        })
+    }
+
+    /// What stands in a checkpoint for the options that name files or functions.
+    pub fn identity(&self) -> [(&'static str, Option<Value>); 3] {
+        let of = |pool: &Option<Pool>| pool.as_ref().map(|pool| hex(pool.fingerprint));
+        let transform = self.transform.as_ref().map(|_| "a function".into());
+        [("noise", of(&self.noises)), ("reverb", of(&self.responses)), ("transform", transform)]
+    }
+
+    /// Reverberation, noise, gain, then the user's transform.
+    pub fn apply(&self, scratch: &mut Scratch, samples: &mut [f32], draws: &Rng) -> Result<()> {
+        let (options, Scratch { waveforms, reverberator }, len) = (&self.options, scratch, samples.len());
+        let mut with_row = |(pool, row): (&Manifest, usize),
+                            shape: &mut dyn FnMut(Clip) -> Clip,
+                            work: &mut dyn FnMut(&[f32])| {
+            let done = Clip::of_row(pool, row).and_then(|clip| {
+                waveforms.for_each(&[shape(clip)], |_, audio| audio.map(|audio| work(audio)))
+            });
+            // Flattened, so that the utterance being augmented can be named as well.
+            done.map_err(|error| {
+                let flat =
+                    Error::new(error.kind(), format!("augmenting with {}", pool.locate(row, error.clone())));
+                if error.is_skippable() { flat } else { flat.never_skipped() }
+            })
+        };
+        if let Some(response) = pick(&self.responses, options.reverb_probability, &mut draws.fork(REVERB)) {
+            // The mean of several microphones is the response of none.
+            let mut one_microphone = |clip: Clip| {
+                let channel = clip.channel().unwrap_or(0);
+                clip.of_channels(Channels::One(channel))
+            };
+            with_row(response, &mut one_microphone, &mut |response| reverberator.apply(samples, response))?;
+        }
+        let mut rng = draws.fork(NOISE);
+        if let Some(noise) = pick(&self.noises, options.noise_probability, &mut rng) {
+            let snr_db = between(options.noise_snr_db, &mut rng);
+            let mut shape = |clip: Clip| clip.random_part(len, self.sample_rate, |bound| rng.below(bound));
+            with_row(noise, &mut shape, &mut |noise| add_noise(samples, noise, snr_db))?;
+        }
+        if let Some(range) = options.gain_db {
+            apply_gain(samples, between(range, &mut draws.fork(GAIN)));
+        }
+        if let Some(transform) = &self.transform {
+            transform(samples, draws.fork(TRANSFORM).bits())?;
+            if !samples.iter().fold(true, |finite, sample| finite & sample.is_finite()) {
+                return Err(Error::malformed("the transform gave NaN or infinite samples"));
+            }
+        }
+        Ok(())
+    }
+}
