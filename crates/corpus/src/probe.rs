@@ -60,7 +60,18 @@ impl Manifest {
 
     /// The sound rows, probed, and the fault of every other.
     pub fn probe_with_faults(&self, which: Probe, context: &Context) -> Result<(Self, Vec<Fault>)> {
-        let (all, faults) = self.probe_where_possible(which, context)?;
+        self.probe_with_headers(which, context, |_, _| {})
+    }
+
+    /// As [`Manifest::probe_with_faults`], and shows `on_header` each header that is read and agrees
+    /// with its row. The row is counted among those of `self`.
+    pub fn probe_with_headers(
+        &self,
+        which: Probe,
+        context: &Context,
+        on_header: impl FnMut(usize, AudioInfo),
+    ) -> Result<(Self, Vec<Fault>)> {
+        let (all, faults) = self.probe_keeping_faults(which, context, on_header)?;
         let (bad, faults): (Vec<u32>, _) = faults.into_iter().unzip();
         Ok((
             all.select((0..self.len() as u32).filter(|row| bad.binary_search(row).is_err()).collect()),
@@ -74,8 +85,17 @@ impl Manifest {
         which: Probe,
         context: &Context,
     ) -> Result<(Self, Vec<(u32, Fault)>)> {
+        self.probe_keeping_faults(which, context, |_, _| {})
+    }
+
+    fn probe_keeping_faults(
+        &self,
+        which: Probe,
+        context: &Context,
+        on_header: impl FnMut(usize, AudioInfo),
+    ) -> Result<(Self, Vec<(u32, Fault)>)> {
         let mut faults = Vec::new();
-        let probed = self.probe_rows(which, context, |row, fault| {
+        let probed = self.probe_each(which, context, on_header, |row, fault| {
             faults.push((row as u32, fault));
             Ok(())
         })?;
@@ -115,6 +135,16 @@ impl Manifest {
         &self,
         which: Probe,
         context: &Context,
+        on_fault: impl FnMut(usize, Fault) -> Result<()>,
+    ) -> Result<Self> {
+        self.probe_each(which, context, |_, _| {}, on_fault)
+    }
+
+    fn probe_each(
+        &self,
+        which: Probe,
+        context: &Context,
+        mut on_header: impl FnMut(usize, AudioInfo),
         mut on_fault: impl FnMut(usize, Fault) -> Result<()>,
     ) -> Result<Self> {
         if matches!(which, Probe::Unmeasured | Probe::Missing) && self.is_probed() {
@@ -123,6 +153,7 @@ impl Manifest {
         let mut changed: Option<Table> = None;
         self.measure(which, context, |row, span| match span {
             Ok(span) => {
+                on_header(row, span.info);
                 record(changed.get_or_insert_with(|| Table::clone(&self.table)), self.at(row), span);
                 Ok(())
             }

@@ -13,6 +13,13 @@ const USUAL_RATES: [u32; 13] =
 /// Neighbouring segments may share this many seconds without being the same audio.
 const MAX_SHARED_SECONDS: f64 = 0.5;
 
+/// The value that more than half of `sounds` have, if any.
+fn majority<T: Ord>(sounds: &[Sound], value: impl Fn(&Sound) -> T) -> Option<T> {
+    let mut counts = BTreeMap::new();
+    sounds.iter().for_each(|sound| *counts.entry(value(sound)).or_insert(0) += 1);
+    counts.into_iter().find(|(_, count)| 2 * count > sounds.len()).map(|(value, _)| value)
+}
+
 impl Checker {
     /// `parts`, in any order, must cover each row once. `unread` are the faults of
     /// [`Manifest::read_with_faults`](voxmill_corpus::Manifest::read_with_faults).
@@ -28,6 +35,7 @@ impl Checker {
         let seconds = |sound: &Sound| Samples(sound.len).to_seconds(sound.sample_rate).0;
         let decoded_hours = sounds.iter().fold(0.0, |sum, sound| sum + seconds(sound)) / 3600.0;
         self.find_odd_rates(&sounds, &mut faults);
+        self.find_odd_channels(&sounds, &mut faults);
         self.find_overlaps(&sounds, &mut faults);
         // Of equal utterances the first is kept, and evaluation comes before training.
         let key = |sound: &Sound| (sound.samples, sound.len, sound.sample_rate);
@@ -102,9 +110,7 @@ impl Checker {
     }
 
     fn find_odd_rates(&self, sounds: &[Sound], faults: &mut Vec<Fault>) {
-        let mut counts = BTreeMap::new();
-        sounds.iter().for_each(|sound| *counts.entry(sound.sample_rate).or_insert(0) += 1);
-        let prevailing = counts.into_iter().find(|(_, count)| 2 * count > sounds.len()).map(|(rate, _)| rate);
+        let prevailing = majority(sounds, |sound| sound.sample_rate);
         for &Sound { row, sample_rate: rate, .. } in sounds {
             let (message, remedy) = match prevailing {
                 Some(most) if most != rate => (
@@ -115,6 +121,18 @@ impl Checker {
                 _ => (format!("{rate} Hz is not a usual rate"), "listen to it: the header may be wrong"),
             };
             self.report(faults, row as usize, Kind::OddRate, &Error::malformed(message).with_remedy(remedy));
+        }
+    }
+
+    /// Rows of several channels in a corpus that has others. A few of them among mono files may be
+    /// calls, whose two speakers would be mixed.
+    fn find_odd_channels(&self, sounds: &[Sound], faults: &mut Vec<Fault>) {
+        let prevailing = majority(sounds, |sound| sound.channels);
+        for sound in sounds.iter().filter(|sound| sound.channels > 1 && Some(sound.channels) != prevailing) {
+            let message = format!("has {} channels, unlike half or more of the corpus", sound.channels);
+            let error = Error::malformed(message)
+                .with_remedy("the loader mixes them; if each has its own speaker, give the row a channel");
+            self.report(faults, sound.row as usize, Kind::OddChannels, &error);
         }
     }
 

@@ -41,6 +41,9 @@ pub struct Part {
 pub struct Sound {
     pub row: u32,
     pub sample_rate: u32,
+    /// How many are mixed to mono.
+    #[serde(default)]
+    pub channels: u16,
     pub start: u64,
     pub len: u64,
     /// A hash of the file's name and the channel; `None` for embedded audio.
@@ -51,7 +54,7 @@ pub struct Sound {
 
 impl Part {
     /// The version of the serialised form.
-    pub const VERSION: u32 = 1;
+    pub const VERSION: u32 = 2;
 
     /// Adds the findings of later rows.
     pub(super) fn append(&mut self, later: Self) {
@@ -110,7 +113,13 @@ impl Checker {
                 Some(levels) => {
                     let (rate, len) = (probed.sample_rates()[index], probed.num_samples()[index]);
                     match levels {
-                        Ok(levels) => self.listen(row, probed.request(index)?, &levels, &mut part),
+                        Ok(levels) => self.listen(
+                            row,
+                            probed.request(index)?,
+                            headers.channels[index],
+                            &levels,
+                            &mut part,
+                        ),
                         Err(error) if !error.is_skippable() => return Err(probed.locate(index, error)),
                         Err(error) => {
                             let is_nan = error.kind() == ErrorKind::NotFinite;
@@ -131,7 +140,7 @@ impl Checker {
         context.advance(task.len() as u64).map(|()| part)
     }
 
-    fn listen(&self, row: usize, request: Request, levels: &Levels, part: &mut Part) {
+    fn listen(&self, row: usize, request: Request, channels: u16, levels: &Levels, part: &mut Part) {
         let (name, len) = (request.location.name(), request.len.unwrap_or_default().0);
         let mut report = |kind, message: String, remedy: &str| {
             let error = Error::malformed(message).with_remedy(remedy).in_file(&name);
@@ -158,6 +167,7 @@ impl Checker {
         part.sounds.push(Sound {
             row: row as u32,
             sample_rate: request.sample_rate.unwrap_or_default(),
+            channels: if request.channel.is_some() { 1 } else { channels },
             start: request.start.0,
             len,
             recording: (!is_embedded).then(|| xxh3_64(format!("{name:?} {:?}", request.channel).as_bytes())),

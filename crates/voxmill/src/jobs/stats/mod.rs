@@ -83,6 +83,8 @@ pub struct Stats {
     pub top_speakers: Vec<(String, Share)>,
     /// Utterances at each rate, where it is known.
     pub sample_rates: BTreeMap<u32, usize>,
+    /// Utterances by the channels in their recordings, where a header was read.
+    pub channels: BTreeMap<u16, usize>,
     /// The lengths of utterances.
     pub seconds: Option<Distribution>,
     /// The minutes of audio that each speaker has.
@@ -102,7 +104,7 @@ impl Stats {
         max_transcripts: usize,
         context: &Context,
     ) -> Result<Self> {
-        let (seconds, sample_rates) = measure(manifest, context)?;
+        let Measured { seconds, sample_rates, channels } = measure(manifest, context)?;
         let transcripts = Transcripts::of(manifest, &seconds, labels, max_transcripts, context)?;
         let known: Vec<f32> = seconds.iter().copied().filter(|seconds| seconds.is_finite()).collect();
         let unmeasured = seconds.len() - known.len();
@@ -122,6 +124,7 @@ impl Stats {
             splits,
             top_speakers: top_speakers.collect(),
             sample_rates,
+            channels,
             minutes_per_speaker: Distribution::of(minutes, 0.01).filter(|_| lengths.is_some()),
             seconds: lengths,
             transcripts,
@@ -130,16 +133,33 @@ impl Stats {
     }
 }
 
-/// Each row's seconds, NaN where unknown, and the number of rows at each rate.
-fn measure(manifest: &Manifest, context: &Context) -> Result<(Vec<f32>, BTreeMap<u32, usize>)> {
+struct Measured {
+    /// Of each row; NaN where unknown.
+    seconds: Vec<f32>,
+    sample_rates: BTreeMap<u32, usize>,
+    channels: BTreeMap<u16, usize>,
+}
+
+/// How often each value occurs. Zero stands for unknown.
+fn count_known<T: Copy + Ord + Default>(values: &[T]) -> BTreeMap<T, usize> {
+    let mut counts = BTreeMap::new();
+    for run in values.chunk_by(|a, b| a == b).filter(|run| run[0] != T::default()) {
+        *counts.entry(run[0]).or_default() += run.len();
+    }
+    counts
+}
+
+fn measure(manifest: &Manifest, context: &Context) -> Result<Measured> {
     let length = |manifest: &Manifest, row| manifest.seconds(row).map_or(f32::NAN, |seconds| seconds as f32);
     let mut seconds: Vec<f32> = (0..manifest.len()).map(|row| length(manifest, row)).collect();
     let mut rates = manifest.sample_rates().to_vec();
     let unknown: Vec<u32> =
         (0..manifest.len() as u32).filter(|row| seconds[*row as usize].is_nan()).collect();
+    let mut channel_counts = BTreeMap::new();
     if !unknown.is_empty() {
-        let (Headers { manifest: probed, rows }, faults) =
+        let (Headers { manifest: probed, rows, channels }, faults) =
             Headers::read(manifest, unknown, Probe::Missing, context)?;
+        channel_counts = count_known(&channels);
         for (index, row) in rows.into_iter().enumerate() {
             (seconds[row as usize], rates[row as usize]) =
                 (length(&probed, index), probed.sample_rates()[index]);
@@ -150,11 +170,7 @@ fn measure(manifest: &Manifest, context: &Context) -> Result<(Vec<f32>, BTreeMap
                 .note(format!("the hours leave out {count} of unknown length; the first is {}", first.error));
         }
     }
-    let mut counts = BTreeMap::new();
-    for run in rates.chunk_by(|a, b| a == b).filter(|run| run[0] != 0) {
-        *counts.entry(run[0]).or_default() += run.len();
-    }
-    Ok((seconds, counts))
+    Ok(Measured { seconds, sample_rates: count_known(&rates), channels: channel_counts })
 }
 
 /// The share of the whole, of each split and of each speaker.

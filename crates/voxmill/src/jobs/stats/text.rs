@@ -30,6 +30,11 @@ impl fmt::Display for Stats {
         if !self.sample_rates.is_empty() {
             write!(f, "\nsample rates: {}", rates.collect::<Vec<_>>().join(", "))?;
         }
+        if self.channels.keys().any(|&channels| channels > 1) {
+            let counts =
+                self.channels.iter().map(|(channels, count)| format!("{channels} ({})", grouped(*count)));
+            write!(f, "\nchannels: {}", counts.collect::<Vec<_>>().join(", "))?;
+        }
         let row = |f: &mut fmt::Formatter<'_>, name: &str, cells: [String; 7]| {
             write!(f, "\n{name:22}")?;
             cells.iter().try_for_each(|cell| write!(f, " {cell:>7}"))
