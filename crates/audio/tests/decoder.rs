@@ -2,6 +2,7 @@
 
 use voxmill_audio::{Channels, Decoder, FileFormat, Recording, Request, encode, write};
 use voxmill_base::Samples;
+use voxmill_dsp::{Quality, Resampler};
 use voxmill_store::Location;
 
 fn tone(len: usize) -> Vec<f32> {
