@@ -150,8 +150,10 @@ def test_pack_does_not_replace_the_shards_that_it_reads(sources, out, tmp_path):
     assert everything(out) == before
 
 
-def test_unfinished_publishing_removes_nothing_outside(tmp_path):
+@pytest.mark.parametrize("name", ["../mine.txt", "link/mine.txt"])
+def test_unfinished_publishing_removes_nothing_outside(name, tmp_path):
     mine = put(tmp_path / "mine.txt", "mine")
-    put(tmp_path / "data/.voxmill/ready/.plan.json", json.dumps({"retired": ["../mine.txt"]}))
+    put(tmp_path / "data/.voxmill/ready/.plan.json", json.dumps({"retired": [name]}))
+    (tmp_path / "data/link").symlink_to(tmp_path)
     assert "outside" in command("stats", tmp_path / "data", status=1).stderr
     assert mine.exists()

@@ -4,6 +4,7 @@ import pytest
 
 import voxmill
 from corpora import jsonl, read, sound
+from support import command
 from voxmill import errors
 
 WORDS = [{"word": "hello", "start": 21.5, "end": 21.9, "score": 0.5}]
@@ -40,7 +41,8 @@ def test_times_of_another_field_need_their_origin(tmp_path):
     with pytest.raises(errors.UnsupportedError, match="words=recording"):
         pack(tmp_path, {"words": WORDS})
     assert not (tmp_path / "packed").exists()
-    assert pack(tmp_path, {"words": WORDS}, times={"words": "recording"}) == {"words": SHIFTED}
+    command("pack", tmp_path / "m.jsonl", tmp_path / "packed", "--times", "words=recording")
+    assert read(tmp_path / "packed", "words") == [(SHIFTED,)]
     assert pack(tmp_path, {"words": WORDS}, times={"words": "utterance"}, overwrite=True) == {"words": WORDS}
 
 

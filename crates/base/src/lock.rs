@@ -5,7 +5,7 @@
 //! the locked file is seen to be still at its path.
 
 use std::fs::{self, File, TryLockError};
-use std::io;
+use std::io::{self, ErrorKind::AlreadyExists, ErrorKind::NotFound};
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
@@ -16,6 +16,8 @@ use crate::{Context, Result, ResultExt};
 const PAUSE: Duration = Duration::from_millis(10);
 /// The user is told of a wait after this many pauses.
 const QUIET_PAUSES: u64 = 100;
+/// How often the lock's folder may go missing before that is taken for a lasting error.
+const MAX_VANISHINGS: u32 = 20;
 
 /// Who else may hold a lock at the same time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,11 +39,16 @@ impl Lock {
     /// Waits for the lock file `path`, which stands for `output`. On a file system that has no
     /// locks this goes on without one, and says so.
     pub(crate) fn wait(path: &Path, output: &Path, access: Access, context: &Context) -> Result<Self> {
-        let mut pauses = 0;
+        let (mut pauses, mut vanishings) = (0, 0);
         loop {
             let file = match create(path) {
                 // The last holder has just removed the folder.
-                Err(error) if error.kind() == io::ErrorKind::NotFound && pauses < QUIET_PAUSES => None,
+                Err(error)
+                    if matches!(error.kind(), NotFound | AlreadyExists) && vanishings < MAX_VANISHINGS =>
+                {
+                    vanishings += 1;
+                    None
+                }
                 opened => Some(opened.in_file(output)?),
             };
             if let Some(file) = file {

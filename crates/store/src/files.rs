@@ -117,6 +117,7 @@ impl Writer {
             Sink::Object(upload) => upload.finish(),
             Sink::File(file, staged) => file.commit().and_then(|()| {
                 fs::create_dir_all(voxmill_base::atomic::folder_of(&self.path))?;
+                voxmill_base::atomic::copy_permissions(&self.path, &staged)?;
                 Ok(fs::rename(staged, &self.path)?)
             }),
         }

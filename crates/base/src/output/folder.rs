@@ -70,7 +70,7 @@ impl Folder {
         Self::finish_interrupted(&self.path, context)?;
         self.lock = Some(lock(&self.path, access, context)?);
         if access == Access::Exclusive {
-            move_into_place(&self.path)?;
+            resume(&self.path)?;
             sweep_older(&self.path, Duration::ZERO);
         } else if ready(&self.path).exists() {
             return self.lock(access, context);
@@ -138,7 +138,7 @@ impl Folder {
             let plan = Plan { marker: Some(marker.to_owned()), retired };
             atomic::write(staging.join(PLAN), serde_json::to_vec(&plan).map_err(io::Error::from)?)?;
             fs::rename(&staging, ready(&self.path)).in_file(&staging)?;
-            move_into_place(&self.path)?;
+            move_into_place(&self.path, &plan)?;
         }
         self.clear_scratch()
     }
@@ -155,7 +155,7 @@ impl Folder {
             return Ok(());
         }
         let _lock = lock(path, Access::Exclusive, context)?;
-        move_into_place(path)
+        resume(path)
     }
 }
 
@@ -181,30 +181,39 @@ fn stays_inside(name: &str) -> bool {
     Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
 }
 
-/// The plan may have come with someone else's data, so none of its names may lead outside.
-fn read_plan(path: &Path) -> Result<Plan> {
-    if !path.exists() {
-        return Ok(Plan::default());
-    }
-    let plan: Plan = serde_json::from_slice(&fs::read(path)?).map_err(Error::malformed)?;
-    match plan.retired.iter().chain(&plan.marker).find(|name| !stays_inside(name)) {
-        Some(name) => Err(Error::malformed(format!("lists {name:?}, which is outside the directory"))),
-        None => Ok(plan),
-    }
-}
-
-/// Every step can be done twice, so this can be killed anywhere and run again.
-fn move_into_place(folder: &Path) -> Result<()> {
+/// Goes on with what a killed job was publishing. That may have come with someone else's data, so
+/// no name in it may lead out of the directory.
+fn resume(folder: &Path) -> Result<()> {
     let ready = ready(folder);
     if !ready.exists() {
         return Ok(());
     }
-    if ready.is_symlink() {
-        return Err(Error::malformed("is a link, which no job leaves")
-            .with_remedy("remove it")
-            .in_file(ready));
+    let path = ready.join(PLAN);
+    let plan: Plan = match path.exists() {
+        true => serde_json::from_slice(&fs::read(&path).in_file(&path)?)
+            .map_err(Error::malformed)
+            .in_file(&path)?,
+        false => Plan::default(),
+    };
+    let follows_link = |name: &str| {
+        let mut folders = Path::new(name).ancestors().skip(1).filter(|it| !it.as_os_str().is_empty());
+        folders.any(|it| folder.join(it).is_symlink())
+    };
+    let (moved, own) = (files_under(&ready, "")?, format!("{PRIVATE}/{READY}/{PLAN}"));
+    let mut names = plan.retired.iter().chain(&moved).chain([&own]);
+    match names.find(|name| !stays_inside(name) || follows_link(name)) {
+        Some(name) => Err(Error::malformed(format!(
+            "an interrupted job names {name:?}, which is outside the directory"
+        ))
+        .with_remedy("move these files into place yourself, or remove them")
+        .in_file(ready)),
+        None => move_into_place(folder, &plan),
     }
-    let plan = read_plan(&ready.join(PLAN)).in_file(ready.join(PLAN))?;
+}
+
+/// Every step can be done twice, so this can be killed anywhere and run again.
+fn move_into_place(folder: &Path, plan: &Plan) -> Result<()> {
+    let ready = ready(folder);
     let mut names = files_under(&ready, "")?;
     names.sort_by_key(|name| Some(name) == plan.marker.as_ref());
     let old_marker = plan.marker.iter().filter(|marker| names.contains(marker));
