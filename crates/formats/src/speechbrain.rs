@@ -3,6 +3,8 @@
 //! The dialect is that of Python's `csv` module with `skipinitialspace`, which the `csv` crate
 //! lacks. Manifests in general are read by `voxmill_corpus`, which tidies cells and finds dialects.
 
+mod load;
+
 use std::borrow::Cow;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -11,6 +13,8 @@ use memchr::{memchr, memchr3};
 use voxmill_base::atomic::AtomicFile;
 use voxmill_base::text_file::{self, TextReader};
 use voxmill_base::{Error, Result, ResultExt};
+
+pub use self::load::{Cell, Rows, load};
 
 /// The records of a CSV text, empty lines aside.
 #[derive(Clone, Debug)]

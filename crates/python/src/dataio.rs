@@ -1,7 +1,5 @@
 //! The native half of `voxmill.dataio`.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use pyo3::exceptions::PyKeyError;
@@ -10,122 +8,66 @@ use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyDict, PyFloat, PyList, PyString};
 use voxmill::Error;
 use voxmill::base::{atomic, text_file};
-use voxmill::formats::speechbrain::{self, Records};
+use voxmill::formats::speechbrain::{self, Cell, Rows};
 
 use crate::error::{OrRaise, to_exception};
 
-const ROWS_BETWEEN_SIGNAL_CHECKS: u64 = 1 << 14;
+const ROWS_BETWEEN_SIGNAL_CHECKS: usize = 1 << 14;
 
-/// A column that rows keep.
-struct Column<'py, 'a> {
-    index: usize,
-    name: Bound<'py, PyString>,
-    is_duration: bool,
-    /// The cell above and its object, which neighbours such as a speaker's rows share.
-    above: Option<(Cow<'a, str>, Bound<'py, PyAny>)>,
+/// A dict of rows by id, each a dict.
+struct Dicts<'py> {
+    replacements: Bound<'py, PyAny>,
+    rows: Bound<'py, PyDict>,
+    names: Vec<Bound<'py, PyString>>,
+    /// Copying a dict that has the keys spares each row from growing its own.
+    blank: Bound<'py, PyDict>,
 }
 
-/// The string forms of the replacements, fetched as cells name them.
-struct Replacements<'py> {
-    mapping: Bound<'py, PyAny>,
-    known: HashMap<String, String>,
-}
+impl<'py> Rows for Dicts<'py> {
+    type Value = Bound<'py, PyAny>;
+    type Error = PyErr;
 
-impl Replacements<'_> {
-    fn append(&mut self, name: &str, out: &mut String, fail: &impl Fn(Error) -> PyErr) -> PyResult<()> {
-        if let Some(value) = self.known.get(name) {
-            out.push_str(value);
-            return Ok(());
-        }
-        let value = self.mapping.get_item(name).map_err(|error| {
-            match error.is_instance_of::<PyKeyError>(self.mapping.py()) {
-                true => fail(
-                    Error::lookup(format!("${name} has no replacement"))
-                        .with_remedy(format!("add {name:?} to replacements")),
-                ),
-                false => error,
-            }
-        })?;
-        self.known.insert(name.to_owned(), value.str()?.extract()?);
-        self.append(name, out, fail)
+    fn error(error: Error) -> PyErr {
+        to_exception(error)
     }
-}
 
-/// The line of the first record whose cell in `column` is `id`.
-fn line_of(text: &str, column: usize, id: &str) -> u64 {
-    let (mut records, mut cells) = (Records::new(text), Vec::new());
-    let mut lines =
-        std::iter::from_fn(|| Some((records.read(&mut cells).ok()??, cells[column] == id))).skip(1);
-    lines.find(|&(_, found)| found).map_or(0, |(line, _)| line)
+    fn replacement(&mut self, name: &str) -> PyResult<Option<String>> {
+        match self.replacements.get_item(name) {
+            Err(error) if error.is_instance_of::<PyKeyError>(self.rows.py()) => Ok(None),
+            value => value?.str()?.extract().map(Some),
+        }
+    }
+
+    fn set_columns(&mut self, names: &[&str]) -> PyResult<()> {
+        let py = self.rows.py();
+        self.names = names.iter().map(|name| PyString::intern(py, name)).collect();
+        self.names.iter().try_for_each(|name| self.blank.set_item(name, py.None()))
+    }
+
+    fn value(&mut self, cell: Cell<'_>) -> Self::Value {
+        match cell {
+            Cell::Seconds(seconds) => PyFloat::new(self.rows.py(), seconds).into_any(),
+            Cell::Text(text) => PyString::new(self.rows.py(), text).into_any(),
+        }
+    }
+
+    fn add(&mut self, id: &str, values: &[Self::Value]) -> PyResult<bool> {
+        let (row, before) = (self.blank.copy()?, self.rows.len());
+        self.names.iter().zip(values).try_for_each(|(name, value)| row.set_item(name, value))?;
+        self.rows.set_item(id, row)?;
+        if before.is_multiple_of(ROWS_BETWEEN_SIGNAL_CHECKS) {
+            self.rows.py().check_signals()?;
+        }
+        Ok(self.rows.len() > before)
+    }
 }
 
 #[pyfunction]
 fn load_csv<'py>(path: PathBuf, replacements: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyDict>> {
     let py = replacements.py();
     let text = py.detach(|| text_file::read(&path, None)).or_raise()?;
-    let mut records = Records::new(&text);
-    let mut read = |cells: &mut _| records.read(cells).map_err(|error| to_exception(error.in_file(&path)));
-    let (mut header, mut cells) = (Vec::new(), Vec::new());
-    let header_line = read(&mut header)?.unwrap_or(1);
-    let last: HashMap<&str, usize> =
-        header.iter().enumerate().map(|(index, name)| (&**name, index)).collect();
-    // Copying a dict that has the keys spares each row from growing its own.
-    let (rows, blank, mut columns) = (PyDict::new(py), PyDict::new(py), Vec::new());
-    for name in &header {
-        if name != "ID" && !blank.contains(name)? {
-            let (index, is_duration, name) = (last[&**name], name == "duration", PyString::intern(py, name));
-            blank.set_item(&name, py.None())?;
-            columns.push(Column { index, name, is_duration, above: None });
-        }
-    }
-    let (id_column, mut replacements) =
-        (last.get("ID"), Replacements { mapping: replacements, known: HashMap::new() });
-    while let Some(line) = read(&mut cells)? {
-        let fail = |error: Error| to_exception(error.in_file(&path).at_line(line));
-        let &id_column = id_column.ok_or_else(|| fail(no_id(&header).at_line(header_line)))?;
-        if cells.len() != header.len() {
-            return Err(fail(
-                Error::malformed(format!("{} fields, but the header has {}", cells.len(), header.len()))
-                    .with_remedy("complete the row, or put quotes around a cell that holds a comma"),
-            ));
-        }
-        let row = blank.copy()?;
-        for column in &mut columns {
-            let cell = std::mem::take(&mut cells[column.index]);
-            if column.above.as_ref().is_none_or(|(above, _)| *above != cell) {
-                let expanded = speechbrain::expand(&cell, |name, out| replacements.append(name, out, &fail))?;
-                let text = expanded.as_deref().unwrap_or(&cell);
-                let value = if column.is_duration {
-                    let seconds = text_file::trim(text).parse();
-                    let not_a_number =
-                        |_| fail(Error::malformed(format!("the duration {text:?} is not a number")));
-                    PyFloat::new(py, seconds.map_err(not_a_number)?).into_any()
-                } else {
-                    PyString::new(py, text).into_any()
-                };
-                column.above = Some((cell, value));
-            }
-            row.set_item(&column.name, column.above.as_ref().map(|(_, value)| value))?;
-        }
-        let (id, before) = (&*cells[id_column], rows.len());
-        rows.set_item(id, row)?;
-        if rows.len() == before {
-            return Err(fail(Error::malformed(format!(
-                "the id {id:?} is also on line {}",
-                line_of(&text, id_column, id)
-            ))));
-        }
-        if line % ROWS_BETWEEN_SIGNAL_CHECKS == 0 {
-            py.check_signals()?;
-        }
-    }
-    Ok(rows)
-}
-
-fn no_id(header: &[Cow<'_, str>]) -> Error {
-    Error::lookup(format!("no column is called ID; the first line has {header:?}")).with_remedy(
-        "start with a comma-separated header, or use voxmill.Manifest.read, which finds the dialect",
-    )
+    let mut dicts = Dicts { replacements, rows: PyDict::new(py), names: Vec::new(), blank: PyDict::new(py) };
+    speechbrain::load(&text, &path, &mut dicts).map(|()| dicts.rows)
 }
 
 /// Runs `str.format_map` on the strings in a parsed JSON document, in place.
