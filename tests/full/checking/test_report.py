@@ -53,14 +53,17 @@ def inspect(folder, width=1200):
 
 
 def test_a_prepared_corpus_has_every_section_and_clips_that_load(data, tmp_path):
-    voxmill.prepare(data / "librispeech", tmp_path)
+    dataset = tmp_path / "data"
+    voxmill.prepare(data / "librispeech", dataset)
+    assert inspect(dataset)["sources"] == []
+    voxmill.stats(dataset, html=tmp_path / "report.html")
     page = inspect(tmp_path)
     assert page["sections"] == ["faults", "hours", "lengths", "padding", "clips"]
     assert set(page["sources"]) == {"data:"}
     assert len(page["sounds"]) == 4
     for seconds, (frames, bins) in zip(page["sounds"], page["pictures"], strict=True):
         assert (frames, bins) == (pytest.approx(100 * seconds - 2, abs=1), 80)
-    assert set(page["transcripts"]) <= {one["text"] for one in voxmill.Manifest.read(tmp_path)}
+    assert set(page["transcripts"]) <= {one["text"] for one in voxmill.Manifest.read(dataset)}
 
 
 def test_faults_are_grouped_and_fit_a_phone(tmp_path):

@@ -10,7 +10,7 @@ use crate::output::Format;
 
 /// Write any source as a manifest in any format
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  voxmill convert data/train cuts.jsonl.gz --to lhotse")]
+#[command(after_help = "Example:\n  voxmill convert data/train cuts_train.jsonl.gz --to lhotse")]
 pub struct Args {
     /// A corpus folder, a manifest file, a Kaldi data directory or a dataset
     source: PathBuf,
