@@ -7,11 +7,9 @@ use std::time::Duration;
 use std::{env, thread};
 
 use arrow_buffer::{Buffer, MutableBuffer};
+use voxmill_base::output::PRIVATE;
 use voxmill_base::{Context, Error, ErrorKind, Result, ResultExt};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
-
-/// The folder of a dataset that holds caches and unfinished work.
-pub const PRIVATE: &str = ".voxmill";
 
 /// A cache of up to this many bytes is read and checked, so nothing that then happens to its file
 /// matters. A larger one is mapped, so that it opens at once and processes share its pages.
