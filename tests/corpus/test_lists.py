@@ -1,5 +1,7 @@
 """Lists with no header row, quotes that are text, and names that are not quite a file's."""
 
+import unicodedata
+
 import pytest
 
 import voxmill
@@ -128,6 +130,17 @@ def test_audio_is_found_without_its_extension(tmp_path, table, text, audio):
 def test_ids_are_found_under_the_audio_root(tmp_path):
     audio, path = sound(tmp_path / "far/a.wav", 0.1), put(tmp_path / "lists/ids.txt", "a|Yes.\n")
     assert read(path, "id", "audio", header=["audio", "text"], audio_root=audio.parent) == [("a", str(audio))]
+
+
+@pytest.mark.parametrize(("listed", "stored"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_paths_from_windows_and_macos(tmp_path, listed, stored, caplog):
+    audio = sound(tmp_path / "train" / unicodedata.normalize(stored, "crème.wav"), 0.1)
+    name = unicodedata.normalize(listed, "train\\crème.wav")
+    put(tmp_path / "metadata.csv", f"file_name,text\n{name},yes\n")
+    assert read(tmp_path, "audio", "split") == [(str(audio), "train")]
+    assert not caplog.text
+    nemo = jsonl(tmp_path / "nemo.json", [{"audio_filepath": name}])
+    assert read(nemo, "audio", "num_samples") == [(str(audio), 1600)]
 
 
 @pytest.mark.parametrize(

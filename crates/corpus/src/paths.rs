@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf, is_separator};
 use std::sync::OnceLock;
 
 use foldhash::HashSet;
+use unicode_normalization::{UnicodeNormalization, is_nfc, is_nfd};
 use voxmill_base::{Error, Result, ResultExt};
 
 use crate::Row;
@@ -37,14 +38,25 @@ impl Roots {
 
     /// The absolute form of `path`. Different files at both roots are an error.
     ///
-    /// If there is no such file, the path may have been written on Windows, with backslashes.
+    /// If there is no such file, the path may have been written on another system: Windows puts
+    /// backslashes between directories, and macOS stores accents apart from their letters.
     pub fn resolve(&self, path: &str) -> Result<PathBuf> {
         let exact = self.resolve_exactly(path)?;
-        if !path.contains('\\') || voxmill_store::is_remote(&exact) || exact.exists() {
+        if !has_other_spellings(path) || voxmill_store::is_remote(&exact) || exact.exists() {
             return Ok(exact);
         }
-        let slashed = self.resolve_exactly(&path.replace('\\', "/"))?;
-        Ok(if slashed.exists() { slashed } else { exact })
+        let slashed = path.replace('\\', "/");
+        let (directory, name) = slashed.split_at(slashed.rfind('/').map_or(0, |slash| slash + 1));
+        let forms = |text: &str| [text.to_owned(), text.nfd().collect(), text.nfc().collect()];
+        for directory in forms(directory) {
+            for name in forms(name) {
+                let other = self.resolve_exactly(&[&*directory, &*name].concat())?;
+                if other.exists() {
+                    return Ok(other);
+                }
+            }
+        }
+        Ok(exact)
     }
 
     /// Whether `path` leads to a local file, or to one at each root.
@@ -107,6 +119,14 @@ impl Roots {
             first => first == Some(Component::ParentDir),
         }
     }
+}
+
+/// Whether `path` has a backslash, or a letter that Unicode can spell in two ways.
+#[inline]
+fn has_other_spellings(path: &str) -> bool {
+    // One pass, with no branch, settles the usual path.
+    let is_unusual = path.bytes().fold(false, |any, byte| any | (byte == b'\\') | !byte.is_ascii());
+    is_unusual && (path.contains('\\') || !is_nfd(path) || !is_nfc(path))
 }
 
 /// Whether an audio field is a path that starts at a root.
