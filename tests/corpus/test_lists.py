@@ -143,6 +143,11 @@ def test_paths_from_windows_and_macos(tmp_path, listed, stored, caplog):
     assert read(nemo, "audio", "num_samples") == [(str(audio), 1600)]
 
 
+def test_a_path_with_a_drive_letter_is_called_one(tmp_path):
+    with pytest.raises(FileNotFoundError, match="a path on Windows"):
+        voxmill.Manifest.read(put(tmp_path / "list.txt", "D:\\clips\\a.wav|yes\n")).probe()
+
+
 @pytest.mark.parametrize(
     ("labels", "text"),
     [("train.wrd", "the wheel\n\nflour\n"), ("train.ltr", "t h e | w h e e l |\n\nf l o u r |\n")],

@@ -57,7 +57,7 @@ def test_small_bounds_are_read_in_the_unit_that_is_named(tmp_path):
 @pytest.mark.parametrize("header", ["begin_time,end_time", "start,end", "offset,duration"])
 def test_a_column_can_be_turned_off(tmp_path, header):
     source = table(tmp_path, header, "a,long.wav,60,4" if "duration" in header else "a,long.wav,60,64")
-    with pytest.raises(voxmill.Error, match="the segment starts at 60"):
+    with pytest.raises(voxmill.Error, match="cut already, pass --column offset="):
         spans(source)
     assert spans(source, columns={"offset": None}) == [(None, 4 * RATE)]
     assert '"60"' in command("convert", source, "-", "--column", "offset=").stdout

@@ -224,7 +224,12 @@ impl Manifest {
         let fault = |kind, error| Fault { kind, error: self.locate(row, error) };
         let info = info.map_err(|error| match error.kind() {
             ErrorKind::Io(io::ErrorKind::NotFound) => {
-                let remedy = "restore the file or remove its row; if the corpus has moved, pass --audio-root";
+                let audio = self.table.audio.text(self.at(row)).unwrap_or_default();
+                let remedy = if cfg!(unix) && audio.get(1..3) == Some(":\\") {
+                    "a drive letter and backslashes make this a path on Windows; make it relative"
+                } else {
+                    "restore the file or remove its row; if the corpus has moved, pass --audio-root"
+                };
                 fault(FaultKind::MissingAudio, error.with_remedy(remedy))
             }
             _ => fault(FaultKind::UnreadableAudio, error),
@@ -285,9 +290,16 @@ fn fit(table: &Table, at: usize, info: AudioInfo) -> Result<Span> {
     let is_forgiven = overshoot > 0
         && kaldi::lists_segments(table.place(at).0)
         && overshoot <= to_samples(kaldi::MAX_OVERSHOOT.0, rate)?;
-    let len = info.clamp(Samples(start), stated.filter(|_| !is_forgiven).map(Samples))?.0;
+    let tolerance = to_samples(OVERRUN_TOLERANCE.0, rate)?;
+    let len = match info.clamp(Samples(start), stated.filter(|_| !is_forgiven).map(Samples)) {
+        Err(error) if stated.is_some_and(|len| len.abs_diff(info.num_samples.0) <= tolerance) => {
+            let remedy = "if the file is this segment, cut already, pass --column offset= or --column start=";
+            return Err(Error::malformed(error.message()).with_remedy(remedy));
+        }
+        len => len?.0,
+    };
     let unused = info.num_samples.0.saturating_sub(len);
-    let near_enough = unused <= to_samples(OVERRUN_TOLERANCE.0, rate)?;
+    let near_enough = unused <= tolerance;
     let rounded = table.num_samples.at(at).is_none() && near_enough;
     let len = match extent {
         Extent::Whole if !near_enough => {
