@@ -24,8 +24,10 @@ fn signal(rng: &mut Rng, len: usize) -> Vec<i16> {
 }
 
 fn encoded(samples: &[i16], channels: usize) -> Vec<u8> {
-    encode(samples, &AudioInfo::new("", 16_000, channels as u64, (samples.len() / channels) as u64).unwrap())
-        .unwrap()
+    let info = AudioInfo::new("", 16_000, channels as u64, (samples.len() / channels) as u64).unwrap();
+    let mut file = encode::header(&info).unwrap();
+    encode::frames(samples, 0, &info, &mut file).unwrap();
+    file
 }
 
 proptest! {
