@@ -8,6 +8,7 @@ import pytest
 import voxmill
 from corpora import jsonl, put, read, sound
 from support import command
+from voxmill import dataio
 
 FORMULAS = ["=1+1", "+1", "- well", "@home", " =A1", "'=1"]
 TEXTS = [*FORMULAS, "'tis", "a=b"]
@@ -57,3 +58,8 @@ def test_a_nul_is_kept_or_refused(tmp_path, field):
         with pytest.raises(voxmill.Error, match=r"m.jsonl:1: .*cannot hold a NUL"):
             manifest.write(tmp_path / to, to=to)
         assert not (tmp_path / to).exists()
+
+
+def test_speechbrains_writer_refuses_a_nul():
+    with pytest.raises(voxmill.Error, match="cannot hold a NUL"):
+        dataio.IterativeCSVWriter(io.StringIO(), ["wrd"]).write(ID="a", wrd="a\0b")

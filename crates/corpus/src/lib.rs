@@ -46,6 +46,7 @@ pub use dataset::file_cache::cache_for_file;
 pub use dataset::{Dataset, Description, Staging, StoredLabels, hash_file};
 pub use fault::{Fault, FaultKind};
 pub use filter::{Conditions, FilterOptions};
+pub use formats::speechbrain;
 pub use manifest::{Manifest, NO_SPLIT, UNKNOWN_LENGTH};
 pub use options::{ReadOptions, SourceKind};
 pub use probe::Probe;

@@ -1,5 +1,5 @@
 //! Other toolkits' files, without those toolkits: [`kaldi`] tables and transition models,
-//! [`torch`] files, [`speechbrain`] annotations, and [`cmvn`] statistics.
+//! [`torch`] files, and [`cmvn`] statistics.
 //!
 //! ```
 //! use voxmill_formats::kaldi::{Object, TableReader, TableWriter};
@@ -17,5 +17,4 @@
 pub mod cmvn;
 pub mod kaldi;
 pub mod npy;
-pub mod speechbrain;
 pub mod torch;

@@ -8,7 +8,7 @@ use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyDict, PyFloat, PyList, PyString};
 use voxmill::Error;
 use voxmill::base::{atomic, text_file};
-use voxmill::formats::speechbrain::{self, Cell, Rows};
+use voxmill::corpus::speechbrain::{self, Cell, Rows};
 
 use crate::error::{OrRaise, to_exception};
 
@@ -120,14 +120,8 @@ fn write_file(py: Python<'_>, path: PathBuf, contents: &[u8]) -> PyResult<()> {
 
 /// The cells as one CSV record, without a line ending.
 #[pyfunction]
-fn csv_record(cells: Vec<PyBackedStr>) -> String {
-    let mut record = String::new();
-    for cell in cells {
-        speechbrain::write_cell(&cell, &mut record);
-        record.push(',');
-    }
-    record.pop();
-    record
+fn csv_record(cells: Vec<PyBackedStr>) -> PyResult<String> {
+    speechbrain::record(cells).or_raise()
 }
 
 #[pyfunction]

@@ -15,6 +15,7 @@ pub mod nemo;
 pub mod parquet;
 mod recognise;
 pub mod records;
+pub mod speechbrain;
 
 use std::path::Path;
 

@@ -1,7 +1,6 @@
 //! SpeechBrain's CSV annotations, cell for cell as its `load_data_csv` sees them.
 //!
-//! The dialect is that of Python's `csv` module with `skipinitialspace`, which the `csv` crate
-//! lacks. Manifests in general are read by `voxmill_corpus`, which tidies cells and finds dialects.
+//! A [`Manifest`](crate::Manifest) reads the same files, but tidies cells and finds the dialect.
 
 mod load;
 
@@ -9,12 +8,16 @@ use std::borrow::Cow;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use memchr::{memchr, memchr3};
+use memchr::memchr;
 use voxmill_base::atomic::AtomicFile;
-use voxmill_base::text_file::{self, TextReader};
+use voxmill_base::text_file::TextReader;
 use voxmill_base::{Error, Result, ResultExt};
 
 pub use self::load::{Cell, Rows, load};
+
+use super::records::{Quoting, Syntax, line_len};
+
+const SYNTAX: Syntax = Syntax { delimiter: b',', quoting: Quoting::Python, width: 0 };
 
 /// The records of a CSV text, empty lines aside.
 #[derive(Clone, Debug)]
@@ -29,66 +32,18 @@ impl<'a> Records<'a> {
         Self { rest: text, line: 1 }
     }
 
-    fn skip_line_end(&mut self) -> bool {
-        let after = self.rest.strip_prefix("\r\n").or_else(|| self.rest.strip_prefix(['\r', '\n']));
-        after.map(|after| (self.rest, self.line) = (after, self.line + 1)).is_some()
-    }
-
-    fn plain(&mut self) -> &'a str {
-        let len = memchr3(b',', b'\n', b'\r', self.rest.as_bytes()).unwrap_or(self.rest.len());
-        let cell;
-        (cell, self.rest) = self.rest.split_at(len);
-        cell
-    }
-
-    fn quoted(&mut self) -> Result<Cow<'a, str>> {
-        let unmatched = || {
-            Error::malformed("a cell starts with a quote, and does not end with its match")
-                .with_remedy("put the cell in quotes, and double each quote inside it")
-        };
-        let (text, mut close) = (&self.rest[1..], 0);
-        loop {
-            close += memchr(b'"', &text.as_bytes()[close..]).ok_or_else(unmatched)?;
-            if !text[close + 1..].starts_with('"') {
-                break;
-            }
-            close += 2;
-        }
-        self.rest = &text[close + 1..];
-        let (inside, after) = (&text[..close], self.plain());
-        let line_ends = text_file::count_line_ends(inside);
-        // Python keeps what follows a closing quote. Over several lines, that is rows being merged.
-        if line_ends > 0 && !after.trim().is_empty() {
-            return Err(unmatched());
-        }
-        self.line += line_ends;
-        Ok(if after.is_empty() && !inside.contains('"') {
-            inside.into()
-        } else {
-            (inside.replace("\"\"", "\"") + after).into()
-        })
-    }
-
     /// Puts the next record in `cells` and returns its line, or `None` at the end.
     pub fn read(&mut self, cells: &mut Vec<Cow<'a, str>>) -> Result<Option<u64>> {
-        while self.skip_line_end() {}
+        while self.rest.starts_with(['\r', '\n']) {
+            (self.rest, self.line) = (&self.rest[line_len(self.rest)..], self.line + 1);
+        }
         if self.rest.is_empty() {
             return Ok(None);
         }
         let line = self.line;
-        cells.clear();
-        loop {
-            self.rest = self.rest.trim_start_matches(' ');
-            cells.push(if self.rest.starts_with('"') {
-                self.quoted().at_line(line)?
-            } else {
-                self.plain().into()
-            });
-            match self.rest.strip_prefix(',') {
-                Some(rest) => self.rest = rest,
-                None => return Ok(Some(line)),
-            }
-        }
+        let (len, line_count) = SYNTAX.record(self.rest, cells).at_line(line)?;
+        (self.rest, self.line) = (&self.rest[len..], line + line_count);
+        Ok(Some(line))
     }
 }
 
@@ -114,13 +69,11 @@ pub fn expand<E>(
     Ok(Some(expanded))
 }
 
-/// Appends `cell`, in quotes if it would not be read back without them.
-pub fn write_cell(cell: &str, out: &mut String) {
-    if cell.starts_with(' ') || cell.contains([',', '"', '\r', '\n']) {
-        out.extend(["\"", &cell.replace('"', "\"\""), "\""]);
-    } else {
-        out.push_str(cell);
-    }
+/// The cells as one record, without a line ending.
+pub fn record(cells: impl IntoIterator<Item = impl AsRef<str>>) -> Result<String> {
+    let mut record = Vec::new();
+    SYNTAX.write_record(cells, &mut record)?;
+    Ok(String::from_utf8(record).expect("cells, commas and quotes are text"))
 }
 
 /// Writes the first file's header, then the other lines of each file. All must have that header.
