@@ -8,7 +8,7 @@ use std::{process, thread};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::{Error, ErrorKind, Result, printable, waiting};
+use crate::{Error, ErrorKind, Result, option_name, printable, waiting};
 
 const MAX_THREADS: usize = 1024;
 const TICK: Duration = Duration::from_millis(50);
@@ -46,8 +46,9 @@ pub struct Progress {
 impl Context {
     /// A context with `threads` workers, or one per available core.
     pub fn new(threads: Option<usize>) -> Result<Self> {
-        if threads.is_some_and(|count| !(1..=MAX_THREADS).contains(&count)) {
-            return Err(Error::usage(format!("threads must be between 1 and {MAX_THREADS}")));
+        if let Some(count) = threads.filter(|count| !(1..=MAX_THREADS).contains(count)) {
+            let name = option_name("threads");
+            return Err(Error::usage(format!("{name} is {count}, and must be between 1 and {MAX_THREADS}")));
         }
         Ok(Self { threads, shared: Arc::default() })
     }

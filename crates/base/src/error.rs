@@ -15,7 +15,7 @@ pub enum ErrorKind {
     Malformed,
     /// Audio holds NaN or infinity.
     NotFinite,
-    /// The data is sound, but of a kind that voxmill does not handle.
+    /// The data is valid, but of a kind that voxmill does not handle.
     Unsupported,
     /// The data is past a documented limit.
     Limit,

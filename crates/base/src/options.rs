@@ -2,11 +2,30 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+use serde_path_to_error::Segment;
 
-use crate::{Error, Result};
+use crate::{Error, Result, option};
 
-/// Flags and Python keywords both arrive here. The error names the option at fault.
+/// Flags and Python keywords both arrive here. The error shows the option at fault, with its value.
 pub fn from_map<T: DeserializeOwned>(given: Map<String, Value>) -> Result<T> {
-    serde_path_to_error::deserialize(Value::Object(given))
-        .map_err(|error| Error::usage(format!("option {}: {}", error.path(), error.inner())))
+    let given = Value::Object(given);
+    serde_path_to_error::deserialize(&given).map_err(|error| {
+        let mut keys = error.path().iter().map(|segment| match segment {
+            Segment::Map { key } | Segment::Enum { variant: key } => Some(&**key),
+            _ => None,
+        });
+        // A rule between several options has no path, and names them itself.
+        let Some(name) = keys.next().flatten() else { return Error::usage(error.inner()) };
+        let inner_keys: Vec<&str> = keys.map_while(|key| key).collect();
+        let shown = option(name).set(only(&given[name], &inner_keys));
+        Error::usage(format!("{shown}: {}", error.inner()))
+    })
+}
+
+/// `value` with nothing but the entry that `keys` lead to.
+fn only(value: &Value, keys: &[&str]) -> Value {
+    match keys.split_first().and_then(|(key, rest)| Some((*key, value.get(key)?, rest))) {
+        Some((key, inner, rest)) => [(key, only(inner, rest))].into_iter().collect(),
+        None => value.clone(),
+    }
 }

@@ -45,7 +45,10 @@ pub fn permit(path: &Path, overwrite: bool) -> Result<()> {
         return Ok(());
     }
     Err(Error::occupied("it exists, with other content")
-        .with_remedy("choose another output, or pass --overwrite to replace it")
+        .with_remedy(format!(
+            "choose another output, or pass {} to replace it",
+            crate::option("overwrite").set(true)
+        ))
         .in_file(path))
 }
 

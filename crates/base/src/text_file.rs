@@ -111,11 +111,11 @@ impl TextReader {
         if nul.is_none() && !matches!(outcome, DecoderResult::Malformed(..)) {
             return Ok(());
         }
-        let sound = &self.pending[..nul.map_or(self.pending.len(), |at| before + at)];
+        let valid = &self.pending[..nul.map_or(self.pending.len(), |at| before + at)];
         let detail = if nul.is_some() { " (it holds a NUL)" } else { "" };
         Err(Error::malformed(format!("not {} text{detail}", self.decoder.encoding().name()))
             .with_remedy("save the file as UTF-8, or name its encoding")
-            .at_line(self.next_line + count_line_ends(sound)))
+            .at_line(self.next_line + count_line_ends(valid)))
     }
 
     fn next_block(&mut self) -> Result<Option<Block>> {

@@ -19,6 +19,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+use voxmill::base::option;
 
 /// An options struct as flags. Use it with `#[command(flatten)]`.
 pub struct Flags<T>(pub T);
@@ -128,7 +129,7 @@ impl Field {
         let Some(values) = self.map_values() else { return Ok(parse(texts[0], &self.schema)) };
         let entries = texts.iter().map(|text| match text.split_once('=') {
             Some((name, value)) => Ok((name, parse(value, values))),
-            None => Err(format!("option {}: expected NAME=VALUE, found {text:?}", self.name)),
+            None => Err(format!("{}: expected NAME=VALUE", option(&self.name).set(text))),
         });
         entries.collect()
     }

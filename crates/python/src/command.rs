@@ -3,11 +3,15 @@
 use std::ffi::OsString;
 
 use pyo3::prelude::*;
+use voxmill::base::spelling::Spelling;
 
 /// Runs a command line, program name first, and returns its exit status.
 #[pyfunction]
 fn run(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
-    py.detach(|| voxmill_cli::run(arguments))
+    Spelling::Flags.choose();
+    let status = py.detach(|| voxmill_cli::run(arguments));
+    Spelling::Keywords.choose();
+    status
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {

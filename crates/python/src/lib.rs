@@ -27,6 +27,7 @@ mod tokenizer_training;
 mod values;
 
 use pyo3::prelude::*;
+use voxmill::base::spelling::Spelling;
 
 type Register = fn(&Bound<'_, PyModule>) -> PyResult<()>;
 
@@ -52,6 +53,7 @@ const SUBMODULES: &[(&str, Register)] = &[
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     let py = module.py();
+    Spelling::Keywords.choose();
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     let imported = py.import("sys")?.getattr("modules")?;
     for (name, register) in SUBMODULES {

@@ -22,8 +22,10 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Train a model, and write PREFIX.model and PREFIX.vocab
-    #[command(after_help = "Example:\n  voxmill tokenizer train --input text.gz --model-prefix bpe500 \\\n    \
-            --model-type bpe --vocab-size 500")]
+    #[command(
+        after_help = "Example:\n  voxmill tokenizer train --input text.gz --model-prefix bpe500 \\\n    \
+            --model-type bpe --vocab-size 500"
+    )]
     Train(Box<Train>),
     /// Turn each line of text into a line of tokens
     #[command(
