@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use foldhash::{HashMap, HashSet};
+use schemars::JsonSchema;
 use serde::Serialize;
 use voxmill_base::{Context, Error, Result, text_file};
 
@@ -42,7 +43,7 @@ pub fn count_block_words(
 }
 
 /// The transcripts' words that a lexicon lacks.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Coverage {
     /// Running words in the transcripts.
     pub total: u64,

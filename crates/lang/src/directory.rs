@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 use voxmill_base::atomic::write_unsynced;
 use voxmill_base::output::{self, Folder};
@@ -13,7 +14,7 @@ use crate::graph::Numbered;
 use crate::{CLOSING_WORDS, Coverage, EPSILON, SymbolTable};
 
 /// What went into a lang directory.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Report {
     /// Lines of the lexicon.
     pub entries: usize,

@@ -19,6 +19,7 @@ mod manifest;
 mod pack;
 mod pt;
 mod ragged;
+mod schema;
 mod string_batches;
 mod symbols;
 mod text;
@@ -46,6 +47,7 @@ const SUBMODULES: &[(&str, Register)] = &[
     ("loader", loader::register),
     ("manifest", manifest::register),
     ("ragged", ragged::register),
+    ("schema", schema::register),
     ("text", text::register),
     ("tokenizer", tokenizer::register),
 ];

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
+use voxmill::base::option;
 use voxmill::base::random::Rng;
 use voxmill::text::{self, Sampling, TableUnit};
 use voxmill::{Context, Error};
@@ -28,7 +29,8 @@ pub fn from_argument(argument: &Bound<'_, PyAny>) -> PyResult<text::Tokenizer> {
 }
 
 fn table_unit(name: Option<&str>) -> PyResult<Option<TableUnit>> {
-    name.map(|name| serde_json::from_value(name.into()).map_err(Error::usage)).transpose().or_raise()
+    let wrong = |error| Error::usage(format!("{}: {error}", option("unit").set(name)));
+    name.map(|name| serde_json::from_value(name.into()).map_err(wrong)).transpose().or_raise()
 }
 
 impl Tokenizer {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyDict, PyList, PyTuple};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill::base::output;
 use voxmill::text::{Tokenizer, TrainOptions, Trainer};
@@ -18,9 +19,10 @@ use crate::{job, values};
 const PROBED_ITEMS: usize = 8;
 
 /// The keyword that goes with `model_prefix`.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
-struct Saving {
+pub struct Saving {
+    /// Replace files of other content at model_prefix
     overwrite: bool,
 }
 

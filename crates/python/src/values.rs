@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyMapping, PyString, PyTuple};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use voxmill::Error;
+use voxmill::base::option;
 
 use crate::error::{OrRaise, to_exception};
 
@@ -16,8 +17,16 @@ const MAX_DEPTH: usize = 64;
 
 /// Fills an options struct from `**keywords`.
 pub fn options<T: DeserializeOwned>(keywords: Option<&Bound<'_, PyDict>>) -> PyResult<T> {
-    let given = keywords.map(|keywords| to_map(keywords, 0)).transpose()?;
-    voxmill::base::options::from_map(given.unwrap_or_default()).or_raise()
+    let mut given = Map::new();
+    for (keyword, value) in keywords.into_iter().flatten() {
+        let name: String = keyword.extract()?;
+        let refuse = |part: &Bound<'_, PyAny>| {
+            to_exception(Error::usage(format!("{}{value:?}: an option cannot hold {part:?}", option(&name))))
+        };
+        let value = convert(&value, 1, &refuse)?;
+        given.insert(name, value);
+    }
+    voxmill::base::options::from_map(given).or_raise()
 }
 
 /// Fills an options struct from those of `**keywords` that it has, and removes them. The last of
@@ -36,12 +45,18 @@ pub fn take<T: DeserializeOwned + Default + Serialize>(keywords: Option<&Bound<'
     options(Some(&own))
 }
 
-fn to_map(dict: &Bound<'_, PyDict>, depth: usize) -> PyResult<Map<String, Value>> {
-    dict.iter().map(|(key, value)| Ok((key.extract()?, to_json(&value, depth + 1)?))).collect()
+pub fn to_json(value: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
+    convert(value, depth, &|part| to_exception(Error::usage(format!("{part:?} is not a value of JSON"))))
 }
 
-pub fn to_json(value: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
-    let refuse = || to_exception(Error::usage(format!("{value:?} cannot be the value of an option")));
+/// `value` as JSON. `refusal` makes the exception for a part of it that JSON cannot hold.
+fn convert(
+    value: &Bound<'_, PyAny>,
+    depth: usize,
+    refusal: &dyn Fn(&Bound<'_, PyAny>) -> PyErr,
+) -> PyResult<Value> {
+    let refuse = || refusal(value);
+    let inner = |part: Bound<'_, PyAny>| convert(&part, depth + 1, refusal);
     Ok(if depth > MAX_DEPTH {
         return Err(refuse());
     } else if value.is_none() {
@@ -49,17 +64,22 @@ pub fn to_json(value: &Bound<'_, PyAny>, depth: usize) -> PyResult<Value> {
     } else if value.is_instance_of::<PyBool>() {
         value.is_truthy()?.into()
     } else if value.is_instance_of::<PyInt>() {
-        value.extract::<i64>().map(Value::from).or_else(|_| value.extract::<u64>().map(Value::from))?
+        let unsigned = |_| value.extract::<u64>().map(Value::from).map_err(|_| refuse());
+        value.extract::<i64>().map(Value::from).or_else(unsigned)?
     } else if value.is_instance_of::<PyFloat>() {
         serde_json::Number::from_f64(value.extract()?).ok_or_else(refuse)?.into()
     } else if value.is_instance_of::<PyString>() {
         value.extract::<String>()?.into()
-    } else if let Ok(dict) = value.cast::<PyDict>() {
-        to_map(dict, depth)?.into()
+    } else if let Ok(mapping) = value.cast::<PyMapping>() {
+        let entry = |item: Bound<'_, PyAny>| {
+            let key = item.get_item(0)?;
+            Ok((key.extract().map_err(|_| refusal(&key))?, inner(item.get_item(1)?)?))
+        };
+        mapping.items()?.iter().map(entry).collect::<PyResult<Map<String, Value>>>()?.into()
     } else if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() {
-        value.try_iter()?.map(|item| to_json(&item?, depth + 1)).collect::<PyResult<_>>()?
+        value.try_iter()?.map(|item| inner(item?)).collect::<PyResult<_>>()?
     } else if value.hasattr("tolist")? {
-        to_json(&value.call_method0("tolist")?, depth + 1)?
+        inner(value.call_method0("tolist")?)?
     } else {
         let path: PathBuf = value.extract().map_err(|_| refuse())?;
         path.to_str().ok_or_else(refuse)?.into()

@@ -1,12 +1,13 @@
 //! What share of an epoch would be padding, at each of several budgets.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use voxmill_base::random::Rng;
 
 use super::{Budget, Item, Size, WINDOW, cut};
 
 /// The batches that one `max_duration` gives.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Padding {
     /// The budget, in seconds.
     pub max_duration: u32,

@@ -1,5 +1,6 @@
 //! The checkpoint: a place in a plan, and what that plan was made from.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use voxmill_base::{Error, Result};
@@ -27,7 +28,7 @@ impl Position {
 }
 
 /// What a loader has delivered so far. It is the same on every rank.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct State {
     /// The version of this format and of the plan that it points into.
     pub version: u32,

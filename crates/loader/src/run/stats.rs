@@ -2,11 +2,12 @@
 
 use std::time::Instant;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use voxmill_base::Error;
 
 /// Totals over the batches that have been consumed.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 pub struct Stats {
     /// Batches, empty ones included.
     pub batches: u64,
@@ -31,7 +32,7 @@ pub struct Stats {
 }
 
 /// Seconds by stage. Those of workers are summed over the threads.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 pub struct Stages {
     /// Planning epochs.
     pub plan: f64,
@@ -54,7 +55,7 @@ pub struct Stages {
 }
 
 /// An utterance left out of its batch.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Skip {
     /// Its id.
     pub id: String,

@@ -4,6 +4,7 @@ mod index;
 
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use voxmill_base::{Context, Error, Ragged, Result};
@@ -45,7 +46,7 @@ impl TextSource {
 }
 
 /// The options of a [`TextLoader`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TextLoaderOptions {
     /// The splits of a speech source to load, by name or pattern.

@@ -84,7 +84,7 @@ fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
 }
 
 /// What [`pack`] left.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Packed {
     /// The dataset's folder or URL.
     pub dest: PathBuf,

@@ -60,7 +60,7 @@ pub struct PrepareSettings {
 }
 
 /// What [`prepare`] left.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Prepared {
     /// The dataset's folder.
     pub out: PathBuf,

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use voxmill_corpus::Manifest;
 
 /// A number of utterances, and how long they last.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Amount {
     /// How many there are.
     pub utterances: u64,
@@ -16,7 +17,7 @@ pub struct Amount {
 }
 
 /// The amount of a manifest, and of each of its splits.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Totals {
     /// All rows.
     #[serde(flatten)]

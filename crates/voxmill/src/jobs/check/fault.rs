@@ -8,7 +8,7 @@ use voxmill_base::Error;
 use voxmill_corpus::{FaultKind, Manifest};
 
 /// Whether a fault makes its utterance unusable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     /// Training would stop, or be silently harmed. The utterance is not in the sound subset.
@@ -111,7 +111,7 @@ impl fmt::Display for Severity {
 }
 
 /// One thing that is wrong with one utterance.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Fault {
     /// The cause.
     pub kind: Kind,

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use voxmill_base::{Error, Result};
 
@@ -13,7 +14,7 @@ use crate::jobs::wording::{counted, duration};
 const SHOWN: usize = 5;
 
 /// What a check found.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Findings {
     /// The rows of the source, readable or not.
     pub utterances: usize,

@@ -44,7 +44,7 @@ pub struct StoreOptions {
 }
 
 /// What was stored.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Stored {
     /// Lines of `feats.scp`.
     pub utterances: usize,

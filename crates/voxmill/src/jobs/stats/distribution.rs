@@ -1,12 +1,13 @@
 //! The spread of one quantity.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 /// About how many bins a histogram has.
 const BINS: f64 = 40.0;
 
 /// Summary figures and a histogram.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Distribution {
     /// The least.
     pub min: f64,

@@ -51,7 +51,7 @@ pub struct StatsSettings {
 }
 
 /// How much a source, a split or a speaker has.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Share {
     /// Rows.
     pub utterances: usize,
@@ -70,7 +70,7 @@ impl Share {
 }
 
 /// The figures of a source.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Stats {
     /// All rows.
     #[serde(flatten)]

@@ -1,6 +1,7 @@
 //! How long transcripts are.
 
 use rayon::prelude::*;
+use schemars::JsonSchema;
 use serde::Serialize;
 use voxmill_base::random::Rng;
 use voxmill_base::{Context, Result, text_file};
@@ -14,7 +15,7 @@ use crate::jobs::labels::{Unknown, Unknowns};
 const TASK_ROWS: usize = 512;
 
 /// The transcripts of a source, or of a sample of it, after normalisation.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Transcripts {
     /// How many were read.
     pub read: usize,
