@@ -1,10 +1,12 @@
 """A row's audio is the span that was meant, or there is an error."""
 
+import shutil
+
 import pytest
 
 import voxmill
 from corpora import RATE, jsonl, put, read, sound
-from support import command
+from support import GOLDEN, command
 
 
 def table(folder, header, *rows):
@@ -95,3 +97,33 @@ def test_a_stated_first_part_stays_one_when_prepared(tmp_path):
     voxmill.prepare(jsonl(tmp_path / "m.jsonl", [row]), tmp_path / "data")
     (batch,) = voxmill.Loader(tmp_path / "data", features="waveform")
     assert batch.inputs.shape == (1, 900)
+
+
+@pytest.mark.parametrize("change", ["filter", "edit", "first release"])
+def test_a_grown_file_is_noticed_after_the_manifest_has_changed(tmp_path, change):
+    data, clip = tmp_path / "data", sound(tmp_path / "corpus/a.wav")
+    sound(tmp_path / "corpus/b.wav")
+    voxmill.prepare(clip.parent, data)
+    source = tmp_path / "some.jsonl"
+    if change == "edit":
+        source = put(
+            data / "manifest.jsonl", (data / "manifest.jsonl").read_text().replace('"b"', '"c"')
+        ).parent
+    elif change == "filter":
+        command("filter", data, source, "--limit", 1)
+    else:
+        shutil.copytree(GOLDEN / "v1", tmp_path / "v1")
+        command("filter", tmp_path / "v1/prepared", source, "--limit", 1)
+        clip = tmp_path / "v1/corpus/u0.flac"
+    assert not [fault for fault in voxmill.check(source)["faults"] if fault["kind"] == "wrong_length"]
+    sound(clip, 2)
+    assert "wrong_length" in [fault["kind"] for fault in voxmill.check(source)["faults"]]
+    with pytest.raises(voxmill.Error, match="samples, found 32000"):
+        list(voxmill.Loader(source))
+
+
+def test_a_start_added_by_hand_cuts_a_whole_file(tmp_path):
+    row = {"audio": sound(tmp_path / "a.wav").name, "num_samples": 900, "whole_file": True}
+    assert spans(jsonl(tmp_path / "m.jsonl", [row | {"start": 0}])) == [(0, 900)]
+    with pytest.raises(voxmill.Error, match="give a start to take a part"):
+        spans(jsonl(tmp_path / "m.jsonl", [row]))

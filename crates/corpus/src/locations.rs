@@ -9,6 +9,7 @@ use voxmill_base::inputs::keep_apart;
 use voxmill_base::{Error, Result, Samples, atomic};
 use voxmill_store::Location;
 
+use crate::formats::kaldi;
 use crate::layouts::{self, sidecar::transcript_stem};
 use crate::paths::{self, Roots};
 use crate::{Extent, Manifest, Row};
@@ -63,6 +64,15 @@ impl Manifest {
             .text(self.at(row))
             .map(|features| self.rebase_features(features, None))
             .transpose()
+    }
+
+    /// The seconds from one frame of the row's stored features to the next: its field `frame_shift`,
+    /// which a Kaldi directory's file of that name fills, or else Kaldi's usual 10 ms.
+    pub fn frame_shift(&self, row: usize) -> Result<f64> {
+        let stated = self
+            .field(row, kaldi::FRAME_SHIFT)
+            .filter(|shift| !shift.is_null() && !shift.as_str().is_empty());
+        stated.map_or(Ok(kaldi::USUAL_FRAME_SHIFT), |shift| kaldi::parse_frame_shift(shift.as_str()))
     }
 
     /// The row, with its relative paths starting at `folder` (an absolute path with no links in

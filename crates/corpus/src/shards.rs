@@ -1,7 +1,10 @@
 //! Tar shards, and sources in object stores.
 
 mod index;
+mod members;
 mod mirror;
+mod nemo;
+mod webdataset;
 mod write;
 
 use std::path::Path;
@@ -55,7 +58,8 @@ pub(crate) fn read(
 impl Manifest {
     /// Whether the rows are from `pack`, so that neighbours are alike in length and adjacent in a shard.
     pub fn is_packed(&self) -> bool {
-        self.table.custom.contains_key(CHECKSUM)
+        // Only `pack` gives a range of bytes a checksum, and `filter` and `merge` keep both.
+        self.table.custom.contains_key(CHECKSUM) && !self.table.byte_length.is_empty()
     }
 
     pub(crate) fn checksum(&self, row: usize) -> Result<Option<u64>> {

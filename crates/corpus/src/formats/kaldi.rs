@@ -1,14 +1,17 @@
 //! A Kaldi data directory: `wav.scp`, `segments`, `text`, `feats.scp`, and every `utt2*` and `spk2*`.
 
+mod decoding;
+
 use std::path::Path;
 
 use indexmap::IndexMap;
-use voxmill_base::text_file::words;
-use voxmill_base::{Error, Result, Seconds};
+use voxmill_base::text_file::{self, trim, words};
+use voxmill_base::{Error, Result, ResultExt, Seconds};
 
+pub use self::decoding::Decoding;
 use super::keyed::{Entry, KeyedFile};
 use crate::builder::Builder;
-use crate::fields::{RowMaker, VOXMILL, between, seconds};
+use crate::fields::{RowMaker, VOXMILL, between, seconds, shorten};
 use crate::layouts::Listing;
 use crate::paths::{self, Roots};
 use crate::{FaultKind, Row, Value};
@@ -16,6 +19,10 @@ use crate::{FaultKind, Row, Value};
 const ROWS_PER_PART: usize = 4096;
 const MAIN_FILES: [&str; 5] = ["wav.scp", "segments", "text", "feats.scp", "reco2dur"];
 
+/// The file, and the field, with the seconds between frames of stored features.
+pub const FRAME_SHIFT: &str = "frame_shift";
+/// What Kaldi's scripts take the shift to be where nothing states it.
+pub const USUAL_FRAME_SHIFT: f64 = 0.01;
 /// How far past its recording's end `extract-segments` lets a segment reach, and cuts it there.
 pub const MAX_OVERSHOOT: Seconds = Seconds(0.5);
 
@@ -24,31 +31,29 @@ pub fn lists_segments(file: &Path) -> bool {
     file.ends_with("segments")
 }
 
+/// Whether `file`, which lists some rows, is any of a Kaldi directory's lists of utterances.
+pub fn lists_utterances(file: &Path) -> bool {
+    ["segments", "wav.scp", "feats.scp"].iter().any(|name| file.ends_with(name))
+}
+
 /// Whether a file of this name is read.
 pub fn is_table(name: &str) -> bool {
     let is_map = (name.starts_with("utt2") || name.starts_with("spk2")) && !name.contains(['.', '~']);
     MAIN_FILES.contains(&name) || is_map && name != "spk2utt"
 }
 
-/// What comes before and after the path in the commands that give Kaldi a file as WAV.
-const FLAC: (&str, &str) = ("flac -c -d -s ", " |");
-const FFMPEG: (&str, &str) = ("ffmpeg -v error -i ", " -f wav - |");
-
-/// The line of `wav.scp` for a file that Kaldi cannot read itself.
-pub fn decoding_command(path: &str) -> Option<String> {
-    let (before, after) = match &*path[crate::layouts::audio_stem(path)?.len()..].to_lowercase() {
-        ".wav" | ".wave" => return None,
-        ".flac" => FLAC,
-        _ => FFMPEG,
-    };
-    Some([before, &shlex::try_quote(path).ok()?, after].concat())
+/// The shift that the directory states, if it does.
+pub fn read_frame_shift(folder: &Path) -> Result<Option<f64>> {
+    let path = folder.join(FRAME_SHIFT);
+    let read = || parse_frame_shift(trim(&text_file::read(&path, None)?)).in_file(&path);
+    path.is_file().then(read).transpose()
 }
 
-/// The file that `line` does no more than decode, as [`decoding_command`] would have it.
-fn decoded_file(line: &str) -> Option<String> {
-    let quoted =
-        [FLAC, FFMPEG].iter().find_map(|(before, after)| line.strip_prefix(before)?.strip_suffix(after))?;
-    shlex::split(quoted)?.pop().filter(|path| decoding_command(path).as_deref() == Some(line))
+pub fn parse_frame_shift(text: &str) -> Result<f64> {
+    seconds(text).filter(|shift| *shift > 0.0 && *shift <= 1.0).ok_or_else(|| {
+        Error::malformed(format!("the frame shift {:?} is not above 0 and at most 1 s", shorten(text)))
+            .with_remedy("give it in seconds, as in 0.01")
+    })
 }
 
 struct Table<'a> {
@@ -87,6 +92,7 @@ struct Directory<'a> {
     recordings: Option<&'a Table<'a>>,
     /// Kaldi's way to say that speakers are unknown is to call each by its utterance.
     speakers_known: bool,
+    frame_shift: Option<f64>,
 }
 
 pub fn read(folder: &Path, roots: &Roots, builder: &mut Builder<'_>) -> Result<()> {
@@ -102,7 +108,9 @@ pub fn read(folder: &Path, roots: &Roots, builder: &mut Builder<'_>) -> Result<(
     let list = list.ok_or_else(|| Error::lookup("a Kaldi data directory needs wav.scp or feats.scp"))?;
     let speakers_known =
         find("utt2spk").is_some_and(|table| table.entries.values().any(|entry| entry.key != entry.value));
-    let directory = Directory { tables: &tables, list, recordings, speakers_known };
+    let frame_shift = if find("feats.scp").is_some() { read_frame_shift(folder)? } else { None };
+    builder.inputs.extend(frame_shift.map(|_| folder.join(FRAME_SHIFT)));
+    let directory = Directory { tables: &tables, list, recordings, speakers_known, frame_shift };
 
     let maker = RowMaker { dialect: &VOXMILL, options: builder.options, roots };
     let entries: Vec<&Entry<'_>> = list.entries.values().collect();
@@ -128,8 +136,14 @@ impl<'a> Directory<'a> {
             };
             let (audio, offset) =
                 paths::split_offset(recordings.entries.get(recording).ok_or_else(missing)?.value);
-            (row.audio, row.byte_offset) =
-                (Some(decoded_file(audio).map_or(audio.into(), Into::into)), offset);
+            row.byte_offset = offset;
+            // Once a command has made one channel of several, a segment cannot name another.
+            match Decoding::undo(audio).filter(|_| row.channel.is_none() || !audio.contains("pan=")) {
+                Some((audio, channel)) => {
+                    (row.audio, row.channel) = (Some(audio.into()), row.channel.or(channel))
+                }
+                None => row.audio = Some(audio.into()),
+            }
         }
         let (mut speaker, mut by_speaker) = (None, Vec::new());
         for table in self.tables.iter().filter(|table| !["wav.scp", "segments"].contains(&table.name)) {
@@ -169,6 +183,9 @@ impl<'a> Directory<'a> {
             }
         }
         row.speaker = speaker.filter(|speaker| self.speakers_known && !speaker.is_empty()).map(Into::into);
+        if let Some(shift) = self.frame_shift.filter(|_| row.features.is_some()) {
+            apply_frame_shift(&mut row, shift);
+        }
         Ok(row)
     }
 
@@ -192,6 +209,17 @@ impl<'a> Directory<'a> {
             }
         }
         Ok(())
+    }
+}
+
+/// Keeps a shift that is not the usual one, and gives a row with only features its duration.
+fn apply_frame_shift(row: &mut Row<'_>, shift: f64) {
+    if row.audio.is_none() && row.duration.is_none() {
+        let frames = row.get("num_frames").and_then(|frames| frames.as_str().parse::<u32>().ok());
+        row.duration = frames.and_then(|frames| between(0.0, f64::from(frames) * shift));
+    }
+    if shift != USUAL_FRAME_SHIFT {
+        row.keep(FRAME_SHIFT, Value::seconds(shift));
     }
 }
 

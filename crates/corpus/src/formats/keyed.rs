@@ -24,7 +24,11 @@ pub struct Entry<'a> {
 impl KeyedFile {
     pub fn read(path: &Path, builder: &mut Builder<'_>) -> Result<Self> {
         builder.inputs.push(path.to_owned());
-        Ok(Self { text: text_file::read(path, builder.options.encoding.as_deref())?, path: path.to_owned() })
+        Self::open(path, builder.options.encoding.as_deref())
+    }
+
+    pub fn open(path: &Path, encoding: Option<&str>) -> Result<Self> {
+        Ok(Self { text: text_file::read(path, encoding)?, path: path.to_owned() })
     }
 
     /// The lines that are not blank, trimmed, with their numbers.

@@ -3,10 +3,11 @@
 use std::io::Cursor;
 use std::path::Path;
 
-use voxmill_base::text_file::{TextReader, lines, trim};
+use voxmill_base::text_file::{self, TextReader, lines, trim};
 use voxmill_base::{Result, ResultExt};
 use voxmill_store::files;
 
+use super::document;
 use super::jsonl::Records;
 use crate::builder::Builder;
 use crate::fields::RowMaker;
@@ -14,31 +15,51 @@ use crate::{Row, Value, json};
 
 const SKIP: &str = "_skipme";
 
-/// `place` sees each row first, and says whether it is among those that were asked for.
+/// Reads JSON Lines. `place` sees each row first, and says whether it is among those asked for.
 pub fn read(
     path: &Path,
     maker: RowMaker<'_>,
     builder: &mut Builder<'_>,
     place: impl Fn(&mut Row<'_>) -> Result<bool> + Sync,
 ) -> Result<()> {
-    let skip_key = memchr::memmem::Finder::new(SKIP);
     builder.extend(super::blocks(path, maker.options)?, |block, builder| {
-        let mut records = Records::new(maker);
-        let may_skip = skip_key.find(block.text.as_bytes()).is_some();
-        for (number, line) in block.lines().filter(|(_, line)| !trim(line).is_empty()) {
-            let row = records.row(trim(line), None).and_then(|mut row| Ok(place(&mut row)?.then_some(row)));
-            let Some(row) = row.transpose() else { continue };
-            // A row is often marked because something is wrong with it, so its faults do not count.
-            if may_skip && is_marked(trim(line)) {
-                let name = path.file_name().unwrap_or_default().display();
-                builder.tally.count("rows left out for being marked _skipme", &format!("{name}:{number}"));
-                continue;
-            }
-            let row = row.and_then(|mut row| fill_text(&mut row, maker, builder).map(|()| row));
-            builder.push(path, number, row)?;
-        }
-        Ok(())
+        let records =
+            block.lines().map(|(number, line)| (number, trim(line))).filter(|(_, line)| !line.is_empty());
+        push_all(path, &block.text, records, maker, builder, &place)
     })
+}
+
+/// Reads the same records from one JSON array.
+pub fn read_array(path: &Path, maker: RowMaker<'_>, builder: &mut Builder<'_>) -> Result<()> {
+    let text = text_file::read(path, maker.options.encoding.as_deref())?;
+    let records = document::records(&text)?.into_iter().map(|record| (record.line, record.json));
+    push_all(path, &text, records, maker, builder, |_| Ok(true))
+}
+
+/// Adds `records`, which are parts of `text` with their line numbers.
+fn push_all<'a>(
+    path: &Path,
+    text: &str,
+    records: impl Iterator<Item = (u64, &'a str)>,
+    maker: RowMaker<'_>,
+    builder: &mut Builder<'_>,
+    place: impl Fn(&mut Row<'_>) -> Result<bool>,
+) -> Result<()> {
+    let (mut rows, may_skip) =
+        (Records::new(maker), memchr::memmem::find(text.as_bytes(), SKIP.as_bytes()).is_some());
+    for (line, record) in records {
+        let row = rows.row(record, None).and_then(|mut row| Ok(place(&mut row)?.then_some(row)));
+        let Some(row) = row.transpose() else { continue };
+        // A row is often marked because something is wrong with it, so its faults do not count.
+        if may_skip && is_marked(record) {
+            let name = path.file_name().unwrap_or_default().display();
+            builder.tally.count("rows left out for being marked _skipme", &format!("{name}:{line}"));
+            continue;
+        }
+        let row = row.and_then(|mut row| fill_text(&mut row, maker, builder).map(|()| row));
+        builder.push(path, line, row)?;
+    }
+    Ok(())
 }
 
 /// Whether the record has a `_skipme` that Python takes for true, such as the reason as a string.

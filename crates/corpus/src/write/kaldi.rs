@@ -1,58 +1,36 @@
 //! A Kaldi data directory, sorted as Kaldi wants it.
 
+mod carried;
+mod recordings;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use foldhash::HashMap;
 use voxmill_base::output::{self, Folder};
-use voxmill_base::text_file::{is_whitespace, trim};
 use voxmill_base::{Error, Result, atomic};
 
+use self::carried::{Carrier, Written, is_carried};
+use self::recordings::{Need, Recordings};
 use super::kaldi_tables::KaldiTables;
-use super::writer::{Writer, cannot_hold, require_file};
-use crate::formats::kaldi::{decoding_command, is_table};
+use super::writer::Writer;
+use crate::formats::kaldi::{FRAME_SHIFT, is_table};
 use crate::layouts::Listing;
-use crate::{Extent, Row, Value, paths};
+use crate::{Extent, Row, Value};
 
 #[derive(Default)]
 struct Directory {
     segmented: bool,
     tables: KaldiTables,
-    /// The line of `wav.scp` for each recording id, and the reverse.
-    recordings: BTreeMap<String, String>,
-    recording_ids: HashMap<String, String>,
+    recordings: Recordings,
 }
 
 pub fn write(mut writer: Writer<'_>, dest: &Path, overwrite: bool) -> Result<()> {
-    writer.measure(
-        |row| row.extent == Extent::Prefix,
-        |row| row.start.is_some() && row.sample_rate.is_none(),
-    )?;
-    let manifest = &writer.manifest;
-    let is_part =
-        |row| manifest.table.extent(row) == Extent::Segment || manifest.table.channel.at(row).is_some();
-    let mut directory = Directory {
-        segmented: (0..manifest.len()).any(|row| is_part(manifest.at(row))),
-        ..Directory::default()
-    };
-    let mut order: Vec<usize> = (0..manifest.len()).collect();
-    order.sort_by_key(|row| manifest.table.id.raw(manifest.at(*row)));
-    writer.context.begin("writing", Some(order.len() as u64));
-    for row in order {
-        let added = writer.row(row, &mut directory.tables.tally).and_then(|fields| directory.add(&fields));
-        added.map_err(|error| manifest.locate(row, error))?;
-        writer.context.advance(1)?;
-    }
-    let (mut files, recordings) = (directory.tables.finish(writer.context), directory.recordings);
-    if !recordings.is_empty() || !files.contains_key("feats.scp") {
-        files.insert(
-            "wav.scp".into(),
-            recordings.iter().map(|(id, audio)| format!("{id} {audio}\n")).collect(),
-        );
-    }
-    let folder = Folder::claim(dest, "kaldi", writer.context)?;
+    let files = files(&mut writer)?;
+    let (manifest, folder) = (&writer.manifest, Folder::claim(dest, "kaldi", writer.context)?);
     let stale = Listing::of(dest, "").unwrap_or_default().files;
-    if let Some(name) = stale.iter().find(|name| is_table(name) && !files.contains_key(*name)) {
+    if let Some(name) =
+        stale.iter().find(|name| (is_table(name) || is_carried(name)) && !files.contains_key(*name))
+    {
         let error = Error::usage("this file is from other data, and would be read with the new");
         return Err(error.with_remedy("remove it, or write to another folder").in_file(dest.join(name)));
     }
@@ -64,19 +42,62 @@ pub fn write(mut writer: Writer<'_>, dest: &Path, overwrite: bool) -> Result<()>
     folder.publish(marker, &[], |name| output::permit(&dest.join(name), overwrite))
 }
 
+/// The text of each file, by name.
+fn files(writer: &mut Writer<'_>) -> Result<BTreeMap<String, String>> {
+    writer.measure(
+        |row| row.extent == Extent::Prefix,
+        |row| row.start.is_some() && row.sample_rate.is_none(),
+    )?;
+    let is_part = |row| writer.manifest.table.extent(writer.manifest.at(row)) == Extent::Segment;
+    let segmented = (0..writer.manifest.len()).any(is_part);
+    if segmented {
+        // Kaldi's programs take -1 for a recording's end, but its scripts do not.
+        writer.measure(|row| row.seconds().is_none(), |_| false)?;
+    }
+    let (manifest, context) = (&writer.manifest, writer.context);
+    let needs = recordings::needs(manifest, context)?;
+    let mut directory = Directory { segmented, ..Directory::default() };
+    let mut rows: Vec<Written> = (0..manifest.len()).map(|row| Written { row, recording: None }).collect();
+    rows.sort_by_key(|written| manifest.table.id.raw(manifest.at(written.row)));
+    context.begin("writing", Some(rows.len() as u64));
+    for Written { row, recording } in &mut rows {
+        let fields = writer.row(*row, &mut directory.tables.tally);
+        let added = fields.and_then(|fields| directory.add(&fields, needs[*row]));
+        *recording = added.map_err(|error| manifest.locate(*row, error))?;
+        context.advance(1)?;
+    }
+    let mut files = directory.tables.finish(context);
+    if !directory.recordings.is_empty() || !files.contains_key("feats.scp") {
+        files.insert("wav.scp".into(), directory.recordings.text());
+    }
+    Carrier::new(manifest, &rows)?.add_to(&mut files, context)?;
+    Ok(files)
+}
+
 impl Directory {
-    fn add(&mut self, row: &Row<'_>) -> Result<()> {
+    /// Returns the id of the row's recording, if that is not the row's own.
+    fn add(&mut self, row: &Row<'_>, need: Need) -> Result<Option<String>> {
         let id = row.id.as_deref().unwrap_or_default();
         self.tables.add(row)?;
-        if let Some(audio) = &row.audio {
-            self.add_audio(id, row, audio)?;
+        self.add_custom_fields(id, row)?;
+        if row.audio.is_none() {
+            return Ok(None);
         }
-        for (name, value) in row
-            .custom
-            .iter()
-            .filter(|(name, _)| name != "recording_id" || !self.segmented)
-            .collect::<Vec<_>>()
-        {
+        let recording = self.recordings.add(row, need, self.segmented, &mut self.tables.tally)?;
+        if !self.segmented {
+            return Ok(None);
+        }
+        let start = row.start_seconds().unwrap_or(0.0);
+        let end = row.seconds().map_or(-1.0, |seconds| ((start + seconds) * 1e9).round() / 1e9);
+        self.tables.put("segments", id, &format!("{recording} {start} {end}"))?;
+        Ok(Some(recording))
+    }
+
+    fn add_custom_fields(&mut self, id: &str, row: &Row<'_>) -> Result<()> {
+        let is_written_elsewhere = |name: &str| {
+            name == "recording_id" && self.segmented || name == FRAME_SHIFT && row.features.is_some()
+        };
+        for (name, value) in row.custom.iter().filter(|(name, _)| !is_written_elsewhere(name)) {
             let plain = name.chars().all(|c| c.is_alphanumeric() || "_-".contains(c))
                 && !["", "spk", "dur", "lang"].contains(&&**name);
             if !plain || value.as_str().contains(['\n', '\r']) {
@@ -92,39 +113,5 @@ impl Directory {
             self.tables.put(&format!("utt2{name}"), id, value.as_str())?;
         }
         Ok(())
-    }
-
-    fn add_audio(&mut self, id: &str, row: &Row<'_>, audio: &str) -> Result<()> {
-        let line = match (row.byte_offset, row.byte_length) {
-            _ if audio.contains(['\n', '\r']) || trim(audio) != audio => {
-                return Err(cannot_hold("Kaldi", "this path"));
-            }
-            (Some(offset), None) => format!("{audio}:{offset}"),
-            _ if paths::command(audio).is_some() => audio.to_owned(),
-            _ => require_file(row, "Kaldi")
-                .map(|()| decoding_command(audio).unwrap_or_else(|| audio.to_owned()))?,
-        };
-        if !self.segmented {
-            self.recordings.insert(id.to_owned(), line);
-            return Ok(());
-        }
-        let recording = self.recording_ids.entry(line.clone()).or_insert_with(|| {
-            let given = row
-                .get("recording_id")
-                .map(|id| id.as_str().to_owned())
-                .filter(|id| !id.is_empty() && !id.contains(is_whitespace));
-            let mut names =
-                given.into_iter().chain([id.to_owned()]).chain((2..).map(|n| format!("{id}-{n}")));
-            let name = names.find(|name| !self.recordings.contains_key(name)).expect("the names never end");
-            self.recordings.insert(name.clone(), line);
-            name
-        });
-        let start = row.start_seconds().unwrap_or(0.0);
-        let end = row.seconds().map_or(-1.0, |seconds| ((start + seconds) * 1e9).round() / 1e9);
-        let segment = format!(
-            "{recording} {start} {end}{}",
-            row.channel.map_or(String::new(), |channel| format!(" {channel}"))
-        );
-        self.tables.put("segments", id, &segment)
     }
 }

@@ -74,6 +74,13 @@ impl KaldiTables {
             files.remove("utt2dur");
             context.note("utt2dur is not written, since some durations are unknown");
         }
+        for name in ["text", "feats.scp", "utt2lang"] {
+            if let Some(missing @ 1..) = files.get(name).map(|file| rows - file.lines().count()) {
+                context.note(format!(
+                    "{name} lacks {missing} utterances, and Kaldi's scripts need it to have all"
+                ));
+            }
+        }
         if !files
             .get("utt2spk")
             .is_none_or(|file| file.lines().map(|line| line.split(' ').nth(1)).is_sorted())

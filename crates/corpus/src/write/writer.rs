@@ -8,6 +8,7 @@ use voxmill_base::{Context, Error, Result, atomic};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::fields::Dialect;
+use crate::formats::kaldi;
 use crate::tally::Tally;
 use crate::{Extent, FaultKind, Manifest, Probe, ReadOptions, Row, STANDARD_FIELDS, paths};
 
@@ -45,7 +46,14 @@ impl<'a> Writer<'a> {
         let manifest = &self.manifest;
         let times = |row: u32| manifest.table.times(manifest.at(row as usize));
         let is_picked = |&row: &u32| {
-            wants(&times(row)) || needs(&times(row)) || manifest.has_deferred_counts(row as usize)
+            // Only while it is in a Kaldi directory may a segment reach far past its recording.
+            let may_overshoot = || {
+                self.has_prefixes && kaldi::lists_segments(manifest.table.place(manifest.at(row as usize)).0)
+            };
+            wants(&times(row))
+                || needs(&times(row))
+                || manifest.has_deferred_counts(row as usize)
+                || may_overshoot()
         };
         let rows: Vec<u32> = (0..manifest.len() as u32).filter(is_picked).collect();
         let (picked, mut tally) = (manifest.select(rows), Tally::default());

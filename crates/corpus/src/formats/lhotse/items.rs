@@ -16,6 +16,9 @@ use crate::{Extent, Row, Value};
 
 type Channels = SmallVec<[u16; 4]>;
 
+/// Times this close, in seconds, are the same: Lhotse rounds them to samples as it cuts.
+pub const TIME_TOLERANCE: f64 = 1e-3;
+
 #[derive(Deserialize)]
 pub struct Cut<'a> {
     #[serde(borrow)]
@@ -23,7 +26,7 @@ pub struct Cut<'a> {
     #[serde(borrow, rename = "type")]
     kind: Option<Text<'a>>,
     #[serde(default)]
-    start: f64,
+    pub start: f64,
     duration: Option<f64>,
     #[serde(borrow)]
     channel: Option<&'a RawValue>,
@@ -42,8 +45,8 @@ pub struct Supervision<'a> {
     pub id: Cow<'a, str>,
     #[serde(borrow)]
     pub recording_id: Cow<'a, str>,
-    start: f64,
-    duration: f64,
+    pub start: f64,
+    pub duration: f64,
     #[serde(borrow)]
     channel: Option<&'a RawValue>,
     #[serde(borrow)]
@@ -125,8 +128,25 @@ impl<'a> Cut<'a> {
     }
 
     pub fn is_filled_by(&self, supervision: &Supervision<'_>) -> bool {
-        supervision.start.abs() < 1e-3
-            && self.duration.is_some_and(|own| (own - supervision.duration).abs() < 1e-3)
+        supervision.start.abs() < TIME_TOLERANCE
+            && self.duration.is_some_and(|own| (own - supervision.duration).abs() < TIME_TOLERANCE)
+    }
+
+    pub fn contains(&self, supervision: &Supervision<'_>) -> bool {
+        let end = supervision.start + supervision.duration;
+        supervision.start > -TIME_TOLERANCE && self.duration.is_none_or(|own| end < own + TIME_TOLERANCE)
+    }
+
+    /// The supervision's channels among the cut's. If it names none of them, all of the cut's: a mono
+    /// cut is its own channel, whichever the supervision was made on.
+    pub fn channels_of(&self, supervision: &Supervision<'_>) -> Result<Channels> {
+        let Some(own) = channels(self.channel)? else { return supervision.channels() };
+        if own.len() == 1 {
+            return Ok(own);
+        }
+        let mut spoken = channels(supervision.channel)?.unwrap_or_default();
+        spoken.retain(|channel| own.contains(channel));
+        Ok(if spoken.is_empty() { own } else { spoken })
     }
 
     pub fn row<'b>(
@@ -134,17 +154,30 @@ impl<'a> Cut<'a> {
         recording: &'b Recording<'a>,
         supervision: Option<&'b Supervision<'a>>,
     ) -> Result<Row<'b>> {
-        let own = channels(self.channel)?;
         let duration = || self.duration.ok_or_else(|| Error::malformed("the cut has no duration"));
         let mut row = match supervision {
-            None => recording.row(&self.id, own.as_deref().unwrap_or(&[0]), self.start, duration()?)?,
+            None => recording.row(
+                &self.id,
+                channels(self.channel)?.as_deref().unwrap_or(&[0]),
+                self.start,
+                duration()?,
+            )?,
             Some(only) if self.supervisions.len() == 1 => {
                 let (start, duration) =
                     if self.is_filled_by(only) { (0.0, duration()?) } else { (only.start, only.duration) };
-                only.describe(recording.row(&self.id, &only.channels(own)?, self.start + start, duration)?)?
+                only.describe(recording.row(
+                    &self.id,
+                    &self.channels_of(only)?,
+                    self.start + start,
+                    duration,
+                )?)?
             }
-            // A mono cut is its own channel, whichever a supervision was made on.
-            Some(supervision) => supervision.row(recording, self.start, own)?,
+            Some(one) => one.describe(recording.row(
+                &one.id,
+                &self.channels_of(one)?,
+                self.start + one.start,
+                one.duration,
+            )?)?,
         };
         keep_custom(&mut row, self.custom)?;
         Ok(row)
@@ -152,22 +185,21 @@ impl<'a> Cut<'a> {
 }
 
 impl<'a> Supervision<'a> {
-    /// The cut's channels if it is in one, or else its own.
-    fn channels(&self, of_cut: Option<Channels>) -> Result<Channels> {
-        Ok(of_cut.or(channels(self.channel)?).unwrap_or_else(|| Channels::from_slice(&[0])))
+    fn channels(&self) -> Result<Channels> {
+        Ok(channels(self.channel)?.unwrap_or_else(|| Channels::from_slice(&[0])))
     }
 
-    pub fn row<'b>(
-        &'b self,
-        recording: &'b Recording<'_>,
-        origin: f64,
-        of_cut: Option<Channels>,
-    ) -> Result<Row<'b>> {
-        self.describe(recording.row(&self.id, &self.channels(of_cut)?, origin + self.start, self.duration)?)
+    pub fn text(&self) -> Option<&str> {
+        self.text.as_ref().map(|text| &*text.0)
+    }
+
+    /// The row of a supervision that is in no cut.
+    pub fn row<'b>(&'b self, recording: &'b Recording<'_>) -> Result<Row<'b>> {
+        self.describe(recording.row(&self.id, &self.channels()?, self.start, self.duration)?)
     }
 
     fn describe<'b>(&'b self, mut row: Row<'b>) -> Result<Row<'b>> {
-        row.text = self.text.as_ref().map(|text| Cow::Borrowed(&*text.0));
+        row.text = self.text().map(Cow::Borrowed);
         row.language = self.language.as_ref().map(|language| Cow::Borrowed(&*language.0));
         row.speaker =
             self.speaker.map(|speaker| json::value(speaker.get())).transpose()?.map(Value::into_text);
@@ -204,7 +236,7 @@ impl Recording<'_> {
             )));
         }
         let rate = self.sampling_rate;
-        if !(1..=MAX_SAMPLE_RATE).contains(&rate) || start < -1e-3 || duration < 0.0 {
+        if !(1..=MAX_SAMPLE_RATE).contains(&rate) || start < -TIME_TOLERANCE || duration < 0.0 {
             let error = Error::malformed(format!("starts at {start} s and lasts {duration} s, at {rate} Hz"));
             return Err(error.with_remedy("correct the record"));
         }

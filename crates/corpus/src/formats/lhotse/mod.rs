@@ -1,6 +1,8 @@
 //! Lhotse's cuts, and its recordings with supervisions. An utterance is a supervision, or a cut or
 //! recording that has none.
 
+mod copies;
+mod cuts;
 mod items;
 
 use std::path::{Path, PathBuf};
@@ -10,19 +12,22 @@ use serde::Deserialize;
 use voxmill_base::text_file::{self, lines, trim};
 use voxmill_base::{Error, Result, ResultExt};
 
-use self::items::{Cut, Recording, Supervision};
+use self::items::{Recording, Supervision};
 use super::document::{self, Record};
 use super::recognise::{Head, Shape};
 use crate::builder::Builder;
 use crate::fields::RowMaker;
-use crate::{FaultKind, Row, json};
+use crate::layouts::splits_of;
+use crate::{FaultKind, ReadOptions, Row, json};
 
 pub fn read(path: &Path, maker: RowMaker<'_>, builder: &mut Builder<'_>) -> Result<()> {
     let head = Head::of(path, maker.options)?;
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let rows = Rows { maker, split: split_in(&name, maker.options) };
     let given = maker.options.supervisions.clone();
     if head.has("sources") {
         let supervisions = given.or_else(|| sibling(path, "recordings", "supervisions"));
-        return read_recordings(path, supervisions.as_deref(), maker, builder);
+        return read_recordings(path, supervisions.as_deref(), rows, builder);
     }
     if given.is_some() {
         return Err(Error::usage("--supervisions goes with a Lhotse recordings file"));
@@ -37,21 +42,11 @@ pub fn read(path: &Path, maker: RowMaker<'_>, builder: &mut Builder<'_>) -> Resu
         return read_recordings(
             &sibling(path, "supervisions", "recordings").ok_or(error)?,
             Some(path),
-            maker,
+            rows,
             builder,
         );
     }
-    let encoding = maker.options.encoding.as_deref();
-    if head.shape == Shape::Array {
-        let text = text_file::read(path, encoding)?;
-        return document::records(&text)?
-            .iter()
-            .try_for_each(|cut| push_cut(path, cut.line, cut.json, maker, builder));
-    }
-    builder.extend(super::blocks(path, maker.options)?, |block, builder| {
-        let mut cuts = block.lines().filter(|(_, line)| !trim(line).is_empty());
-        cuts.try_for_each(|(line, cut)| push_cut(path, line, cut, maker, builder))
-    })
+    cuts::read(path, head.shape == Shape::Array, rows, builder)
 }
 
 /// The file beside `path` that has `other` in its name in place of `own`.
@@ -65,44 +60,32 @@ fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
     serde_json::from_str(json).map_err(json::error)
 }
 
-fn push(
-    path: &Path,
-    line: u64,
-    row: Result<Row<'_>>,
-    maker: RowMaker<'_>,
-    builder: &mut Builder<'_>,
-) -> Result<()> {
-    builder.push(path, line, row.and_then(|mut row| maker.expand(&mut row).map(|()| row)))
+/// What every row of one source needs before it is added.
+#[derive(Clone, Copy)]
+struct Rows<'a> {
+    maker: RowMaker<'a>,
+    /// The split that the file's name gives, as in `librispeech_cuts_dev-clean.jsonl.gz`.
+    split: Option<&'a str>,
 }
 
-fn push_cut(
-    path: &Path,
-    line: u64,
-    json: &str,
-    maker: RowMaker<'_>,
-    builder: &mut Builder<'_>,
-) -> Result<()> {
-    let cut: Cut<'_> = match parse(json) {
-        Ok(cut) => cut,
-        Err(error) => return builder.push(path, line, Err(error)),
-    };
-    let recording = match cut.recording() {
-        Ok(recording) => recording,
-        Err(error) => return builder.push(path, line, Err(error.for_utterance(&cut.id))),
-    };
-    if cut.features.is_some() {
-        builder.tally.count("cuts whose stored Lhotse features were left behind, their audio kept", &cut.id);
+impl Rows<'_> {
+    fn push(&self, path: &Path, line: u64, row: Result<Row<'_>>, builder: &mut Builder<'_>) -> Result<()> {
+        let row = row.map(|row| Row { split: row.split.or(self.split.map(Into::into)), ..row });
+        builder.push(path, line, row.and_then(|mut row| self.maker.expand(&mut row).map(|()| row)))
     }
-    if cut.supervisions.len() > 1 {
-        builder.tally.count("cuts with several supervisions, each now an utterance", &cut.id);
-    } else if cut.supervisions.iter().any(|only| !cut.is_filled_by(only)) {
-        builder.tally.count("cuts trimmed to their supervision", &cut.id);
-    }
-    let unsupervised = cut.supervisions.is_empty().then_some(None);
-    for supervision in cut.supervisions.iter().map(Some).chain(unsupervised) {
-        push(path, line, cut.row(recording, supervision).for_utterance(&cut.id), maker, builder)?;
-    }
-    Ok(())
+}
+
+/// The split in a file's name. Lhotse's recipes write `CORPUS_KIND_PART`, and people `PART_KIND` too.
+fn split_in<'a>(name: &'a str, options: &ReadOptions) -> Option<&'a str> {
+    let stem = name.split(".json").next().unwrap_or(name);
+    let around_kind = ["cuts", "recordings", "supervisions"].iter().find_map(|kind| stem.rsplit_once(kind));
+    let (before, after) = around_kind.unwrap_or((stem, ""));
+    [after, before].into_iter().find_map(|part| {
+        let part = part.trim_matches(['_', '-', '.']);
+        let file = [format!("{part}.jsonl")];
+        let split = splits_of(&file, options)[0]?;
+        part.rfind(split).map(|at| &part[at..at + split.len()])
+    })
 }
 
 /// The records of a JSON array or of JSON Lines.
@@ -117,10 +100,10 @@ fn records(text: &str) -> Result<Vec<Record<'_>>> {
 fn read_recordings(
     path: &Path,
     supervisions: Option<&Path>,
-    maker: RowMaker<'_>,
+    rows: Rows<'_>,
     builder: &mut Builder<'_>,
 ) -> Result<()> {
-    let encoding = maker.options.encoding.as_deref();
+    let encoding = rows.maker.options.encoding.as_deref();
     let text = text_file::read(path, encoding)?;
     builder.inputs.push(path.to_owned());
     let (mut recordings, mut by_id) = (Vec::<(u64, Recording<'_>)>::new(), HashMap::<_, usize>::default());
@@ -149,7 +132,7 @@ fn read_recordings(
             .context
             .note("no supervisions beside the recordings, so no transcripts; name them with --supervisions");
         for (line, recording) in &recordings {
-            recording.whole_rows().try_for_each(|row| push(path, *line, row, maker, builder))?;
+            recording.whole_rows().try_for_each(|row| rows.push(path, *line, row, builder))?;
         }
         return Ok(());
     };
@@ -173,9 +156,9 @@ fn read_recordings(
                     .ok_or_else(missing)
                     .for_utterance(&supervision.id)?;
                 seen.push(*at);
-                supervision.row(&recordings[*at].1, 0.0, None).for_utterance(&supervision.id)
+                supervision.row(&recordings[*at].1).for_utterance(&supervision.id)
             });
-            push(supervisions, *line, row, maker, builder)?;
+            rows.push(supervisions, *line, row, builder)?;
         }
         used.lock().expect("a panic would have spread").extend(seen);
         Ok(())
