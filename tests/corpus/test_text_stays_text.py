@@ -54,7 +54,7 @@ def test_a_nul_is_kept_or_refused(tmp_path, field):
     for to in ("jsonl", "nemo", "paddle", "lhotse", "speechbrain-json", "parquet"):
         manifest.write(tmp_path / to, to=to)
         assert read(tmp_path / to, field) == [("a\0b",)]
-    for to in ("csv", "tsv", "speechbrain-csv"):
+    for to in ("csv", "tsv", "speechbrain-csv", "kaldi"):
         with pytest.raises(voxmill.Error, match=r"m.jsonl:1: .*cannot hold a NUL"):
             manifest.write(tmp_path / to, to=to)
         assert not (tmp_path / to).exists()
@@ -63,3 +63,8 @@ def test_a_nul_is_kept_or_refused(tmp_path, field):
 def test_speechbrains_writer_refuses_a_nul():
     with pytest.raises(voxmill.Error, match="cannot hold a NUL"):
         dataio.IterativeCSVWriter(io.StringIO(), ["wrd"]).write(ID="a", wrd="a\0b")
+
+
+def test_stored_features_refuse_a_nul(tmp_path):
+    path = jsonl(tmp_path / "m.jsonl", [{"audio": sound(tmp_path / "a.wav").name, "text": "a\0b"}])
+    assert "cannot hold a NUL" in command("features", path, tmp_path / "out", status=1).stderr

@@ -53,6 +53,9 @@ impl KaldiTables {
         if value.contains(['\n', '\r']) {
             return Err(cannot_hold("Kaldi", &format!("a line break in {file}")));
         }
+        if id.contains('\0') || value.contains('\0') {
+            return Err(cannot_hold("Kaldi", &format!("a NUL in {file}")));
+        }
         if trim(value) != value {
             self.tally.count(format!("utterances that lose spaces at the ends of their line of {file}"), id);
         }
