@@ -34,6 +34,12 @@ def test_they_are_padded_and_counted_as_when_computed(manifest, tmp_path):
     )
 
 
+def test_the_budget_follows_kaldis_frame_shift(stored):
+    assert [len(batch) for batch in Loader(stored, features="stored", max_duration=3)] == [6, 6]
+    (stored / "frame_shift").write_text("0.03\n")
+    assert [len(batch) for batch in Loader(stored, features="stored", max_duration=3)] == [2] * 6
+
+
 def test_without_audio_the_default_features_are_refused(stored):
     with pytest.raises(OptionError, match="stored features but no audio.*stored"):
         Loader(stored)

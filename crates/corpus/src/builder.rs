@@ -127,7 +127,7 @@ impl<'a> Builder<'a> {
             let first =
                 format!("{}{}", file.display(), line.map_or(String::new(), |line| format!(":{line}")));
             let error = Error::malformed(format!("duplicate id, first used at {first}"));
-            let error = locate(&self.table, row, error.with_remedy("give each utterance an id of its own"));
+            let error = self.table.locate(row, error.with_remedy("give each utterance an id of its own"));
             self.fault(FaultKind::DuplicateId, error)?;
         }
         let is_first = |row: &u32| repeats.binary_search_by_key(&(*row as usize), |repeat| repeat.0).is_err();
@@ -164,15 +164,5 @@ impl<'a> Joiner<'a, '_> {
             });
         }
         sound && self.outcome.is_ok()
-    }
-}
-
-/// Adds a row's id and place to an error, which may be about another file.
-pub(crate) fn locate(table: &Table, row: usize, error: Error) -> Error {
-    let error = error.for_utterance(table.id.text(row).unwrap_or_default());
-    match (table.place(row), error.path().is_some()) {
-        ((file, Some(line)), true) => error.listed_in(file, line),
-        ((file, Some(line)), false) => error.in_file(file).at_line(line),
-        ((file, None), _) => error.in_file(file),
     }
 }

@@ -34,6 +34,14 @@ pub enum SourceKind {
     Folder,
 }
 
+impl SourceKind {
+    /// Whether this is a corpus as it was published, which states no lengths.
+    pub(crate) fn is_corpus(self) -> bool {
+        use SourceKind::{Aishell, An4, CommonVoice, Folder, Librispeech, Libritts, Ljspeech, Mls};
+        matches!(self, Librispeech | Libritts | CommonVoice | Aishell | Ljspeech | Mls | An4 | Folder)
+    }
+}
+
 /// How to read a source.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

@@ -12,7 +12,8 @@ use unicode_normalization::{UnicodeNormalization, is_nfc, is_nfd};
 use voxmill_base::{Error, Result, ResultExt};
 
 use crate::Row;
-use crate::layouts::{AUDIO_EXTENSIONS, audio_stem};
+use crate::file_names::{AUDIO_EXTENSIONS, audio_stem};
+pub use voxmill_dataset::paths::real;
 
 /// The folders where relative paths start.
 #[derive(Clone, Debug, Default)]
@@ -160,24 +161,6 @@ fn join(mut root: &Path, mut path: &str) -> PathBuf {
             return root.join(path);
         }
     }
-}
-
-/// An absolute path with no links in it, even if its last parts do not exist yet.
-pub fn real(path: &Path) -> Result<PathBuf> {
-    if voxmill_store::is_remote(path) {
-        return Ok(path.to_owned());
-    }
-    let absolute = std::path::absolute(path).in_file(path)?;
-    let found = absolute.ancestors().find_map(|known| Some((known, known.canonicalize().ok()?)));
-    let Some((known, mut real)) = found else { return Ok(absolute) };
-    for part in absolute.components().skip(known.components().count()) {
-        if part == Component::ParentDir {
-            real.pop();
-        } else {
-            real.push(part);
-        }
-    }
-    Ok(real)
 }
 
 /// The way from `folder` to `path`. Both are absolute, and `folder` has no links in it. A URL stays whole.

@@ -15,8 +15,6 @@ use voxmill_store::{files, is_remote};
 pub use self::write::ShardWriter;
 use crate::{Dataset, Fault, Manifest, ReadOptions};
 
-/// The field that holds, in hexadecimal, the checksum of a row's `byte_length` bytes.
-const CHECKSUM: &str = "crc64nvme";
 /// The folder of a dataset that holds the work of an unfinished `pack`.
 pub const PACK_SCRATCH: &str = ".voxmill/pack";
 /// The file in [`PACK_SCRATCH`] that is written before any shard, and says whose they are.
@@ -53,21 +51,4 @@ pub(crate) fn read(
         return Ok(Some((manifest, faults)));
     }
     Ok(Some((manifest.select(manifest.rows_in_splits(&options.splits)?), faults)))
-}
-
-impl Manifest {
-    /// Whether the rows are from `pack`, so that neighbours are alike in length and adjacent in a shard.
-    pub fn is_packed(&self) -> bool {
-        // Only `pack` gives a range of bytes a checksum, and `filter` and `merge` keep both.
-        self.table.custom.contains_key(CHECKSUM) && !self.table.byte_length.is_empty()
-    }
-
-    pub(crate) fn checksum(&self, row: usize) -> Result<Option<u64>> {
-        let stored = self.table.custom.get(CHECKSUM).and_then(|cells| cells.value(self.at(row)));
-        let parse = |hex: &str| {
-            u64::from_str_radix(hex, 16)
-                .map_err(|_| Error::malformed(format!("{CHECKSUM} is not a checksum")))
-        };
-        stored.filter(|hex| !hex.as_str().is_empty()).map(|hex| parse(hex.as_str())).transpose()
-    }
 }

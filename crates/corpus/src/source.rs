@@ -9,7 +9,25 @@ use voxmill_base::{Context, Error, Result, ResultExt, atomic};
 use crate::builder::Builder;
 use crate::manifest::Origin;
 use crate::paths::Roots;
-use crate::{Dataset, Fault, Manifest, ReadOptions, SourceKind, dataset, formats, layouts};
+use crate::{Dataset, Fault, Manifest, ReadOptions, SourceKind, fields, formats, layouts, prepared};
+
+impl Manifest {
+    /// Reads a corpus folder, a manifest file, a Kaldi data directory or a prepared dataset, and
+    /// stops at the first fault. No audio is opened.
+    pub fn read(source: impl AsRef<Path>, options: &ReadOptions, context: &Context) -> Result<Self> {
+        Ok(read(source.as_ref(), options, context, false)?.0)
+    }
+
+    /// As [`Manifest::read`], but returns the sound rows and the fault of every other. It still
+    /// fails if the source as a whole cannot be read.
+    pub fn read_with_faults(
+        source: impl AsRef<Path>,
+        options: &ReadOptions,
+        context: &Context,
+    ) -> Result<(Self, Vec<Fault>)> {
+        read(source.as_ref(), options, context, true)
+    }
+}
 
 pub fn read(
     source: &Path,
@@ -39,7 +57,7 @@ pub fn read(
         (options.from.map_or_else(|| formats::recognise(source, options), Ok)?, source.to_owned())
     };
     let (manifest, faults) = match kind {
-        SourceKind::Prepared => dataset::read(&source, options, context, collect_faults)?,
+        SourceKind::Prepared => prepared::read(&source, options, context, collect_faults)?,
         _ => read_as(kind, &source, options, context, collect_faults)?,
     };
     if options.splits.is_empty() {
@@ -93,7 +111,7 @@ pub fn read_as(
         merged_labels: None,
     };
     let manifest = Manifest::new(table, rows, Arc::new(origin));
-    manifest.require_read_bounds(options, context).map(|()| (manifest, faults))
+    fields::bounds::require_read(&manifest.table, options, context).map(|()| (manifest, faults))
 }
 
 /// The text reader cannot know which option names an encoding.

@@ -146,6 +146,15 @@ impl Table {
         (file, self.line.at(row).map(u64::from))
     }
 
+    /// Adds a row's id and place to an error, which may be about another file.
+    pub fn locate(&self, row: usize, error: Error) -> Error {
+        let error = error.for_utterance(self.id.text(row).unwrap_or_default());
+        match (self.place(row), error.path().is_some()) {
+            ((file, Some(line)), true) => error.listed_in(file, line),
+            ((file, Some(line)), false) => error.in_file(file).at_line(line),
+            ((file, None), _) => error.in_file(file),
+        }
+    }
     /// The type that holds the field's value in each of `rows`.
     pub fn field_type(&self, name: &str, rows: impl Iterator<Item = usize>) -> Type {
         match (name, self.custom.get(name)) {

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use voxmill_base::Context;
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::layouts::audio_stem;
+use crate::file_names::audio_stem;
 use crate::table::Table;
 use crate::tally::Tally;
 

@@ -5,7 +5,8 @@ use voxmill_base::{Context, Error, Result};
 
 use super::Role;
 use super::dialect::words;
-use crate::{Extent, Manifest, ReadOptions};
+use crate::table::Table;
+use crate::{Extent, ReadOptions};
 
 const STARTS: &[&str] = &["start", "begin", "onset"];
 const ENDS: &[&str] = &["end", "stop"];
@@ -68,38 +69,28 @@ pub fn require_both(names: &[impl AsRef<str>], roles: &[Option<Role>]) -> Result
     })
 }
 
-impl Manifest {
-    /// Where neither bound has a role, they may only say where a clip was cut from. If two rows
-    /// differ in them and are all of the same file, they do not.
-    pub(crate) fn require_read_bounds(&self, options: &ReadOptions, context: &Context) -> Result<()> {
-        if is_turned_off(options) {
-            return Ok(());
-        }
-        let custom = || self.table.custom.keys().map(String::as_str);
-        let Some((start, end)) = find(custom(), STARTS).zip(find(custom(), ENDS)) else { return Ok(()) };
-        let (table, mut seen) = (&*self.table, HashMap::default());
-        for at in (0..table.len).filter(|&at| table.extent(at) != Extent::Segment) {
-            let begins = table.custom[start].raw(at);
-            let clip = (table.audio.text(at), table.byte_offset.at(at), table.channel.at(at));
-            if clip.0.is_some()
-                && table.embedded(at).is_none()
-                && *seen.entry(clip).or_insert(begins) != begins
-            {
-                let message =
-                    format!("rows share a file, but {start:?} and {end:?} are not read as their times");
-                return Err(crate::builder::locate(
-                    table,
-                    at,
-                    Error::malformed(message).with_remedy(remedy(start, end)),
-                ));
-            }
-        }
-        if !seen.is_empty() {
-            context.note(format!(
-                "{start:?} and {end:?} are only kept as fields; to cut by them, {}",
-                remedy(start, end)
-            ));
-        }
-        Ok(())
+/// Where neither bound has a role, they may only say where a clip was cut from. If two rows
+/// differ in them and are all of the same file, they do not.
+pub fn require_read(table: &Table, options: &ReadOptions, context: &Context) -> Result<()> {
+    if is_turned_off(options) {
+        return Ok(());
     }
+    let custom = || table.custom.keys().map(String::as_str);
+    let Some((start, end)) = find(custom(), STARTS).zip(find(custom(), ENDS)) else { return Ok(()) };
+    let mut seen = HashMap::default();
+    for at in (0..table.len).filter(|&at| table.extent(at) != Extent::Segment) {
+        let begins = table.custom[start].raw(at);
+        let clip = (table.audio.text(at), table.byte_offset.at(at), table.channel.at(at));
+        if clip.0.is_some() && table.embedded(at).is_none() && *seen.entry(clip).or_insert(begins) != begins {
+            let message = format!("rows share a file, but {start:?} and {end:?} are not read as their times");
+            return Err(table.locate(at, Error::malformed(message).with_remedy(remedy(start, end))));
+        }
+    }
+    if !seen.is_empty() {
+        context.note(format!(
+            "{start:?} and {end:?} are only kept as fields; to cut by them, {}",
+            remedy(start, end)
+        ));
+    }
+    Ok(())
 }

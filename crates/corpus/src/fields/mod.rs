@@ -1,7 +1,9 @@
 //! Turns named fields into a row, whichever way their values are spelt.
 
-mod bounds;
+pub mod bounds;
 mod dialect;
+pub mod kaldi;
+pub mod sndfile;
 
 use std::borrow::Cow;
 
@@ -10,7 +12,6 @@ use voxmill_base::{Error, Result};
 
 pub(crate) use self::dialect::{Dialect, JSON_LINES, NEMO, PADDLE, Role, USUAL, VOXMILL};
 use crate::paths::{self, Roots};
-use crate::probe::sndfile;
 use crate::{Extent, ReadOptions, Row, Value, json};
 
 /// Makes rows of one file's records.

@@ -1,5 +1,7 @@
 //! CSV, TSV and lists: SpeechBrain's, Common Voice's, and whatever a spreadsheet saves.
 
+pub mod write;
+
 use std::borrow::Cow;
 use std::path::Path;
 
@@ -12,7 +14,7 @@ use super::list::ORIGINAL_TEXT;
 use super::records::{Quoting, line_len};
 use crate::builder::Builder;
 use crate::fields::{Role, RowMaker, shorten};
-use crate::layouts::audio_stem;
+use crate::file_names::audio_stem;
 use crate::{Row, Value};
 
 /// `adjust` sees each row first.

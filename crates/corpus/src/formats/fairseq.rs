@@ -9,7 +9,7 @@ use voxmill_base::{Error, Result};
 use super::keyed::KeyedFile;
 use crate::Row;
 use crate::builder::Builder;
-use crate::layouts::audio_stem;
+use crate::file_names::audio_stem;
 
 /// Whether a file that starts with `text` is such a manifest.
 pub fn fits(text: &str) -> bool {

@@ -10,7 +10,7 @@ use super::list::{self, ORIGINAL_TEXT, Sample};
 use super::records::{Quoting, Syntax, line_len};
 use crate::builder::Builder;
 use crate::fields::{Role, RowMaker};
-use crate::layouts::audio_stem;
+use crate::file_names::audio_stem;
 
 /// How many lines may come before the header.
 const MAX_TITLE_LINES: usize = 30;

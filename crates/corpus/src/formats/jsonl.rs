@@ -1,5 +1,8 @@
 //! An object a line: voxmill's own manifest, NeMo's and PaddleSpeech's.
 
+pub mod object;
+pub mod write;
+
 use std::path::Path;
 
 use voxmill_base::text_file::trim;

@@ -15,7 +15,7 @@ use voxmill_base::{Error, Result};
 use super::keyed::cells;
 use super::records::Syntax;
 use crate::fields::{RowMaker, shorten};
-use crate::layouts::audio_stem;
+use crate::file_names::audio_stem;
 use crate::paths::Roots;
 
 /// The name for a transcript that a normalised one replaces.

@@ -1,4 +1,4 @@
-//! Readers of manifest files: a file per format.
+//! The formats of manifests: a module for each, with its reader and its writer.
 
 pub mod delimited;
 mod document;
@@ -16,6 +16,8 @@ pub mod parquet;
 mod recognise;
 pub mod records;
 pub mod speechbrain;
+pub mod write;
+mod writer;
 
 use std::path::Path;
 

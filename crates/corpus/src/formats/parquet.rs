@@ -1,5 +1,7 @@
 //! Parquet tables, with audio as paths or, in Hugging Face's way, as `{bytes, path}`.
 
+pub mod write;
+
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::Path;
@@ -15,9 +17,9 @@ use voxmill_base::{Error, Result, ResultExt, Samples, panics};
 use voxmill_store::Location;
 
 use crate::builder::Builder;
-use crate::dataset::cache::map_file;
 use crate::fields::{Role, RowMaker};
 use crate::{Row, Value};
+use voxmill_dataset::cache::map_file;
 
 const STARTS: [Role; 2] = [Role::Start, Role::Offset];
 const ENDS: [Role; 2] = [Role::Stop, Role::End];

@@ -174,7 +174,7 @@ impl Syntax {
             && inside.matches(delimiter).count() + 1 >= self.width
             && lines(inside)
                 .flat_map(|line| line.split(delimiter))
-                .any(|cell| crate::layouts::audio_stem(cell.trim()).is_some())
+                .any(|cell| crate::file_names::audio_stem(cell.trim()).is_some())
     }
 
     /// Whether `text` ends inside a quoted cell that may yet be closed.

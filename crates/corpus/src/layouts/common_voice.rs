@@ -4,11 +4,12 @@ use std::path::Path;
 
 use voxmill_base::Result;
 
-use super::{Layout, Listing, is_wanted};
+use super::{Layout, is_wanted};
 use crate::SourceKind;
 use crate::builder::Builder;
 use crate::fields::{RowMaker, USUAL};
 use crate::formats::delimited;
+use crate::listing::Listing;
 use crate::manifest::no_such_split;
 use crate::paths::Roots;
 

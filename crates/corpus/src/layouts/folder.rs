@@ -5,11 +5,13 @@ use std::path::Path;
 use voxmill_base::{Error, Result};
 
 use super::metadata::{self, METADATA};
-use super::sidecar::transcript_stem;
-use super::{Layout, Listing, audio_stem, pairs, splits_of};
+use super::{Layout, pairs};
 use crate::SourceKind;
 use crate::builder::Builder;
+use crate::file_names::{audio_stem, transcript_stem};
+use crate::listing::Listing;
 use crate::paths::{self, Roots};
+use crate::split_names::splits_of;
 
 /// Any folder that is nothing else is read this way, whether or not it has metadata.
 pub const LAYOUT: Layout = Layout {

@@ -5,13 +5,16 @@ use std::path::Path;
 use voxmill_base::Result;
 
 use super::metadata::{METADATA, report_unlisted};
-use super::splits::keyword;
-use super::{Layout, Listing, audio_stem, is_wanted, splits_of};
+use super::{Layout, is_wanted};
 use crate::SourceKind;
 use crate::builder::Builder;
 use crate::fields::{RowMaker, USUAL};
+use crate::file_names::audio_stem;
 use crate::formats::parquet;
+use crate::listing::Listing;
 use crate::paths::Roots;
+use crate::split_names::keyword;
+use crate::split_names::splits_of;
 
 const EXTENSION: &str = ".parquet";
 /// How many directories down the files are looked for, and how many subdirectories of each.

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use voxmill_base::Result;
 
-use super::listing::{AudioFiles, chapters};
-use super::{Layout, Listing};
+use super::Layout;
+use super::audio_files::{AudioFiles, chapters};
 use crate::builder::Builder;
 use crate::formats::keyed::KeyedFile;
+use crate::listing::Listing;
 use crate::paths::Roots;
 use crate::{Row, SourceKind};
 

@@ -5,11 +5,12 @@ use std::path::Path;
 
 use voxmill_base::Result;
 
-use super::listing::{AudioFiles, chapters};
+use super::Layout;
+use super::audio_files::{AudioFiles, chapters};
 use super::sidecar::read_transcript;
-use super::{Layout, Listing};
 use crate::builder::Builder;
 use crate::formats::keyed::{KeyedFile, columns};
+use crate::listing::Listing;
 use crate::paths::Roots;
 use crate::{Row, SourceKind, Value};
 

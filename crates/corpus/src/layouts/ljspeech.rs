@@ -7,13 +7,15 @@ use std::sync::Mutex;
 use voxmill_base::Result;
 use voxmill_base::text_file::TextReader;
 
-use super::listing::AudioFiles;
-use super::{Layout, Listing, audio_stem};
+use super::Layout;
+use super::audio_files::AudioFiles;
 use crate::builder::Builder;
 use crate::fields::{RowMaker, USUAL};
+use crate::file_names::audio_stem;
 use crate::formats::delimited;
 use crate::formats::header::is_title;
 use crate::formats::keyed::cells;
+use crate::listing::Listing;
 use crate::paths::Roots;
 use crate::{ReadOptions, SourceKind};
 

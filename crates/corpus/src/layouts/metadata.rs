@@ -8,12 +8,13 @@ use foldhash::{HashMap, HashSet};
 use voxmill_base::Result;
 use voxmill_base::text_file::TextReader;
 
-use super::{Listing, audio_stem};
 use crate::Row;
 use crate::builder::Builder;
 use crate::fields::{RowMaker, USUAL};
+use crate::file_names::audio_stem;
 use crate::formats::keyed::cells;
 use crate::formats::{delimited, jsonl, list, parquet};
+use crate::listing::Listing;
 use crate::paths::{self, Roots};
 
 /// Of these, the first that is in a directory is read.

@@ -5,10 +5,11 @@ use std::path::Path;
 
 use voxmill_base::Result;
 
-use super::listing::AudioFiles;
-use super::{Layout, Listing, is_wanted};
+use super::audio_files::AudioFiles;
+use super::{Layout, is_wanted};
 use crate::builder::Builder;
 use crate::formats::keyed::{KeyedFile, columns};
+use crate::listing::Listing;
 use crate::paths::Roots;
 use crate::{Row, SourceKind};
 

@@ -2,26 +2,24 @@
 
 mod aishell;
 mod an4;
+mod audio_files;
 mod common_voice;
 mod folder;
 mod hugging_face;
 mod librispeech;
 mod libritts;
-mod listing;
 mod ljspeech;
 mod metadata;
 mod mls;
 mod pairs;
-pub mod sidecar;
-pub mod splits;
+mod sidecar;
 
 use std::path::{Path, PathBuf};
 
 use voxmill_base::{Context, Error, Result};
 
-pub use self::listing::{AUDIO_EXTENSIONS, Listing, audio_extension, audio_stem};
-pub use self::splits::splits_of;
 use crate::builder::Builder;
+use crate::listing::Listing;
 use crate::paths::Roots;
 use crate::{Dataset, ReadOptions, SourceKind, formats};
 
@@ -118,9 +116,4 @@ pub fn of_listing(path: &Path, options: &ReadOptions) -> Option<SourceKind> {
 fn is_wanted(split: &str, builder: &Builder<'_>) -> bool {
     let patterns = &builder.options.splits;
     patterns.is_empty() || patterns.iter().any(|pattern| crate::paths::matches_pattern(pattern, split))
-}
-
-/// Whether this kind of source is a published corpus, which states no lengths.
-pub fn is_corpus(kind: SourceKind) -> bool {
-    ALL.iter().any(|layout| layout.kind == kind) && ![SourceKind::Kaldi, SourceKind::Parquet].contains(&kind)
 }

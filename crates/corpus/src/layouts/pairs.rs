@@ -6,10 +6,10 @@ use std::path::Path;
 use foldhash::{HashMap, HashSet};
 use voxmill_base::{Error, Result};
 
-use super::listing::is_about_corpus;
-use super::sidecar::{read_transcript, transcript_stem};
-use super::{Listing, audio_stem};
+use super::sidecar::read_transcript;
 use crate::builder::Builder;
+use crate::file_names::{audio_stem, is_about_corpus, transcript_stem};
+use crate::listing::Listing;
 use crate::{FaultKind, Row};
 
 const FILES_PER_PART: usize = 256;

@@ -7,12 +7,6 @@ use voxmill_base::text_file::{self, is_whitespace, lines, trim};
 
 use crate::builder::Builder;
 
-/// `name` without its extension, if that is one of a transcript.
-pub fn transcript_stem(name: &str) -> Option<&str> {
-    let (stem, extension) = name.rsplit_once('.')?;
-    ["txt", "lab"].iter().any(|known| known.eq_ignore_ascii_case(extension)).then_some(stem)
-}
-
 /// The lines of a file that holds one transcript, joined by spaces.
 pub fn read_transcript(path: &Path, builder: &Builder<'_>) -> Result<String> {
     let text = text_file::read(path, builder.options.encoding.as_deref())?;

@@ -10,9 +10,11 @@ use voxmill_store::{files, is_remote};
 use super::nemo::{self, SHARDED_MANIFESTS};
 use super::{PACK_SCRATCH, Read, webdataset};
 use crate::builder::Builder;
-use crate::layouts::{Listing, audio_stem, splits_of};
+use crate::file_names::audio_stem;
+use crate::listing::Listing;
 use crate::manifest::Origin;
 use crate::paths::Roots;
+use crate::split_names::splits_of;
 use crate::{Dataset, Manifest, ReadOptions, SourceKind};
 
 /// How deep, and in how many subfolders of each, tars are looked for when a folder is recognised.

@@ -8,7 +8,7 @@ use voxmill_store::{Blob, Location, is_remote};
 
 use super::write::BLOCK;
 use crate::Row;
-use crate::layouts::audio_stem;
+use crate::file_names::audio_stem;
 
 /// The largest transcript or JSON member that is read.
 const MAX_LABEL_BYTES: u64 = 16 << 20;

@@ -18,11 +18,11 @@ use super::members::{Member, members};
 use super::mirror;
 use crate::Row;
 use crate::builder::Builder;
+use crate::fields::sndfile;
 use crate::fields::{NEMO, RowMaker};
+use crate::file_names::audio_stem;
 use crate::formats::nemo;
-use crate::layouts::audio_stem;
 use crate::paths::Roots;
-use crate::probe::sndfile;
 
 /// The directory beside the tars that has a manifest for each.
 pub const SHARDED_MANIFESTS: &str = "sharded_manifests";

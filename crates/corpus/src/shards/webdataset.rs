@@ -11,7 +11,7 @@ use super::members::{Member, members};
 use super::write::key_of;
 use crate::builder::Builder;
 use crate::fields::{Role, USUAL};
-use crate::layouts::audio_stem;
+use crate::file_names::audio_stem;
 use crate::{ReadOptions, Row, json};
 
 /// WebDataset's key ends at the first dot of the last part of the name.

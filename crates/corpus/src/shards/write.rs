@@ -7,8 +7,8 @@ use tar::{Builder, Header};
 use voxmill_base::Result;
 use xxhash_rust::xxh3::Xxh3;
 
-use super::CHECKSUM;
-use crate::write::object::write_row;
+use crate::formats::jsonl::object::write_row;
+use crate::manifest::stored::CHECKSUM;
 use crate::{Row, Value};
 
 pub(super) const BLOCK: u64 = 512;

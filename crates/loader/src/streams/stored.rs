@@ -78,7 +78,8 @@ impl Archives {
         }
         let description = FeaturesDescription::read(atomic::folder_of(&position(&valid, 0)?.path));
         let described = description.as_ref().map(|description| description.features.frame_shift_ms / 1e3);
-        let shift = described.unwrap_or(0.01);
+        let shift =
+            described.map_or_else(|| valid.frame_shift(0), Ok).map_err(|error| valid.locate(0, error))?;
         let shift_ticks = (shift * f64::from(TICKS_PER_SECOND)).round() as u64;
         Ok((valid, Self { frames, dim, shift_ticks, description, stamps }))
     }

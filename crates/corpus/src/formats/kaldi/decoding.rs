@@ -2,7 +2,7 @@
 //!
 //! Kaldi reads only 16-bit PCM in WAV, and its scripts want one channel for each recording.
 
-use crate::layouts::audio_stem;
+use crate::file_names::audio_stem;
 
 const FLAC: (&str, &str) = ("flac -c -d -s ", " |");
 const FFMPEG: (&str, &str) = ("ffmpeg -v error -i ", " -f wav - |");

@@ -9,8 +9,8 @@ use smallvec::SmallVec;
 use voxmill_audio::{MAX_SAMPLE_RATE, OVERRUN_TOLERANCE};
 use voxmill_base::{Error, Result};
 
+use crate::fields::sndfile;
 use crate::json::{self, Text};
-use crate::probe::sndfile;
 use crate::table::to_samples;
 use crate::{Extent, Row, Value};
 

@@ -4,6 +4,7 @@
 mod copies;
 mod cuts;
 mod items;
+pub mod write;
 
 use std::path::{Path, PathBuf};
 
@@ -17,7 +18,7 @@ use super::document::{self, Record};
 use super::recognise::{Head, Shape};
 use crate::builder::Builder;
 use crate::fields::RowMaker;
-use crate::layouts::splits_of;
+use crate::split_names::splits_of;
 use crate::{FaultKind, ReadOptions, Row, json};
 
 pub fn read(path: &Path, maker: RowMaker<'_>, builder: &mut Builder<'_>) -> Result<()> {

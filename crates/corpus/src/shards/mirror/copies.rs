@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex, PoisonError, Weak};
 use voxmill_base::{Context, Error, Result, ResultExt};
 use voxmill_store::{checksum, files};
 
-use crate::dataset::cache;
 use crate::manifest::Origin;
+use voxmill_dataset::cache;
 
 const PREFIX: &str = "copy-";
 /// Held to add or remove a version.
