@@ -9,6 +9,7 @@ for it: a second signature for the same post would repeat an epoch.
 
 from __future__ import annotations
 
+import json
 import os
 import sys
 from typing import Any
@@ -16,8 +17,9 @@ from typing import Any
 from ..errors import OptionError
 
 MAX_WORKERS = 1024
-POSITION = ("epoch", "batches", "items", "version")
-_POST = len(POSITION)
+#: The first cells hold the position: a state without its settings, as JSON padded with spaces.
+_POSITION_BYTES = 4096
+_POST = _POSITION_BYTES // 8
 _SIGNATURES = _POST + 1
 
 
@@ -50,7 +52,8 @@ class Board:
         if not self.is_up():
             self._by_process[os.getpid()] = RawArray("Q", _SIGNATURES + MAX_WORKERS)
         cells = self._by_process[os.getpid()]
-        cells[:_POST] = [state[name] for name in POSITION]
+        position = json.dumps({name: value for name, value in state.items() if name != "settings"})
+        memoryview(cells).cast("B")[:_POSITION_BYTES] = position.encode().ljust(_POSITION_BYTES)
         cells[_POST] += 1
 
     def is_signed(self) -> bool:
@@ -58,7 +61,7 @@ class Board:
         cells = self._by_process.get(os.getpid())
         return cells is not None and cells[_POST] in cells[_SIGNATURES:]
 
-    def sign(self, worker: int) -> dict[str, int]:
+    def sign(self, worker: int) -> dict[str, Any]:
         """The position that the parent process posted."""
         from multiprocessing import parent_process
 
@@ -69,10 +72,11 @@ class Board:
                 f"a loader in DataLoader workers (at most {MAX_WORKERS}) must be made, or have set_epoch "
                 "called, in the process that starts them"
             )
+        position: dict[str, Any] = json.loads(bytes(cells)[:_POSITION_BYTES])
         if cells[_SIGNATURES + worker] == cells[_POST]:
             raise OptionError(
-                f"the DataLoader's workers would repeat epoch {cells[0]}; "
+                f"the DataLoader's workers would repeat epoch {position['epoch']}; "
                 "call set_epoch on the voxmill loader before each epoch"
             )
         cells[_SIGNATURES + worker] = cells[_POST]
-        return dict(zip(POSITION, cells[:_POST], strict=True))
+        return position
