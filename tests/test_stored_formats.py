@@ -24,7 +24,7 @@ def golden(tmp_path_factory):
     """A copy of the stored files, with the sources that are too large to keep."""
     folder = shutil.copytree(GOLDEN / "v1", tmp_path_factory.mktemp("golden") / "v1")
     shutil.unpack_archive(folder / "runs.tar.gz", folder)
-    for index in (folder / "stored").glob("*.scp"):  # Kaldi's indexes hold absolute paths.
+    for index in folder.glob("stored*/*.scp"):  # Kaldi's indexes hold absolute paths.
         index.write_text(index.read_text().replace("/tmp/v1", str(folder)))
     write_long_sources(folder)
     return folder
@@ -143,3 +143,12 @@ def test_stored_features_and_their_statistics(golden):
     np.testing.assert_allclose(stored.inputs, computed.inputs, atol=2e-3)
     with pytest.raises(voxmill.Error, match="low_freq"):
         voxmill.Loader(source, features=voxmill.Fbank(num_mel_bins=8, low_freq=60), **options)
+
+
+def test_preparing_a_dataset_again_leaves_it_as_it_is(golden):
+    description = json.loads((golden / "prepared/voxmill.json").read_text())
+    del description["files"]["report.html"]  # It is not kept here.
+    (golden / "prepared/voxmill.json").write_text(json.dumps(description))
+    before = {path: path.read_bytes() for path in (golden / "prepared").iterdir() if path.is_file()}
+    assert not voxmill.prepare(golden / "corpus", golden / "prepared", unit="char", case="lower")["changed"]
+    assert {path: path.read_bytes() for path in before} == before

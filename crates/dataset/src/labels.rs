@@ -91,7 +91,8 @@ impl StoredLabels {
         self.normalization.as_object().into_iter().flatten().filter(|(_, value)| **value != "keep").collect()
     }
 
-    fn is_empty(&self) -> bool {
+    /// Whether there is no file, and no step that changes text.
+    pub fn is_empty(&self) -> bool {
         self.tokenizer().is_none() && self.lang.is_none() && self.steps().is_empty()
     }
 

@@ -14,7 +14,7 @@ use voxmill_base::{Context, Error, Result, ResultExt};
 
 use super::writer::Writer;
 use super::{delimited, jsonl, kaldi, lhotse};
-use crate::{Dataset, Manifest, Probe, StoredLabels, paths};
+use crate::{Dataset, Manifest, Probe, paths};
 
 /// The formats that can be written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -91,7 +91,10 @@ impl Manifest {
         } else {
             writer.write(format, &mut file)?;
         }
-        let labels = if is_own { self.stored_labels()? } else { StoredLabels::default() };
+        let mut labels = self.stored_labels()?;
+        if !is_own && !std::mem::take(&mut labels).is_empty() {
+            context.note("this format has no place for the dataset's tokenizer and normalisation: name the tokenizer when you load it");
+        }
         labels.publish_with(file, options.overwrite, context)
     }
 

@@ -11,8 +11,15 @@ use super::setup::{ALIGNMENTS, INPUTS, TOKENS};
 use super::{Named, Speech};
 use crate::Short;
 use crate::run::changed_settings;
+use crate::source::Source;
 
 const STREAMS: &str = "streams";
+const FRAME_SHIFT: &str = "frame_shift";
+
+/// How a checkpoint names a source whose rows have this `fingerprint`.
+fn describe(source: &Source, fingerprint: u64) -> String {
+    format!("{} utterances, {:016x}", source.manifest.len(), source.labels.hash_normalization(fingerprint))
+}
 
 impl Speech {
     fn is_shorthand(&self, named: &Named) -> bool {
@@ -23,10 +30,7 @@ impl Speech {
     /// go on with `on_error` changed.
     pub(super) fn identity(&self) -> Map<String, Value> {
         let (options, mut streams) = (&self.options, Map::new());
-        let data = self.sources.iter().map(|source| {
-            let fingerprint = source.labels.hash_normalization(source.manifest.fingerprint());
-            format!("{} utterances, {fingerprint:016x}", source.manifest.len())
-        });
+        let data = self.sources.iter().map(|source| describe(source, source.manifest.fingerprint()));
         let own = json!({
             "data": Vec::from_iter(data),
             "weights": options.weights,
@@ -55,6 +59,15 @@ impl Speech {
 
     pub(super) fn changes_since_identity(&self, saved: &Map<String, Value>) -> Result<Vec<String>> {
         let mut saved = saved.clone();
+        // The first release did not read a Kaldi directory's frame shift into its rows.
+        let data = saved.get_mut("data").and_then(Value::as_array_mut).into_iter().flatten();
+        for (data, source) in
+            data.zip(&self.sources).filter(|(_, source)| source.manifest.has_field(FRAME_SHIFT))
+        {
+            if *data == describe(source, source.manifest.fingerprint_without(FRAME_SHIFT)) {
+                *data = describe(source, source.manifest.fingerprint()).into();
+            }
+        }
         for named in &self.streams {
             let own = match self.is_shorthand(named) {
                 true => Some(&mut saved),

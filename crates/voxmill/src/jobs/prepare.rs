@@ -122,7 +122,7 @@ pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &
     let shaping =
         json!([options.unit, options.vocab_size, options.train_split, settings.normalization, phones]);
     let sources = json!([
-        hash_file(&staging.folder().join(Dataset::MANIFEST))?,
+        guard::manifest_hash(&staging)?,
         given.as_ref().map(Tokenizer::fingerprint),
         lexicon,
         verified.as_ref().map(|verified| verified.findings.to_string())

@@ -1,10 +1,12 @@
 //! What a new run of `prepare` may replace, and why not.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use voxmill_base::inputs::keep_apart;
-use voxmill_base::{Error, Result};
-use voxmill_corpus::{Dataset, Description};
+use voxmill_base::{Error, Result, ResultExt};
+use voxmill_corpus::{Dataset, Description, Staging, hash_file};
 
 use super::PrepareOptions;
 use super::inspect::REPORT;
@@ -12,6 +14,26 @@ use super::inspect::REPORT;
 /// Whether every file is as it was written.
 pub fn is_intact(dataset: &Description, out: &Path) -> bool {
     dataset.files.keys().all(|name| dataset.is_unedited(name, out))
+}
+
+/// The hash of the manifest that is staged. The first release did not write the field `whole_file`,
+/// so a manifest of its that differs only by that counts as the same.
+pub fn manifest_hash(staging: &Staging) -> Result<String> {
+    let path = staging.folder().join(Dataset::MANIFEST);
+    let hash = hash_file(&path)?;
+    let recorded = staging.previous().and_then(|previous| previous.files.get(Dataset::MANIFEST));
+    let Some(recorded) = recorded.filter(|recorded| **recorded != hash) else { return Ok(hash) };
+    let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+    for line in BufReader::new(File::open(&path).in_file(&path)?).split(b'\n') {
+        let line = line.in_file(&path)?;
+        match line.strip_suffix(br#", "whole_file": true}"#) {
+            Some(rest) => [rest, b"}\n"],
+            None => [&line[..], b"\n"],
+        }
+        .into_iter()
+        .for_each(|part| hasher.update(part));
+    }
+    Ok(if format!("{:032x}", hasher.digest128()) == *recorded { recorded.clone() } else { hash })
 }
 
 /// Fails unless the file `name` may be replaced or removed in going from `old` to `new`.
