@@ -188,7 +188,7 @@ fn tasks(probed: &Manifest) -> Vec<Range<usize>> {
     tasks
 }
 
-/// Reads a row's stored features, which are taken to have a frame every 10 ms.
+/// Reads a row's stored features.
 fn stored_length(manifest: &Manifest, row: usize) -> Result<Length> {
     let position = manifest.features(row)?.ok_or_else(|| Error::lookup("has neither audio nor features"))?;
     let position = Position::parse(&position)?;
@@ -198,5 +198,5 @@ fn stored_length(manifest: &Manifest, row: usize) -> Result<Length> {
         return Err(error.in_file(&position.path));
     }
     let frames = matrix.shape().0;
-    Ok(Length { seconds: frames as f64 / 100.0, frames })
+    Ok(Length { seconds: frames as f64 * manifest.frame_shift(row)?, frames })
 }
