@@ -8,14 +8,16 @@ import pytest
 
 import voxmill
 from loader_support import rows, write_manifest
+from support import command
 from voxmill import errors
 
 SOUNDS = [np.random.default_rng(n).integers(-999, 999, 8000 + n).astype(np.float32) / 32768 for n in range(3)]
 
 
 def write_tar(path, members):
+    path.parent.mkdir(parents=True, exist_ok=True)
     with tarfile.open(path, "w") as tar:
-        for name, content in members.items():
+        for name, content in members.items() if isinstance(members, dict) else members:
             if isinstance(content, np.ndarray):
                 voxmill.write_audio(path.with_suffix(".flac"), content, 16000)
                 content = path.with_suffix(".flac").read_bytes()
@@ -69,3 +71,99 @@ def test_a_tar_cut_anywhere_is_refused(tmp_path):
         os.truncate(path, size)
         with pytest.raises(errors.DataError, match=r"0\.tar: .*cut short"):
             voxmill.Manifest.read(tmp_path)
+
+
+def heard_by_text(source, **options):
+    """The samples of each transcript's audio."""
+    manifest = voxmill.Manifest.read(source, **options)
+    heard = rows(voxmill.Loader(manifest, features="waveform"))
+    assert len(heard) == len(manifest)
+    return {row["text"]: heard[row["id"]] for row in manifest}
+
+
+def test_wenet_keys_end_at_the_last_dot(tmp_path):
+    keys = ["sp0.9-a", "sp0.9-b", "sp0"]
+    members = {}
+    for key, sound in zip(keys, SOUNDS, strict=True):
+        members |= {f"{key}.txt": f"of {key}".encode(), f"{key}.flac": sound}
+    # These are WebDataset's, whose keys end at the first dot.
+    members |= {"c.audio.flac": SOUNDS[0], "c.txt": b"of c", "c.phones.txt": b"k"}
+    write_tar(tmp_path / "shards_000000000.tar", members)
+    assert [(row["id"], row["text"]) for row in voxmill.Manifest.read(tmp_path)] == [
+        (key, f"of {key}") for key in [*keys, "c"]
+    ]
+    np.testing.assert_equal(list(heard_by_text(tmp_path).values()), [*SOUNDS, SOUNDS[0]])
+
+
+def test_keys_may_start_again_in_each_shard(tmp_path):
+    write_tar(tmp_path / "0.tar", {"000.flac": SOUNDS[0], "000.txt": b"a"})
+    again = [("000.flac", SOUNDS[1]), ("000.txt", b"b"), ("000.flac", SOUNDS[2]), ("000.txt", b"c")]
+    write_tar(tmp_path / "1.tar", again)
+    np.testing.assert_equal(heard_by_text(tmp_path), dict(zip("abc", SOUNDS, strict=True)))
+
+
+@pytest.mark.parametrize("pattern", ["{}-00000.tar", "data/{}/0000.tar", "en_{}_0.tar"])
+def test_tars_give_their_splits(tmp_path, pattern):
+    for split in ("train", "test"):
+        write_tar(tmp_path / pattern.format(split), {f"{split}.flac": SOUNDS[0], f"{split}.txt": b"x"})
+    assert [(row["id"], row["split"]) for row in voxmill.Manifest.read(tmp_path)] == [
+        ("test",) * 2,
+        ("train",) * 2,
+    ]
+    assert [row["id"] for row in voxmill.Manifest.read(tmp_path, splits=["train"])] == ["train"]
+
+
+def nemo_shards(folder, extension="flac"):
+    """Three shards, of which the last was added later. Segments of `a` lie in the first two."""
+    shards = [
+        [("_a", 0, 0.1, "a0"), ("_a-sub1", 0.2, 0.1, "a2")],
+        [("_a", 0.1, 0.1, "a1"), ("_b", None, 8001 / 16000, "b"), ("_a-sub1", 0.3, 0.1, "a3")],
+        [("_c", None, 8002 / 16000, "c")],
+    ]
+    (folder / "sharded_manifests").mkdir(parents=True)
+    everything, expected = [], {}
+    for number, shard in enumerate(shards):
+        sounds = {name[:2]: SOUNDS["abc".index(name[1])] for name, *_ in shard}
+        write_tar(folder / f"audio_{number}.tar", {f"{name}.flac": sound for name, sound in sounds.items()})
+        listed = []
+        for name, offset, duration, text in shard:
+            row = {
+                "audio_filepath": f"{name}.{extension}",
+                "duration": duration,
+                "text": text,
+                "shard_id": number,
+            }
+            listed.append(row if offset is None else row | {"offset": offset})
+            expected[text] = sounds[name[:2]][round((offset or 0) * 16000) :][: round(duration * 16000)]
+        write_manifest(folder / f"sharded_manifests/manifest_{number}.json", listed)
+        everything += listed
+    write_manifest(folder / "tarred_audio_manifest.json", everything[:-1])
+    write_manifest(folder / "tarred_audio_manifest_version_1.json", everything)
+    return expected
+
+
+@pytest.mark.parametrize("extension", ["flac", "wav"], ids=["as it was", "forced codec"])
+def test_nemo_shards_that_were_shuffled_and_added_to(tmp_path, extension):
+    expected = nemo_shards(tmp_path, extension)
+    for source in (tmp_path, tmp_path / "tarred_audio_manifest_version_1.json"):
+        np.testing.assert_equal(heard_by_text(source), expected)
+    for source in (tmp_path / "audio_1.tar", tmp_path / "sharded_manifests/manifest_1.json"):
+        np.testing.assert_equal(heard_by_text(source), {text: expected[text] for text in ("a1", "b", "a3")})
+    done = command("convert", tmp_path / "tarred_audio_manifest.json", "-")
+    assert len(done.stdout.splitlines()) == 5
+    assert "not being in the manifest (1): audio_2.tar/_c.flac" in done.stderr
+
+
+def test_nemo_shards_with_only_their_own_manifests(tmp_path):
+    expected = nemo_shards(tmp_path / "bucket1")
+    for manifest in tmp_path.glob("*/tarred_audio_manifest*"):
+        manifest.unlink()
+    for source in (tmp_path, tmp_path / "bucket1", tmp_path / "bucket1/sharded_manifests"):
+        np.testing.assert_equal(heard_by_text(source), expected)
+
+
+def test_a_tarred_row_may_be_marked_to_be_skipped(tmp_path):
+    write_tar(tmp_path / "audio_0.tar", {"a.flac": SOUNDS[0], "b.flac": SOUNDS[1]})
+    listed = [{"audio_filepath": f"{key}.flac", "duration": 0.5, "normalized_text": key} for key in "ab"]
+    write_manifest(tmp_path / "tarred_audio_manifest.json", [listed[0], listed[1] | {"_skipme": True}])
+    np.testing.assert_equal(heard_by_text(tmp_path), {"a": SOUNDS[0]})

@@ -24,8 +24,10 @@ pub(crate) struct Builder<'a> {
     pub inputs: Vec<PathBuf>,
     /// Whether [`Builder::finish`] may [rename](ids::tell_apart) rows that share an id.
     pub may_rename: bool,
-    /// Whether any row came with an id.
-    ids_are_given: bool,
+    /// Whether the format lets rows be of the same audio and times, so that each is an utterance.
+    pub rows_may_repeat: bool,
+    /// Whether any row came with an id that is meant to be unique.
+    pub ids_are_given: bool,
     /// `None` when the first fault ends the reading.
     faults: Option<Vec<Fault>>,
 }
@@ -40,6 +42,7 @@ impl<'a> Builder<'a> {
             tally: Tally::default(),
             inputs: Vec::new(),
             may_rename: false,
+            rows_may_repeat: false,
             ids_are_given: false,
             faults,
         }
@@ -118,7 +121,13 @@ impl<'a> Builder<'a> {
     pub fn finish(mut self) -> Result<(Table, Option<Vec<u32>>, Vec<Fault>)> {
         let mut repeats = ids::repeats(&self.table, self.context);
         if self.may_rename && !repeats.is_empty() {
-            ids::tell_apart(&mut self.table, &repeats, self.ids_are_given, &mut self.tally);
+            ids::tell_apart(
+                &mut self.table,
+                &repeats,
+                self.ids_are_given,
+                self.rows_may_repeat,
+                &mut self.tally,
+            );
             repeats = ids::repeats(&self.table, self.context);
         }
         self.tally.report(self.context);

@@ -33,11 +33,13 @@ pub(crate) fn repeats(table: &Table, context: &Context) -> Vec<(usize, usize)> {
 
 /// Renames different utterances that share an id which nobody promised to keep unique: one made
 /// from a path, or that of embedded audio. `c.mp3` and `c.mp4` keep their extensions; otherwise
-/// the second `c` becomes `c~2`. An utterance that is listed twice still repeats its id.
+/// the second `c` becomes `c~2`. An utterance that is listed twice still repeats its id,
+/// unless `rows_may_repeat`.
 pub(crate) fn tell_apart(
     table: &mut Table,
     repeats: &[(usize, usize)],
     ids_are_given: bool,
+    rows_may_repeat: bool,
     tally: &mut Tally,
 ) {
     let mut groups: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
@@ -59,7 +61,8 @@ pub(crate) fn tell_apart(
         let mut numbers = HashMap::default();
         for &row in &rows {
             let next = numbers.len() + 1;
-            let number = *numbers.entry(Utterance::of(table, row)).or_insert(next);
+            let number =
+                *numbers.entry((Utterance::of(table, row), rows_may_repeat.then_some(row))).or_insert(next);
             let new = match extension(row) {
                 Some(extension) if extensions.len() == rows.len() => format!("{id}{extension}"),
                 _ if number == 1 => continue,

@@ -164,6 +164,10 @@ impl Dialect {
         // Labels go by their usual names in any format, but times keep their tool's own meaning.
         let is_label = |role| matches!(role, Role::Id | Role::Text | Role::Speaker | Role::Language);
         let labels = USUAL.names.iter().filter(|(role, _)| is_label(*role) && !std::ptr::eq(self, &VOXMILL));
+        // NeMo's reader has an order of its own for these.
+        let has_nemo_text = std::ptr::eq(self, &NEMO)
+            && keys.iter().any(|key| key == "text_filepath" || key == "normalized_text");
+        let labels = labels.filter(|(role, _)| !(has_nemo_text && *role == Role::Text));
         let own = self.names.iter().chain(VOXMILL.names).map(|names| (names, false));
         for (&(role, spellings), any_case) in own.chain(labels.map(|names| (names, true))) {
             let fits =

@@ -42,7 +42,8 @@ impl RowMaker<'_> {
             }
         }
         let outcome = outcome.and_then(|()| draft.close_segment()).and_then(|()| self.expand(&mut draft.row));
-        if !std::ptr::eq(self.dialect, &VOXMILL) && draft.row.audio.as_deref().is_some_and(sndfile::is_ogg) {
+        let is_own = [&VOXMILL, &JSON_LINES].into_iter().any(|own| std::ptr::eq(self.dialect, own));
+        if !is_own && draft.row.audio.as_deref().is_some_and(sndfile::is_ogg) {
             sndfile::defer_counts(&mut draft.row, draft.stop.is_some());
         }
         match (outcome, &draft.row.id) {

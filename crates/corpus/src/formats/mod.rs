@@ -50,7 +50,10 @@ pub fn read(kind: SourceKind, path: &Path, roots: &Roots, builder: &mut Builder<
             let head = Head::of(path, options)?;
             let dialect = if is_prepared(path) { &VOXMILL } else { dialect(kind, &head, options) };
             head.require(dialect, options)?;
+            // NeMo has no ids, and lets several rows be of the same audio, as when each has another task.
+            builder.rows_may_repeat = kind == SourceKind::Nemo;
             match head.shape {
+                Shape::Array if kind == SourceKind::Nemo => nemo::read_array(path, maker(dialect), builder),
                 Shape::Array | Shape::Keyed => document::read(path, maker(dialect), builder),
                 _ if kind == SourceKind::Nemo => nemo::read(path, maker(dialect), builder, |_| Ok(true)),
                 _ => jsonl::read(path, maker(dialect), builder, |_| ()),

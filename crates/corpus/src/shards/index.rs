@@ -171,6 +171,8 @@ pub fn read(source: &Path, options: &ReadOptions, context: &Context, collect_fau
             manifests => nemo::read(folder, manifests, &tars, choice.tar.is_some(), &roots, &mut builder)?,
         }
     }
+    // Ids are made of members' names, which none of these formats keeps unique across shards.
+    (builder.may_rename, builder.rows_may_repeat, builder.ids_are_given) = (true, true, false);
     let beside =
         listings.iter().flat_map(|listing| listing.files.iter().map(|name| folder.join(listing.path(name))));
     let inputs =
