@@ -1,5 +1,6 @@
 //! Holds the lanes equal to Symphonia. Any bits are Huffman codes, so random frames reach every table.
 
+use symphonia::core::codecs::audio::well_known::CODEC_ID_MP3;
 use voxmill_base::random::Rng;
 use voxmill_store::Location;
 
@@ -7,7 +8,7 @@ use super::side::SHORT;
 use crate::codec::Codec;
 use crate::mpeg::header::Header;
 use crate::recording::read_at_every_level;
-use crate::{mpeg, probe};
+use crate::probe;
 
 const FRAMES: usize = 40;
 
@@ -57,7 +58,8 @@ fn random_frames(rng: &mut Rng, rate: u8, channels: u64) -> Vec<Vec<u8>> {
 
 fn by_symphonia(frames: &[Vec<u8>]) -> Vec<f32> {
     let shape = Header::parse(&frames[0]).unwrap().shape;
-    let (mut codec, mut samples): (Codec, _) = (mpeg::codec(shape).unwrap(), Vec::new());
+    let parameters = crate::codec::parameters(CODEC_ID_MP3, shape.sample_rate, shape.channels);
+    let (mut codec, mut samples) = (Codec::new(&parameters).unwrap(), Vec::new());
     for frame in frames {
         let planes = codec.decode(frame, shape.channels).unwrap();
         samples.extend((0..planes[0].len()).flat_map(|at| planes.iter().map(move |plane| plane[at])));
