@@ -4,6 +4,8 @@ use arrow_buffer::ToByteSlice;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::Manifest;
+use crate::fields::kaldi::FRAME_SHIFT;
+use crate::table::Table;
 
 impl Manifest {
     /// A hash of the selected rows and of every field but the folders in paths.
@@ -11,11 +13,20 @@ impl Manifest {
         self.with_selection(self.table_fingerprint())
     }
 
-    /// What [`Manifest::fingerprint`] would be without the custom field `name`.
-    pub fn fingerprint_without(&self, name: &str) -> u64 {
-        let mut table = voxmill_table::Table::clone(&self.table);
-        table.custom.shift_remove(name);
-        self.with_selection(table.fingerprint())
+    /// What the first release may have had as the fingerprint of the same source. It found no split in
+    /// the name of a Lhotse file or a tar, and did not read a Kaldi directory's frame shift, which
+    /// also gives rows of stored features their durations.
+    pub fn earlier_fingerprints(&self) -> impl Iterator<Item = u64> {
+        let undo: [fn(&mut Table); 3] = [
+            |table| (table.split, table.split_names) = Default::default(),
+            |table| drop(table.custom.shift_remove(FRAME_SHIFT)),
+            |table| table.duration = Default::default(),
+        ];
+        let mut table = Table::clone(&self.table);
+        undo.into_iter().map(move |undo| {
+            undo(&mut table);
+            self.with_selection(table.fingerprint())
+        })
     }
 
     fn with_selection(&self, table: u64) -> u64 {

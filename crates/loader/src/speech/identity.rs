@@ -14,7 +14,6 @@ use crate::run::changed_settings;
 use crate::source::Source;
 
 const STREAMS: &str = "streams";
-const FRAME_SHIFT: &str = "frame_shift";
 
 /// How a checkpoint names a source whose rows have this `fingerprint`.
 fn describe(source: &Source, fingerprint: u64) -> String {
@@ -59,13 +58,13 @@ impl Speech {
 
     pub(super) fn changes_since_identity(&self, saved: &Map<String, Value>) -> Result<Vec<String>> {
         let mut saved = saved.clone();
-        // The first release did not read a Kaldi directory's frame shift into its rows.
         let data = saved.get_mut("data").and_then(Value::as_array_mut).into_iter().flatten();
-        for (data, source) in
-            data.zip(&self.sources).filter(|(_, source)| source.manifest.has_field(FRAME_SHIFT))
-        {
-            if *data == describe(source, source.manifest.fingerprint_without(FRAME_SHIFT)) {
-                *data = describe(source, source.manifest.fingerprint()).into();
+        for (data, source) in data.zip(&self.sources) {
+            let now = describe(source, source.manifest.fingerprint());
+            if *data != now
+                && source.manifest.earlier_fingerprints().any(|earlier| *data == describe(source, earlier))
+            {
+                *data = now.into();
             }
         }
         for named in &self.streams {

@@ -7,8 +7,8 @@ use voxmill_store::Location;
 use super::side::SHORT;
 use crate::codec::Codec;
 use crate::mpeg::header::Header;
-use crate::recording::read_at_every_level;
 use crate::probe;
+use crate::recording::read_at_every_level;
 
 const FRAMES: usize = 40;
 
