@@ -1,9 +1,9 @@
-"""Check formatting, lints and types."""
+"""Check formatting, lints, types, and that generated files are up to date."""
 
 import subprocess
 import sys
 
-from environments import ROOT, full_env, run
+from environments import ROOT, build_package, full_env, run
 
 # What only the features `remote` and `parquet` may bring in.
 OPTIONAL = {"hyper", "object_store", "parquet", "reqwest", "ring", "rustls", "tokio"}
@@ -23,6 +23,8 @@ if __name__ == "__main__":
     everything = ("--workspace", "--all-targets", "--features", "voxmill-fuzz/targets")
     run("cargo", "clippy", *everything, "--quiet", "--", "--deny", "warnings")
     check_without_features()
+    build_package()
+    run(python, "scripts/generate.py", "--check")
     run(python, "-m", "ruff", "format", "--check")
     run(python, "-m", "ruff", "check")
     run(python, "-m", "mypy")

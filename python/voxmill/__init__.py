@@ -1,5 +1,6 @@
 """The data layer for training speech models: from a raw corpus to training batches."""
 
+from . import _native_keywords as _native_keywords
 from . import streams as streams
 from ._native import __version__ as __version__
 from ._native.audio import AudioInfo as AudioInfo

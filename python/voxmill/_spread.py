@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from ._option_tables import PATHS
+
 if TYPE_CHECKING:
     from _typeshed import StrPath
 
@@ -14,18 +16,23 @@ T = TypeVar("T")
 
 #: Each part reads the index and plans anew, so more would cost more than they spread.
 MAX_PARTS = 256
-_PATH_OPTIONS = ("audio_root", "supervisions", "tokenizer", "lexicon", "parts_dir")
 
 
 def anchored(path: StrPath) -> str:
     """`path` as a process in another working folder must spell it."""
     path = os.fspath(path)
-    return path if "://" in path else os.path.join(os.getcwd(), path)
+    return path if "://" in path or path == "-" else os.path.join(os.getcwd(), path)
+
+
+def _with_anchored_paths(value: object) -> object:
+    if isinstance(value, list | tuple):
+        return [_with_anchored_paths(item) for item in value]
+    return anchored(value) if isinstance(value, str | os.PathLike) else value
 
 
 def for_workers(options: Mapping[str, Any]) -> dict[str, Any]:
     """`options`, with absolute paths and, since the executor runs many calls at once, one thread each."""
-    paths = {name: anchored(options[name]) for name in _PATH_OPTIONS if options.get(name) is not None}
+    paths = {name: _with_anchored_paths(value) for name, value in options.items() if name in PATHS}
     return {"threads": 1, **options, **paths}
 
 
@@ -46,13 +53,13 @@ def gather(executor: Any, calls: Iterable[Callable[[], T]]) -> list[T]:
     return [future.result() for future in futures]
 
 
-def run(
-    job: Callable[..., dict[str, Any]], paths: Sequence[StrPath], executor: Any, options: dict[str, Any]
-) -> dict[str, Any]:
+def run(job: Callable[..., T], paths: Sequence[StrPath], executor: Any, options: Mapping[str, Any]) -> T:
     """Runs `job(*paths)` here, or begins and finishes it here and has `executor` run its parts."""
     if executor is None:
         return job(*paths, **options)
-    count = min(job(*paths, begin=True, **options)["tasks"], MAX_PARTS)
-    call = partial(job, *map(anchored, paths), **for_workers(options))
+    # Before the last step, a job returns how far it has come, and not its report.
+    step: Callable[..., Any] = job
+    count = min(step(*paths, begin=True, **options)["tasks"], MAX_PARTS)
+    call = partial(step, *map(anchored, paths), **for_workers(options))
     parts = gather(executor, [partial(call, part=f"{number + 1}/{count}") for number in range(count)])
     return job(*paths, finish=True, results=[part["result"] for part in parts if "result" in part], **options)

@@ -5,14 +5,20 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from . import _spread
+from ._keywords import takes
 from ._native import checking as _native
 
 if TYPE_CHECKING:
     from _typeshed import StrPath
+    from typing_extensions import Unpack
+
+    from .options import CheckKeywords
+    from .results import Findings
 
 
-def check(source: StrPath, *, executor: Any = None, **options: Any) -> dict[str, Any]:
-    """Decode a whole corpus and list every fault, with the options of `voxmill check`.
+@takes("CheckKeywords")
+def check(source: StrPath, *, executor: Any = None, **options: Unpack[CheckKeywords]) -> Findings:
+    """Decode a whole corpus and list every fault, as `voxmill check` does.
 
     Faults are returned, not raised: the result is the dict that `--json` prints. `executor` is a Dask
     client or any `concurrent.futures` executor, whose workers must see the same source.

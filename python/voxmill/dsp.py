@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._keywords import takes
 from ._native import dsp as native
 from .errors import OptionError
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from .options import ExtractorKeywords, FbankKeywords, MfccKeywords, Preset
 
 
 def _as_samples(samples: ArrayLike) -> NDArray[np.float32]:
@@ -19,10 +25,11 @@ def _as_samples(samples: ArrayLike) -> NDArray[np.float32]:
     return np.require(array, np.float32, ["C", "A"])
 
 
+@takes("ExtractorKeywords")
 class Extractor:
     """Turns mono samples in [-1, 1] into float32 `(frames, dim)`. Threads can share one."""
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, **options: Unpack[ExtractorKeywords]) -> None:
         self._native = native.Extractor(**options)
 
     def __call__(self, samples: ArrayLike) -> NDArray[np.float32]:
@@ -51,6 +58,7 @@ class Extractor:
         ), ()
 
 
+@takes("FbankKeywords")
 class Fbank(Extractor):
     """Log mel filterbank features. A preset is a set of options, and further keywords override them.
 
@@ -59,20 +67,22 @@ class Fbank(Extractor):
 
     def __init__(
         self,
-        preset: Literal["kaldi", "lhotse", "whisper"] = "kaldi",
+        preset: Preset = "kaldi",
         num_mel_bins: int | None = None,
-        **options: Any,
+        **options: Unpack[FbankKeywords],
     ) -> None:
         super().__init__(kind="fbank", preset=preset, num_mel_bins=num_mel_bins, **options)
 
 
+@takes("MfccKeywords")
 class Mfcc(Extractor):
     """Kaldi's MFCC, without dither unless asked. Keywords are Kaldi's options."""
 
-    def __init__(self, **options: Any) -> None:
+    def __init__(self, **options: Unpack[MfccKeywords]) -> None:
         super().__init__(kind="mfcc", **options)
 
 
+@takes()
 def resample(
     samples: ArrayLike, from_rate: int, to_rate: int, quality: Literal["high", "fast"] = "high"
 ) -> NDArray[np.float32]:

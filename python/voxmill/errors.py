@@ -14,7 +14,7 @@ class DataError(Error, ValueError):
 
 
 class UnsupportedError(DataError):
-    """The data is sound, but of a kind that voxmill does not handle."""
+    """The data is valid, but of a kind that voxmill does not handle."""
 
 
 class LimitError(DataError):
@@ -23,6 +23,10 @@ class LimitError(DataError):
 
 class OptionError(Error, ValueError):
     """An option or argument is wrong."""
+
+
+class UnknownOptionError(OptionError, TypeError):
+    """A function has no keyword of this name."""
 
 
 class UnknownKeyError(Error, KeyError):

@@ -4,16 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _spread
+from ._keywords import takes
 from ._native import kaldi as _native
 from ._native.kaldi import TransitionModel
 from ._tensors import to_numpy
 from .errors import UnsupportedError
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from .options import StoreFeaturesKeywords
+    from .results import StoredFeatures
 
 __all__ = ["TransitionModel", "read", "read_at", "store_features", "write"]
 
@@ -54,9 +61,14 @@ def write(
     return _native.write(os.fspath(specifier), entries, compression_method if compress else None)
 
 
+@takes("StoreFeaturesKeywords")
 def store_features(
-    source: str | os.PathLike[str], out: str | os.PathLike[str], *, executor: Any = None, **options: Any
-) -> dict[str, Any]:
+    source: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    *,
+    executor: Any = None,
+    **options: Unpack[StoreFeaturesKeywords],
+) -> StoredFeatures:
     """Store features and their CMVN statistics in the folder `out`, as `voxmill features` does.
 
     `executor` is a Dask client or any `concurrent.futures` executor, whose workers share that folder.

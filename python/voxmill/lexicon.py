@@ -6,12 +6,19 @@ import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
+from ._keywords import takes
 from ._native import lexicon as _native
 from ._native.lexicon import Fsa, SymbolTable, convert_lexicon_to_ragged, read_lexicon, write_lexicon
 from ._native.ragged import Ragged
 from .errors import Error
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from .options import LangBpeKeywords, LangKeywords
+    from .results import LangReport
 
 __all__ = [
     "Fsa",
@@ -29,17 +36,23 @@ __all__ = [
 _DISAMBIGUATION = re.compile(r"^#\d+$")
 
 
+@takes("LangKeywords")
 def prepare_lang(
-    lang_dir: str | os.PathLike[str], lexicon: str | os.PathLike[str] | None = None, **options: Any
-) -> dict[str, Any]:
-    """Fills a lang directory from a pronunciation dictionary, with the options of `voxmill lang phone`."""
+    lang_dir: str | os.PathLike[str],
+    lexicon: str | os.PathLike[str] | None = None,
+    **options: Unpack[LangKeywords],
+) -> LangReport:
+    """Fills a lang directory from a pronunciation dictionary, as `voxmill lang phone` does."""
     return _native.build(lang_dir, lexicon, False, **options)
 
 
+@takes("LangBpeKeywords")
 def prepare_lang_bpe(
-    lang_dir: str | os.PathLike[str], tokenizer: str | os.PathLike[str] | None = None, **options: Any
-) -> dict[str, Any]:
-    """Fills a lang directory from a SentencePiece model, with the options of `voxmill lang bpe`."""
+    lang_dir: str | os.PathLike[str],
+    tokenizer: str | os.PathLike[str] | None = None,
+    **options: Unpack[LangBpeKeywords],
+) -> LangReport:
+    """Fills a lang directory from a SentencePiece model, as `voxmill lang bpe` does."""
     return _native.build(lang_dir, tokenizer, True, **options)
 
 

@@ -5,16 +5,22 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from . import _spread
+from ._keywords import takes
 from ._native import pack as _native
 
 if TYPE_CHECKING:
     from _typeshed import StrPath
+    from typing_extensions import Unpack
+
+    from .options import PackKeywords
+    from .results import Packed
 
 
-def pack(source: StrPath, dest: StrPath, *, executor: Any = None, **options: Any) -> dict[str, Any]:
+@takes("PackKeywords")
+def pack(source: StrPath, dest: StrPath, *, executor: Any = None, **options: Unpack[PackKeywords]) -> Packed:
     """Write `source` as indexed tar shards, in a folder or an object store.
 
-    The options are those of `voxmill pack`. `executor` is a Dask client or any `concurrent.futures`
-    executor, whose workers must see the same source and destination.
+    `executor` is a Dask client or any `concurrent.futures` executor, whose workers must see the same
+    source and destination.
     """
     return _spread.run(_native.pack, [source, dest], executor, options)

@@ -13,11 +13,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._keywords import takes
 from ._native.manifest import Manifest
 from .dsp import Extractor
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from . import Tokenizer
+    from .options import AudioKeywords, ClassKeywords, Features, TokensKeywords, ValuesKeywords
 
     AnyTokenizer = Tokenizer | str | os.PathLike[str] | Callable[[str], Sequence[int]]
     Transform = Callable[[NDArray[np.float32], np.random.Generator], ArrayLike]
@@ -47,51 +51,68 @@ def split_objects(keywords: dict[str, Any]) -> tuple[dict[str, Any], dict[str, A
 
 
 class Stream:
-    """The options of one stream. They are checked by the loader that is given it."""
+    """The options of one stream. Their values are checked by the loader that is given it."""
 
     kind: ClassVar[str]
-
-    def __init__(self, **options: Any) -> None:
-        self.options = options
+    options: dict[str, Any]
 
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={value!r}" for name, value in self.options.items())
         return f"{type(self).__name__}({options})"
 
 
+@takes("AudioKeywords")
 class Audio(Stream):
     """A waveform, float32 `(B, N)` or `(B, C, N)` with `channels="all"`, or features, `(B, T, bins)`.
 
     Another `field` names a second recording on the row's timeline. With `aligned=False` that is read
-    whole, as a voice prompt is. It takes the loader's keywords for augmentation and CMVN.
+    whole, as a voice prompt is. `features` may also be an `Fbank` or an `Mfcc`, and
+    `transform(samples, rng)` returns a waveform of the same length.
     """
 
     kind = "audio"
 
-    def __init__(self, field: str = "audio", features: str | Extractor = "waveform", **options: Any) -> None:
-        super().__init__(field=field, features=features, **options)
+    def __init__(
+        self,
+        field: str = "audio",
+        features: Features | Extractor = "waveform",
+        *,
+        transform: Transform | None = None,
+        **options: Unpack[AudioKeywords],
+    ) -> None:
+        self.options = {"field": field, "features": features, **options}
+        if transform is not None:
+            self.options["transform"] = transform
 
 
+@takes("TokensKeywords")
 class Tokens(Stream):
     """int64 `(B, U)`: the ids of a template over the row's fields, such as `"<s>{translation}</s>"`."""
 
     kind = "tokens"
 
     def __init__(
-        self, template: str = "{text}", tokenizer: AnyTokenizer | None = None, **options: Any
+        self,
+        template: str = "{text}",
+        tokenizer: AnyTokenizer | None = None,
+        **options: Unpack[TokensKeywords],
     ) -> None:
-        super().__init__(template=template, tokenizer=tokenizer, **options)
+        self.options = {"template": template, "tokenizer": tokenizer, **options}
 
 
+@takes("ClassKeywords")
 class Class(Stream):
     """int64 `(B,)`: the index of a field's value in `classes`, which `loader.classes` lists."""
 
     kind = "class"
 
-    def __init__(self, field: str, classes: Sequence[str | int] | None = None) -> None:
-        super().__init__(field=field, classes=classes if classes is None else list(classes))
+    def __init__(
+        self, field: str, classes: Sequence[str | int] | None = None, **options: Unpack[ClassKeywords]
+    ) -> None:
+        self.options = {"field": field, "classes": classes if classes is None else list(classes), **options}
 
 
+@takes("ValuesKeywords")
 class Values(Stream):
     """Numbers from a field, or from the `.npy` file or Kaldi archive that it names: int64 or float32.
 
@@ -100,5 +121,7 @@ class Values(Stream):
 
     kind = "values"
 
-    def __init__(self, field: str, rate: float | None = None, pad: float = 0) -> None:
-        super().__init__(field=field, rate=rate, pad=pad)
+    def __init__(
+        self, field: str, rate: float | None = None, pad: float = 0, **options: Unpack[ValuesKeywords]
+    ) -> None:
+        self.options = {"field": field, "rate": rate, "pad": pad, **options}

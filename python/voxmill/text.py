@@ -1,17 +1,25 @@
 """PaddleSpeech's text features, language-model batches and vocabularies, under its names."""
 
+from __future__ import annotations
+
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import IO, Any, TypeAlias, overload
+from typing import IO, TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._keywords import takes
 from ._native import text as _native
 from ._native.tokenizer import Tokenizer
 from ._tensors import like, to_numpy
 from .errors import OptionError
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from .options import VocabKeywords
 
 _Path: TypeAlias = str | os.PathLike[str]
 _Ids: TypeAlias = NDArray[np.int64]
@@ -117,7 +125,7 @@ class TextDataset:
         self._lines = _native.read_lines(file_path)
 
     @classmethod
-    def from_file(cls, file_path: _Path) -> "TextDataset":
+    def from_file(cls, file_path: _Path) -> TextDataset:
         return cls(file_path)
 
     def __len__(self) -> int:
@@ -168,17 +176,18 @@ def pad_list(sequences: Sequence[Any], padding_value: float = 0.0) -> Any:
     return pad_sequence(sequences, True, padding_value)
 
 
+@takes("VocabKeywords")
 def build_vocab(
-    manifest_paths: _Path | Sequence[_Path], vocab_path: _Path | None = None, **options: Any
+    manifest_paths: _Path | Sequence[_Path], vocab_path: _Path | None = None, **options: Unpack[VocabKeywords]
 ) -> None:
-    """Prints the settings and writes a vocabulary. The keywords are the flags of `voxmill vocab`."""
-    options["manifest_paths"] = manifest_paths
+    """Prints the settings and writes a vocabulary, as `voxmill vocab` does."""
+    given: dict[str, Any] = {**options, "manifest_paths": manifest_paths}
     if vocab_path is not None:
-        options["vocab_path"] = vocab_path
+        given["vocab_path"] = vocab_path
     for name in ("manifest_paths", "text_keys"):
-        if isinstance(options.get(name), str | os.PathLike):
-            options[name] = [options[name]]
-    _native.build_vocab(**options)
+        if isinstance(given.get(name), str | os.PathLike):
+            given[name] = [given[name]]
+    _native.build_vocab(**given)
 
 
 def count_manifest(counter: Counter[str], text_feature: TextFeaturizer, manifest_path: _Path) -> None:

@@ -260,7 +260,6 @@ def test_batch_size_has_no_duration_budget_unless_one_is_given(pairs):
         ({"streams": PAIR, "features": "mfcc"}, 'features.* "mfcc".*Audio stream'),
         ({"streams": {"x": Audio(), "x_lengths": Audio()}}, "x_lengths"),
         ({"streams": {"x": Audio(channels="all", features="fbank")}}, 'stream "x": .*one channel'),
-        ({"streams": {"x": Audio(chanels="all")}}, "chanels"),
         ({"streams": {"x": "audio"}}, "give a dict"),
         ({"short": "pad"}, "crop"),
         ({"batch_size": 2, "max_utterances": 3}, "is 2 .* is 3"),

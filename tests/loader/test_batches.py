@@ -146,7 +146,7 @@ def test_the_epoch_command(dataset):
     )
     assert report["utterances"] == 120 and report["seconds"]["resample"] > 0
     assert "% padding" in command("epoch", dataset, "--features", "waveform").stdout
-    assert "max_duration" in command("epoch", dataset, "--max-duration", "soon", status=2).stderr
+    assert "--max-duration soon" in command("epoch", dataset, "--max-duration", "soon", status=2).stderr
 
 
 def test_the_demo_runs_twice_and_spares_other_files(tmp_path):

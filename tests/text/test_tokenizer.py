@@ -84,7 +84,7 @@ def test_long_lines_are_counted_aloud(tmp_path):
     ],
 )
 def test_wrong_options_are_refused(options):
-    with pytest.raises(ValueError, match=r"option |twice"):
+    with pytest.raises(ValueError, match=f"{next(iter(options))}|twice"):
         Tokenizer.train(LINES[:10], vocab_size=30, **options)
 
 

@@ -56,6 +56,7 @@ const KEYWORDS: &[(&str, &[Group])] = &[
     ("AudioKeywords", groups![AudioOptions]),
     ("CheckKeywords", groups![CheckOptions, corpus::WriteOptions, Rules, Share, ReadOptions, Normalization, Threads]),
     ("ClassKeywords", groups![ClassOptions]),
+    ("ExtractorKeywords", groups![FeatureOptions]),
     ("FbankKeywords", groups![FeatureOptions]),
     ("FilterKeywords", groups![FilterOptions, Threads]),
     ("LangBpeKeywords", groups![BpeOptions, LangOptions, ReadOptions, Threads]),

@@ -12,6 +12,7 @@ from . import (
     pack,
     pt,
     ragged,
+    schema,
     text,
     tokenizer,
 )
@@ -31,6 +32,7 @@ __all__ = [
     "pack",
     "pt",
     "ragged",
+    "schema",
     "text",
     "tokenizer",
 ]

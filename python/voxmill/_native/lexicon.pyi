@@ -6,6 +6,7 @@ from _typeshed import StrPath
 from numpy.typing import NDArray
 from typing_extensions import Self
 
+from ..results import LangReport
 from .ragged import Ragged
 
 __all__ = [
@@ -85,5 +86,5 @@ def build(
     /,
     *,
     threads: int | None = None,
-    **options: Any,
-) -> dict[str, Any]: ...
+    **options: object,
+) -> LangReport: ...

@@ -1,14 +1,18 @@
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, SupportsIndex, final, overload
+from typing import SupportsIndex, final, overload
 
 from _typeshed import StrPath
+from typing_extensions import Unpack
+
+from ..options import FilterKeywords, Format, PrepareKeywords, ReadKeywords, SplitKeywords
+from ..results import Prepared, Row
 
 __all__ = ["Manifest", "prepare"]
 
 @final
 class Manifest:
     @staticmethod
-    def read(source: StrPath, *, threads: int | None = None, **options: Any) -> Manifest: ...
+    def read(source: StrPath, *, threads: int | None = None, **options: Unpack[ReadKeywords]) -> Manifest: ...
     @staticmethod
     def merge(
         manifests: Sequence[Manifest], *, prefix_ids: bool = False, threads: int | None = None
@@ -16,19 +20,19 @@ class Manifest:
     def write(
         self,
         dest: StrPath,
-        to: str | None = None,
+        to: Format | None = None,
         *,
         overwrite: bool | None = None,
         threads: int | None = None,
     ) -> None: ...
     def filter(
         self,
-        predicate: Callable[[dict[str, Any]], object] | None = None,
+        predicate: Callable[[Row], object] | None = None,
         *,
         threads: int | None = None,
-        **options: Any,
+        **options: Unpack[FilterKeywords],
     ) -> Manifest: ...
-    def split(self, **options: Any) -> Manifest: ...
+    def split(self, **options: Unpack[SplitKeywords]) -> Manifest: ...
     def probe(self, *, threads: int | None = None) -> Manifest: ...
     @property
     def fields(self) -> list[str]: ...
@@ -36,12 +40,12 @@ class Manifest:
     def splits(self) -> list[str]: ...
     def __len__(self) -> int: ...
     @overload
-    def __getitem__(self, index: SupportsIndex, /) -> dict[str, Any]: ...
+    def __getitem__(self, index: SupportsIndex, /) -> Row: ...
     @overload
     def __getitem__(self, index: slice | list[int], /) -> Manifest: ...
-    def __iter__(self) -> Iterator[dict[str, Any]]: ...
+    def __iter__(self) -> Iterator[Row]: ...
     def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
 
 def prepare(
-    source: StrPath, out: StrPath, *, threads: int | None = None, **options: Any
-) -> dict[str, Any]: ...
+    source: StrPath, out: StrPath, *, threads: int | None = None, **options: Unpack[PrepareKeywords]
+) -> Prepared: ...

@@ -1,7 +1,7 @@
-from typing import Any
-
 from _typeshed import StrPath
+
+from ..results import Packed
 
 __all__ = ["pack"]
 
-def pack(source: StrPath, dest: StrPath, *, threads: int | None = None, **options: Any) -> dict[str, Any]: ...
+def pack(source: StrPath, dest: StrPath, *, threads: int | None = None, **options: object) -> Packed: ...

@@ -2,6 +2,9 @@ from collections.abc import Iterable
 from os import PathLike
 from typing import Any, Literal, TypeAlias, final
 
+from typing_extensions import Unpack
+
+from ..options import TrainKeywords
 from .ragged import Ragged
 
 __all__ = ["Tokenizer"]
@@ -22,7 +25,7 @@ class Tokenizer:
         model_prefix: _Path | None = None,
         threads: int | None = None,
         num_threads: int | None = None,
-        **options: Any,
+        **options: Unpack[TrainKeywords],
     ) -> Tokenizer: ...
     def save(self, path: _Path) -> None: ...
     def normalize(self, text: str) -> str: ...

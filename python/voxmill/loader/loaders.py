@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from .._keywords import takes
 from .._native import loader as native
 from ..errors import OptionError
 from ..streams import Stream, split_objects
@@ -16,8 +17,11 @@ from .batch import Batch, TextBatch
 from .epochs import Epochs
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from .. import Manifest
     from ..dsp import Extractor
+    from ..options import Features, LoaderKeywords, TextLoaderKeywords
     from ..streams import AnyTokenizer, Transform
 
     Source = str | os.PathLike[str] | Manifest
@@ -44,20 +48,22 @@ def _split_streams(streams: Mapping[str, Stream]) -> tuple[dict[str, Any], dict[
 
 
 # Module-level, so that a pickled loader can be built again from its arguments.
-def _of_speech(*args: Any, **options: Any) -> native.Epochs:
-    return native.Epochs.of_speech(*args, **options)
+def _of_speech(*args: Any, **given: Any) -> native.Epochs:
+    return native.Epochs.of_speech(*args, **given)
 
 
-def _of_text(*args: Any, **options: Any) -> native.Epochs:
-    return native.Epochs.of_text(*args, **options)
+def _of_text(*args: Any, **given: Any) -> native.Epochs:
+    return native.Epochs.of_text(*args, **given)
 
 
+@takes("LoaderKeywords")
 class Loader(Epochs[Batch]):
     """Shuffled, bucketed and padded batches of speech, made by Rust threads.
 
     `source` is a prepared dataset, a corpus folder, a manifest or a `Manifest`; a list is mixed.
-    Further keywords are the flags of `voxmill epoch`, with underscores. `transform(samples, rng)`
-    returns a waveform of the same length.
+    `features` may also be an `Fbank` or an `Mfcc`, `tokenizer` a `Tokenizer` or a function from text
+    to ids, and `spec_augment` a dict of its settings. `transform(samples, rng)` returns a waveform of
+    the same length. Arrays are those of `framework`, and with `pin_memory` PyTorch's are page-locked.
     """
 
     _batch_type = Batch
@@ -69,7 +75,7 @@ class Loader(Epochs[Batch]):
         split: str | Sequence[str] | None = None,
         tokenizer: AnyTokenizer | None = None,
         streams: Mapping[str, Stream] | None = None,
-        features: str | Extractor = "fbank",
+        features: Features | Extractor = "fbank",
         speed: Sequence[float] | None = None,
         spec_augment: bool | dict[str, float] = False,
         fields: str | Sequence[str] | None = None,
@@ -79,14 +85,19 @@ class Loader(Epochs[Batch]):
         threads: int | None = None,
         framework: Framework = "numpy",
         pin_memory: bool = False,
-        **options: Any,
+        **options: Unpack[LoaderKeywords],
     ) -> None:
-        options |= {"split": _listed(split), "speed": _listed(speed), "fields": _listed(fields)}
-        options |= {"features": features, "spec_augment": spec_augment}
-        options, objects = split_objects(options | {"tokenizer": tokenizer, "transform": transform})
+        given: dict[str, Any] = {
+            **options,
+            "split": _listed(split),
+            "speed": _listed(speed),
+            "fields": _listed(fields),
+        }
+        given |= {"features": features, "spec_augment": spec_augment}
+        given, objects = split_objects(given | {"tokenizer": tokenizer, "transform": transform})
         if streams is not None:
-            options["streams"], objects["streams"] = _split_streams(streams)
-        build = partial(_of_speech, _listed(source), objects, threads, **options)
+            given["streams"], objects["streams"] = _split_streams(streams)
+        build = partial(_of_speech, _listed(source), objects, threads, **given)
         super().__init__(build, rank, world_size, framework, pin_memory)
 
     @property
@@ -95,11 +106,14 @@ class Loader(Epochs[Batch]):
         return self._native.classes()
 
 
+@takes("TextLoaderKeywords")
 class TextLoader(Epochs[TextBatch]):
     """Batches of lines for a language model, under a budget of `max_tokens` padded tokens.
 
     `source` is a text file or any speech source; a list is mixed. The text is encoded once, into a
-    cache that is memory-mapped, so it may be far larger than memory.
+    cache that is memory-mapped, so it may be far larger than memory. `tokenizer` is a `Tokenizer`,
+    its file, or a function from text to ids; by default it is a prepared dataset's own. Arrays are
+    those of `framework`, and with `pin_memory` PyTorch's are page-locked.
     """
 
     _batch_type = TextBatch
@@ -115,7 +129,7 @@ class TextLoader(Epochs[TextBatch]):
         threads: int | None = None,
         framework: Framework = "numpy",
         pin_memory: bool = False,
-        **options: Any,
+        **options: Unpack[TextLoaderKeywords],
     ) -> None:
         _, objects = split_objects({"tokenizer": tokenizer})
         build = partial(_of_text, _listed(source), objects, threads, split=_listed(split), **options)

@@ -1,0 +1,6 @@
+from typing import Any
+
+__all__ = ["accepted", "schemas"]
+
+def accepted(keywords: str) -> list[str]: ...
+def schemas() -> dict[str, Any]: ...
