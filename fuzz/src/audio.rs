@@ -1,10 +1,10 @@
 //! A recording of any format: probed, read whole, and read in segments.
 
-use voxmill_audio::{Channels, Decoder, Recording, Request};
+use voxmill_audio::{Channels, DecodeRequest, Decoder, Recording};
 use voxmill_base::{Result, Samples};
 use voxmill_store::Location;
 
-/// A few bytes can soundly hold hours of silence, which would only slow the search.
+/// A few bytes can validly hold hours of silence, which would only slow the search.
 const MAX_SAMPLES: u64 = 1 << 20;
 /// Their decoders carry state from one packet to the next.
 const LOSSY: [&str; 7] = ["mp2", "mp3", "aac", "vorbis", "opus", "gsm", "gsm_ms"];
@@ -32,6 +32,6 @@ pub fn recording(input: &[u8]) -> Result<()> {
         assert!(tail.iter().eq(expected), "a segment is not a slice of the whole");
     }
     let (start, len) = (Samples(len / 2), len.div_ceil(2).min(300));
-    let request = Request { start, len: Some(Samples(len)), ..Request::new(location.clone()) };
+    let request = DecodeRequest { start, len: Some(Samples(len)), ..DecodeRequest::new(location.clone()) };
     Decoder::new()?.decode(&[request], &mut [&mut vec![0.0; len as usize]]).remove(0).map(drop)
 }

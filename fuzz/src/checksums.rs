@@ -1,4 +1,4 @@
-//! Mends the checksums of a mutated file, so that the mutation reaches what is behind them.
+//! Fixes the checksums of a mutated file, so that the mutation reaches what is behind them.
 
 use symphonia::core::checksum::{Crc8Ccitt, Crc16Ansi, Crc32};
 use symphonia::core::io::Monitor;

@@ -56,8 +56,8 @@ fn exercise(manifest: &Manifest) -> Result<()> {
 pub fn source(input: &[u8]) -> Result<()> {
     let (files, folder) = (files(input, SOURCE_FILES), folder());
     for (name, contents) in &files {
-        let mended = name.ends_with(".tar").then(|| checksums::tar(contents));
-        scratch::write(folder.join(name), mended.as_deref().unwrap_or(contents));
+        let fixed = name.ends_with(".tar").then(|| checksums::tar(contents));
+        scratch::write(folder.join(name), fixed.as_deref().unwrap_or(contents));
     }
     let Some(top) = files.first().and_then(|(name, _)| name.split('/').next()) else { return Ok(()) };
     exercise(&Manifest::read_with_faults(folder.join(top), &options(&folder), &context())?.0)

@@ -1,6 +1,6 @@
 //! FLAC streams made to the input's order, with any predictor, partitioning and Rice parameter.
 //!
-//! A sound stream must give the samples that went in. Once bits are flipped under a mended CRC, it
+//! A valid stream must give the samples that went in. Once bits are flipped under a corrected CRC, it
 //! must give what Symphonia makes of its frames.
 
 use libfuzzer_sys::arbitrary::Unstructured;

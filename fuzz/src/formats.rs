@@ -11,7 +11,7 @@ use zip::write::SimpleFileOptions;
 
 use crate::scratch::{self, files, folder};
 
-/// A zip as it is, or the members to make one of, with sound checksums.
+/// A zip as it is, or the members to make one of, with valid checksums.
 pub fn pt(input: &[u8]) -> Result<()> {
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, contents) in files(input, &["data.pkl", "data/0", "data/1", "data/2", "byteorder"]) {

@@ -14,7 +14,7 @@ mod text;
 
 use std::sync::LazyLock;
 
-/// An error is a sound answer to any input. Only a panic, a hang or running out of memory is not.
+/// An error is a valid answer to any input. Only a panic, a hang or running out of memory is not.
 type Target = fn(&[u8]) -> voxmill_base::Result<()>;
 
 static TARGET: LazyLock<Target> =

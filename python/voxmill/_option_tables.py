@@ -5,7 +5,7 @@
 STRUCTS: dict[str, dict[str, tuple[str, object, str]]] = {
     "AudioOptions": {
         "field": ('str', "audio", '    field: The field that names the recording, or the role of its tracks. Default:\n        "audio".'),
-        "channels": ('Channels', "mean", '    channels: Which channels: "mean", "all", or the number of one. Default: "mean".'),
+        "channels": ('StreamChannels', "mean", '    channels: Which channels: "mean", "all", or the number of one. Default: "mean".'),
         "aligned": ('bool', True, "    aligned: Whether the recording is on the row's timeline; if not, it is read whole,\n        as a voice prompt is. Default: True."),
         "features": ('Features', "waveform", '    features: What the audio becomes. One of "fbank", "mfcc", "waveform", "stored",\n        "kaldi", "lhotse", "whisper". Default: "waveform".'),
         "feature_options": ('Mapping[str, Any] | None', None, '    feature_options: The options of fbank or mfcc, such as {"preset": "lhotse"}.\n        Default: None.'),

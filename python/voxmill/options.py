@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias, TypedDict
 from ._native.manifest import Manifest
 
 StrPath: TypeAlias = str | PathLike[str]
-Channels: TypeAlias = "Literal['mean', 'all'] | int"
+StreamChannels: TypeAlias = "Literal['mean', 'all'] | int"
 Features: TypeAlias = "Literal['fbank', 'mfcc', 'waveform', 'stored'] | Preset"
 Preset: TypeAlias = "Literal['kaldi', 'lhotse', 'whisper']"
 FeatureKind: TypeAlias = "Literal['fbank', 'mfcc']"
@@ -40,7 +40,7 @@ UnitType: TypeAlias = "Literal['char', 'word', 'spm']"
 class AudioKeywords(TypedDict, total=False):
     """The options that are not among the function's own parameters."""
 
-    channels: Channels
+    channels: StreamChannels
     """Which channels: "mean", "all", or the number of one. Default: "mean"."""
     aligned: bool
     """Whether the recording is on the row's timeline; if not, it is read whole, as a voice prompt

@@ -57,7 +57,7 @@ def test_no_input_is_replaced(tmp_path, option, name):
     assert (tmp_path / name).read_bytes() == before
 
 
-def test_a_sound_corpus_has_no_faults_even_without_transcripts(tmp_path):
+def test_a_valid_corpus_has_no_faults_even_without_transcripts(tmp_path):
     rows = [{"audio": row(tmp_path, key)["audio"]} for key in "abc"]
     assert (
         "3 utterances checked, 3.0 s decoded: 0 errors, 0 warnings"
@@ -118,7 +118,7 @@ def test_characters_that_the_tokenizer_lacks_are_counted_with_examples(tmp_path)
         {"text": "T", "count": 3, "ids": ["a", "c"]},
         {"text": "é", "count": 1, "ids": ["c"]},
     ]
-    assert "--case lower" in findings["faults"][0]["remedy"]
+    assert 'case="lower"' in findings["faults"][0]["remedy"]
     assert found(voxmill.check(source, tokenizer=letters(tmp_path), case="lower")) == [
         ("unknown_characters", "c")
     ]

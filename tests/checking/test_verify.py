@@ -28,7 +28,7 @@ def test_skip_bad_keeps_what_check_keeps_and_says_so(tmp_path):
 def test_skip_bad_does_not_make_an_empty_dataset(tmp_path):
     source = manifest(tmp_path, [{"audio": "gone.wav", "text": "a"}])
     assert (
-        "no utterance is sound"
+        "no utterance is valid"
         in command("prepare", source, tmp_path / "data", "--skip-bad", status=1).stderr
     )
 

@@ -35,7 +35,7 @@ def test_what_a_corpus_layout_leaves_out_is_counted(tmp_path, caplog):
     for split, clip in (("train", "a"), ("other", "b")):
         put(tmp_path / f"cv/{split}.tsv", f"client_id\tpath\tsentence\nc\t{clip}.mp3\tHi\n")
     assert read(tmp_path / "cv", "id") == [("a",)]
-    assert "--splits names them (1): other" in caplog.text
+    assert "splits names them (1): other" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -149,7 +149,7 @@ def test_a_loader_does_not_mix_splits_unless_they_are_turned_off(tmp_path, caplo
     touch(tmp_path, "sounds/dog/a.wav", "sounds/train/a.wav")
     with pytest.raises(voxmill.Error, match="several splits"):
         voxmill.Loader(tmp_path)
-    assert "--column split= ignores those) (1): sounds/dog/a" in caplog.text
+    assert 'columns={"split": None} ignores those) (1): sounds/dog/a' in caplog.text
     assert sum(map(len, voxmill.Loader(tmp_path, columns={"split": None}))) == 2
     assert "split" not in command("convert", tmp_path, "-", "--column", "split=").stdout.replace(
         str(tmp_path), ""

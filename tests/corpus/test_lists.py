@@ -57,7 +57,7 @@ def test_unclear_fields_must_be_named(tmp_path, row, header):
     audio = sound(tmp_path / "wavs/a.wav", 0.1)
     path, names = put(tmp_path / "metadata.csv", row), header.split(",")
     for source in (tmp_path, path):
-        with pytest.raises(voxmill.Error, match=r"metadata.csv:1: .*which field is the transcript.*--header"):
+        with pytest.raises(voxmill.Error, match=r"metadata.csv:1: .*which field is the transcript.*header="):
             read(source)
         assert read(source, *names, header=names) == [(str(audio), *row.split("|")[1:])]
 

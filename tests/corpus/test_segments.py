@@ -29,7 +29,7 @@ def test_names_for_seconds(tmp_path, header):
 def test_other_names_must_be_given_their_roles(tmp_path, header):
     source = table(tmp_path, header, "a,long.wav,2,3", "b,long.wav,3,4")
     start, end = header.split(",")
-    with pytest.raises(voxmill.Error, match=f"--column 'offset={start}' --column 'end={end}'"):
+    with pytest.raises(voxmill.Error, match=f'columns=."offset": "{start}", "end": "{end}"'):
         read(source)
     assert spans(source, columns={"offset": start, "end": end}) == [(2 * RATE, RATE), (3 * RATE, RATE)]
 
@@ -59,7 +59,7 @@ def test_small_bounds_are_read_in_the_unit_that_is_named(tmp_path):
 @pytest.mark.parametrize("header", ["begin_time,end_time", "start,end", "offset,duration"])
 def test_a_column_can_be_turned_off(tmp_path, header):
     source = table(tmp_path, header, "a,long.wav,60,4" if "duration" in header else "a,long.wav,60,64")
-    with pytest.raises(voxmill.Error, match="cut already, pass --column offset="):
+    with pytest.raises(voxmill.Error, match='cut already, pass columns=."offset": None'):
         spans(source)
     assert spans(source, columns={"offset": None}) == [(None, 4 * RATE)]
     assert '"60"' in command("convert", source, "-", "--column", "offset=").stdout

@@ -84,7 +84,7 @@ def test_other_options_need_overwrite_and_threads_change_nothing(source, tmp_pat
     options = {"kind": "mfcc", "dither": 1.0, "compress": True}
     kaldi.store_features(source, tmp_path / "one", threads=1, **options)
     kaldi.store_features(source, tmp_path / "three")
-    with pytest.raises(voxmill.Error, match="--overwrite"):
+    with pytest.raises(voxmill.Error, match="overwrite=True"):
         kaldi.store_features(source, tmp_path / "three", **options)
     assert kaldi.store_features(source, tmp_path / "three", threads=3, overwrite=True, **options)["dim"] == 13
     for name in ("feats.1.ark", "feats.2.ark", "feats.3.ark", "mean_std.json", "cmvn.ark"):

@@ -97,7 +97,7 @@ def test_a_table_that_is_cut_wrongly_is_noticed(tmp_path, caplog):
 
 
 def test_the_silence_phone_must_exist(tmp_path):
-    with pytest.raises(ValueError, match="--sil-token"):
+    with pytest.raises(ValueError, match="sil_token="):
         build(tmp_path, "!SIL sil\na x\n")
     assert build(tmp_path, "!SIL sil\na x\n", sil_token="sil") == [("a", ["x"])]
 
@@ -116,9 +116,9 @@ def test_unknown_words_are_counted_and_case_is_named(tmp_path):
 
 def test_different_words_need_overwrite(tmp_path):
     build(tmp_path, "a x\n")
-    with pytest.raises(voxmill.Error, match="words.txt.*--overwrite"):
+    with pytest.raises(voxmill.Error, match="words.txt.*overwrite=True"):
         build(tmp_path, "b x\n")
-    with pytest.raises(voxmill.Error, match="lexicon.txt.*--overwrite"):
+    with pytest.raises(voxmill.Error, match="lexicon.txt.*overwrite=True"):
         prepare_lang_bpe(tmp_path / "lang", GOLDEN / "lang_bpe" / "bpe.model")
     assert build(tmp_path, "b x\n", overwrite=True) == [("b", ["x"])]
 
@@ -135,7 +135,7 @@ def test_bpe_makes_its_words_from_transcripts(tmp_path):
 def test_other_token_ids_need_overwrite(tmp_path):
     (tmp_path / "lexicon.txt").write_text("a x y\n")
     (tmp_path / "tokens.txt").write_text("<eps> 0\ny 1\nx 2\n")
-    with pytest.raises(voxmill.Error, match="tokens.txt.*--overwrite"):
+    with pytest.raises(voxmill.Error, match="tokens.txt.*overwrite=True"):
         prepare_lang(tmp_path)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["lexicon.txt", "tokens.txt"]
     (tmp_path / "tokens.txt").write_text("<eps> 0\nSIL 1\nSPN 2\nx 3\n#0 4\n")

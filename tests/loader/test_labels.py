@@ -57,7 +57,7 @@ def test_unit_none_trains_no_tokenizer(tmp_path):
     command("prepare", source(tmp_path, ["The Mill"]), tmp_path / "data", "--unit", "none", "--case", "lower")
     (batch,) = Loader(tmp_path / "data")
     assert (batch.texts, batch.tokens) == (["the mill"], None) and not list(tmp_path.glob("data/token*"))
-    with pytest.raises(ValueError, match="--unit none"):
+    with pytest.raises(ValueError, match='unit="none"'):
         voxmill.prepare(tmp_path / "m.jsonl", tmp_path / "other", unit="none", vocab_size=9)
 
 

@@ -94,7 +94,7 @@ def test_transcoding(tmp_path):
         np.testing.assert_allclose(converted[key], samples, atol=2**-15, rtol=0)
 
 
-def test_damage_is_named_and_a_rerun_mends_it(source, packed, tmp_path):
+def test_damage_is_named_and_a_rerun_fixes_it(source, packed, tmp_path):
     dest = shutil.copytree(packed, tmp_path / "copy")
     row = voxmill.Manifest.read(dest)[7]
     with open(row["audio"], "r+b") as shard:

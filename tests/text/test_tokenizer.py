@@ -84,7 +84,7 @@ def test_long_lines_are_counted_aloud(tmp_path):
     ],
 )
 def test_wrong_options_are_refused(options):
-    with pytest.raises(ValueError, match=f"{next(iter(options))}|twice"):
+    with pytest.raises(ValueError, match=f"{next(iter(options))}|twice|bos_id=1"):
         Tokenizer.train(LINES[:10], vocab_size=30, **options)
 
 

@@ -4,13 +4,13 @@
 
 use std::time::{Duration, Instant};
 
-use voxmill_audio::{Decoder, Request, probe};
+use voxmill_audio::{DecodeRequest, Decoder, probe};
 use voxmill_store::Location;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut arguments = std::env::args().skip(1);
     let per_call: usize = arguments.next().ok_or("expected FILES_PER_CALL FILE...")?.parse()?;
-    let requests: Vec<_> = arguments.map(|path| Request::new(Location::File(path.into()))).collect();
+    let requests: Vec<_> = arguments.map(|path| DecodeRequest::new(Location::File(path.into()))).collect();
     let infos = requests.iter().map(|request| probe(&request.location)).collect::<Result<Vec<_>, _>>()?;
     let seconds: f64 = infos.iter().map(|info| info.duration().0).sum();
     let longest = infos.iter().map(|info| info.num_samples.0 as usize).max().unwrap_or(0);

@@ -11,7 +11,7 @@ use crate::{AudioInfo, Channels, OVERRUN_TOLERANCE, Recording, flac};
 
 /// One channel of a segment of a recording.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Request {
+pub struct DecodeRequest {
     /// The recording.
     pub location: Location,
     /// The first sample.
@@ -26,7 +26,7 @@ pub struct Request {
     pub sample_rate: Option<u32>,
 }
 
-impl Request {
+impl DecodeRequest {
     /// The whole of a recording, mixed to mono.
     pub fn new(location: Location) -> Self {
         Self { location, start: Samples(0), len: None, whole: false, channel: None, sample_rate: None }
@@ -74,7 +74,7 @@ impl Decoder {
     ///
     /// FLAC frames of all the requests share vector lanes, so 20 s or more of audio a call is best.
     /// Panics unless there is one slice per request.
-    pub fn decode(&mut self, requests: &[Request], outs: &mut [&mut [f32]]) -> Vec<Result<usize>> {
+    pub fn decode(&mut self, requests: &[DecodeRequest], outs: &mut [&mut [f32]]) -> Vec<Result<usize>> {
         assert_eq!(requests.len(), outs.len(), "one slice per request");
         let mut batch = flac::Batch::default();
         let mut results = Vec::with_capacity(requests.len());
@@ -97,7 +97,7 @@ impl Decoder {
 
     /// Decodes every channel of a request, or the one that it names. Returns `[sample][channel]`, and
     /// the number of channels.
-    pub fn decode_channels(&mut self, request: &Request) -> Result<(Vec<f32>, usize)> {
+    pub fn decode_channels(&mut self, request: &DecodeRequest) -> Result<(Vec<f32>, usize)> {
         let mut recording = Recording::open(&request.location)?;
         let (info, start) = (recording.info(), request.start.0);
         let len = request.len_in(&info).map_err(|error| error.in_file(request.location.name()))?;
@@ -116,7 +116,7 @@ impl Decoder {
     fn begin<'a>(
         &mut self,
         index: usize,
-        request: &Request,
+        request: &DecodeRequest,
         recording: &mut Recording<'_>,
         out: &'a mut [f32],
         batch: &mut flac::Batch<'a>,

@@ -43,7 +43,7 @@ mod wav;
 mod write;
 
 pub use command::command_input;
-pub use decoder::{Decoder, Request};
+pub use decoder::{DecodeRequest, Decoder};
 pub use info::{AudioInfo, MAX_CHANNELS, MAX_SAMPLE_RATE, MAX_SAMPLES_PER_READ, OVERRUN_TOLERANCE};
 pub use mix::mix_to_mono;
 pub use read::{Audio, ReadOptions, read};

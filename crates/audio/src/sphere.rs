@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, option};
 use voxmill_store::Blob;
 
 use crate::AudioInfo;
@@ -35,8 +35,12 @@ pub(crate) fn open(blob: &Arc<Blob>) -> Result<Opened> {
     let byte_order = text("sample_byte_format").unwrap_or("01");
     let kind = match text("sample_coding").unwrap_or("pcm") {
         coding if coding.contains("shorten") || byte_order.contains("shortpack") => {
-            return Err(Error::unsupported("SPHERE with Shorten compression is not supported")
-                .with_remedy("convert it with sph2pipe or ffmpeg, or name that command in wav.scp and pass --allow-commands"));
+            return Err(Error::unsupported("SPHERE with Shorten compression is not supported").with_remedy(
+                format!(
+                    "convert it with sph2pipe or ffmpeg, or name that command in wav.scp and pass {}",
+                    option("allow_commands").set(true)
+                ),
+            ));
         }
         "pcm" if byte_order == "mu-law" => Kind::MuLaw,
         "pcm" => Kind::Signed,

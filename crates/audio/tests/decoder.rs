@@ -1,6 +1,6 @@
 //! The `Decoder`, as a loader calls it.
 
-use voxmill_audio::{Channels, Decoder, FileFormat, Recording, Request, encode, write};
+use voxmill_audio::{Channels, DecodeRequest, Decoder, FileFormat, Recording, encode, write};
 use voxmill_base::Samples;
 use voxmill_dsp::{Quality, Resampler};
 use voxmill_store::Location;
@@ -9,8 +9,8 @@ fn tone(len: usize) -> Vec<f32> {
     (0..len).map(|index| ((index as f32 * 0.03).sin() * 9000.0).round() / 32768.0).collect()
 }
 
-fn in_memory(bytes: Vec<u8>) -> Request {
-    Request::new(Location::Memory { name: "clip".into(), bytes: bytes.into() })
+fn in_memory(bytes: Vec<u8>) -> DecodeRequest {
+    DecodeRequest::new(Location::Memory { name: "clip".into(), bytes: bytes.into() })
 }
 
 #[test]
@@ -21,14 +21,14 @@ fn each_request_of_a_call_has_its_own_result() {
         (flac(9000), 9000, Ok(0..9000)),
         (in_memory(file(FileFormat::Flac, 9000)[..900].to_vec()), 9000, Err("truncated")),
         (
-            Request { start: Samples(70_001), len: Some(Samples(5000)), ..flac(90_000) },
+            DecodeRequest { start: Samples(70_001), len: Some(Samples(5000)), ..flac(90_000) },
             5000,
             Ok(70_001..75_001),
         ),
         (in_memory(file(FileFormat::Wav, 300)), 300, Ok(0..300)),
-        (Request { len: Some(Samples(520)), ..flac(500) }, 520, Ok(0..500)),
-        (Request { len: Some(Samples(5000)), ..flac(500) }, 5000, Err("500 samples")),
-        (Request { sample_rate: Some(8000), ..flac(500) }, 500, Err("8000 Hz")),
+        (DecodeRequest { len: Some(Samples(520)), ..flac(500) }, 520, Ok(0..500)),
+        (DecodeRequest { len: Some(Samples(5000)), ..flac(500) }, 5000, Err("500 samples")),
+        (DecodeRequest { sample_rate: Some(8000), ..flac(500) }, 500, Err("8000 Hz")),
         (flac(500), 400, Err("expected 400 samples")),
     ];
     let requests: Vec<_> = cases.iter().map(|case| case.0.clone()).collect();
@@ -72,9 +72,9 @@ fn every_channel_of_a_span_can_be_decoded() {
     let right: Vec<f32> = left.iter().map(|sample| -sample).collect();
     let rows: Vec<f32> = left.iter().zip(&right).flat_map(|(&a, &b)| [a, b]).collect();
     let whole = in_memory(encode(FileFormat::Flac, &rows, 2, 16_000).unwrap());
-    let span = Request { start: Samples(100), len: Some(Samples(5000)), ..whole };
+    let span = DecodeRequest { start: Samples(100), len: Some(Samples(5000)), ..whole };
     let mut decoder = Decoder::new().unwrap();
     assert_eq!(decoder.decode_channels(&span).unwrap(), (rows[200..10_200].to_vec(), 2));
-    let one = Request { channel: Some(1), ..span };
+    let one = DecodeRequest { channel: Some(1), ..span };
     assert_eq!(decoder.decode_channels(&one).unwrap(), (right[100..5100].to_vec(), 1));
 }

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 use foldhash::HashSet;
 use unicode_normalization::{UnicodeNormalization, is_nfc, is_nfd};
-use voxmill_base::{Error, Result, ResultExt};
+use voxmill_base::{Error, Result, ResultExt, option};
 
 use crate::Row;
 use crate::file_names::{AUDIO_EXTENSIONS, audio_stem};
@@ -101,7 +101,8 @@ impl Roots {
             Ok(near)
         } else {
             let message = format!("{path} could mean {} or {}", near.display(), far.display());
-            Err(Error::malformed(message).with_remedy("say where paths start with --audio-root"))
+            Err(Error::malformed(message)
+                .with_remedy(format!("say where paths start with {}", option("audio_root"))))
         }
     }
 
@@ -210,7 +211,7 @@ pub(crate) fn expand<'a>(
             None => {
                 let error =
                     Error::lookup(format!("the path {path:?} uses the variable {name}, which has no value"));
-                return Err(error.with_remedy(format!("pass --var {name}=FOLDER")));
+                return Err(error.with_remedy(format!("pass {}", option("variables").entry(name, "FOLDER"))));
             }
         }
         rest = &rest[len..];
@@ -224,8 +225,8 @@ fn variable_at(text: &str) -> Option<(&str, usize)> {
     let body = &text[opening.len()..];
     let name = &body[..body.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(body.len())];
     let closing = if opening == "$" { "" } else { "}" };
-    let sound = name.starts_with(|c: char| !c.is_numeric()) && body[name.len()..].starts_with(closing);
-    sound.then_some((name, opening.len() + name.len() + closing.len()))
+    let valid = name.starts_with(|c: char| !c.is_numeric()) && body[name.len()..].starts_with(closing);
+    valid.then_some((name, opening.len() + name.len() + closing.len()))
 }
 
 /// Whether `name` fits `pattern`, in which `*` is any run of characters and `?` any one.

@@ -1,6 +1,6 @@
 //! Refuses labels that do not fit the text, before any training starts.
 
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, option};
 use voxmill_corpus::Manifest;
 use voxmill_text::{Case, Normalization};
 
@@ -58,7 +58,7 @@ impl Labels {
         let cases = [(Case::Lower, "lower"), (Case::Upper, "upper")];
         Err(match cases.into_iter().find(|(case, _)| lacking(*case).share < 0.25) {
             Some((_, case)) => Error::usage(format!("the {name} knows this text only in {case} case"))
-                .with_remedy(format!("prepare or convert the source with --case {case}")),
+                .with_remedy(format!("prepare or convert the source with {}", option("case").set(case))),
             None => Error::usage(format!(
                 "the {name} lacks {:.0}% of a sample of the text, such as {examples:?}",
                 100.0 * share

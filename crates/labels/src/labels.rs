@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use voxmill_base::random::Rng;
-use voxmill_base::{Context, Error, Result, output};
+use voxmill_base::{Context, Error, Result, option, output};
 use voxmill_corpus::StoredLabels;
 use voxmill_lang::WordLookup;
 use voxmill_text::{Encoder, Normalization, Sampling, Tokenizer};
@@ -159,7 +159,8 @@ impl Labels {
         let eos = eos.or_else(|| self.tokenizer()?.eos_id());
         let both = bos.or_else(|| self.tokenizer()?.bos_id()).or(eos).zip(eos);
         both.ok_or_else(|| {
-            Error::usage("the tokenizer has no end-of-sentence symbol").with_remedy("pass --eos-id")
+            Error::usage("the tokenizer has no end-of-sentence symbol")
+                .with_remedy(format!("pass {}", option("eos_id")))
         })
     }
 }

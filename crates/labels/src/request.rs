@@ -6,7 +6,7 @@
 
 use std::path::Path;
 
-use voxmill_base::{Error, Result, ResultExt};
+use voxmill_base::{Error, Result, ResultExt, option, option_name};
 use voxmill_corpus::{Manifest, StoredLabels};
 use voxmill_text::{Normalization, Tokenizer};
 
@@ -53,8 +53,9 @@ impl Request {
             (_, None) => None,
             (Some(Units::Tokenizer(tokenizer)), Some(alpha)) => Some(tokenizer.sampling(alpha)?),
             _ => {
-                let error = Error::usage("subword_sampling needs a SentencePiece model");
-                return Err(error.with_remedy("pass --tokenizer"));
+                let error =
+                    Error::usage(format!("{} needs a SentencePiece model", option_name("subword_sampling")));
+                return Err(error.with_remedy(format!("pass {}", option("tokenizer"))));
             }
         };
         let labels_of = |((source, stored), own): ((Option<&Manifest>, &StoredLabels), Option<Tokenizer>)| {

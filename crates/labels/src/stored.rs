@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use voxmill_base::{Error, Result, ResultExt, text_file};
+use voxmill_base::{Error, Result, ResultExt, option, text_file};
 use voxmill_corpus::StoredLabels;
 use voxmill_text::{Normalization, SymbolTable, TableUnit, Tokenizer};
 
@@ -33,7 +33,7 @@ pub fn tokenizers(all: &[StoredLabels]) -> Result<Vec<Option<Tokenizer>>> {
         let (first_path, first) = first.get_or_insert((path, tokenizer.clone()));
         if tokenizer.fingerprint() != first.fingerprint() {
             return Err(Error::usage(format!("{} and {} differ", first_path.display(), path.display()))
-                .with_remedy("choose one with --tokenizer"));
+                .with_remedy(format!("choose one with {}", option("tokenizer"))));
         }
         tokenizers.push(Some(tokenizer));
     }
@@ -58,7 +58,9 @@ fn require_same_ids(tokenizer: &Tokenizer, table: &Path) -> Result<()> {
         spell(tokenizer.id_to_piece(id).ok()),
         spell(listed.symbol(id))
     ))
-    .with_remedy(
-        "put back the file that was replaced, or prepare the dataset again with --tokenizer and --overwrite",
-    ))
+    .with_remedy(format!(
+        "put back the file that was replaced, or prepare the dataset again with {} and {}",
+        option("tokenizer"),
+        option("overwrite").set(true)
+    )))
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use voxmill_base::{Context, Error, Result, ResultExt, text_file};
+use voxmill_base::{Context, Error, Result, ResultExt, option, text_file};
 use voxmill_text::Tokenizer;
 
 use crate::directory::{Contents, is_disambiguation, refuse_to_replace, word_table};
@@ -47,9 +47,10 @@ fn pieces(tokenizer: &Tokenizer) -> Result<Vec<&str>> {
     match pieces.iter().find(|piece| is_disambiguation(piece) || piece.contains(text_file::is_whitespace)) {
         Some(piece) => {
             Err(Error::unsupported(format!("the piece {piece:?} is reserved or holds whitespace"))
-                .with_remedy(
-                    "train a model without it; `prepare --whitespace collapse` makes all spaces plain",
-                ))
+                .with_remedy(format!(
+                    "train a model without it; preparing with {} makes all spaces plain",
+                    option("whitespace").set("collapse")
+                )))
         }
         None => Ok(pieces),
     }
@@ -108,7 +109,7 @@ pub fn build_bpe(
     let words = if table.exists() || counts.is_empty() {
         SymbolTable::read(&table).map_err(|error| match table.exists() {
             true => error,
-            false => error.with_remedy("give --transcripts to make it from"),
+            false => error.with_remedy(format!("give {} to make it from", option("transcripts"))),
         })?
     } else {
         let special = [SILENCE_WORD, NOISE_WORD, &options.oov];
@@ -123,8 +124,8 @@ pub fn build_bpe(
     let required = |word, remedy| {
         words.require(word, "the table").map_err(|error| error.with_remedy(remedy)).in_file(&table)
     };
-    required(&options.oov, "name the unknown word with --oov")?;
-    let backoff_word = required(BACKOFF, "add it after the last word")?;
+    required(&options.oov, format!("name the unknown word with {}", option("oov")))?;
+    let backoff_word = required(BACKOFF, "add it after the last word".into())?;
     let coverage = Coverage::judge(counts, words.symbols().into_iter(), None, context).in_file(&table)?;
     let lexicon = spell(&words, &tokenizer, &tokens, &options.oov, context).in_file(&table)?;
 

@@ -5,7 +5,8 @@ use std::cmp::Reverse;
 use foldhash::{HashMap, HashSet};
 use schemars::JsonSchema;
 use serde::Serialize;
-use voxmill_base::{Context, Error, Result, text_file};
+use voxmill_base::spelling::Mention;
+use voxmill_base::{Context, Error, Result, option, text_file};
 
 /// How many unknown words a message names.
 const EXAMPLES: usize = 10;
@@ -65,11 +66,11 @@ impl Coverage {
     }
 
     /// The unknown words as a note or, if they are over half, as an error with its likely cause.
-    /// `None` without transcripts. `case_flag` is the option that changes the case of `known`.
+    /// `None` without transcripts. `case_option` is the option that changes the case of `known`.
     pub(crate) fn judge<'a>(
         counts: &WordCounts,
         known: impl Iterator<Item = &'a str> + Clone,
-        case_flag: Option<&str>,
+        case_option: Option<Mention<'_>>,
         context: &Context,
     ) -> Result<Option<Self>> {
         if counts.is_empty() {
@@ -90,23 +91,27 @@ impl Coverage {
             return Ok(Some(coverage));
         }
         type Change = fn(&str) -> String;
-        let mends = |lexicon: Change, transcripts: Change| {
+        let fixes = |lexicon: Change, transcripts: Change| {
             let known: HashSet<String> = known.clone().map(lexicon).collect();
             let lacking = counts.iter().filter(|(word, _)| !known.contains(&transcripts(word)));
             2 * lacking.map(|(_, count)| count).sum::<u64>() <= *total
         };
         let mut cases = [("upper", str::to_uppercase as Change), ("lower", str::to_lowercase)].into_iter();
-        let by_lexicon = case_flag.zip(cases.clone().find(|&(_, change)| mends(change, str::to_owned)));
-        let remedy = match (by_lexicon, cases.find(|&(_, change)| mends(str::to_owned, change))) {
-            (Some((flag, (case, _))), _) => format!("the cause is letter case: pass {flag} {case}"),
+        let by_lexicon = case_option.zip(cases.clone().find(|&(_, change)| fixes(change, str::to_owned)));
+        let remedy = match (by_lexicon, cases.find(|&(_, change)| fixes(str::to_owned, change))) {
+            (Some((option, (case, _))), _) => format!("the cause is letter case: pass {}", option.set(case)),
             (None, Some((case, _))) => {
                 format!(
-                    "the cause is letter case: bring the transcripts to {case} case (prepare --case {case})"
+                    "the cause is letter case: bring the transcripts to {case} case (prepare with {})",
+                    option("case").set(case)
                 )
             }
-            _ if mends(str::to_lowercase, str::to_lowercase) => {
-                "the cause is letter case: bring both to one (prepare --case lower --lexicon-case lower)"
-                    .into()
+            _ if fixes(str::to_lowercase, str::to_lowercase) => {
+                format!(
+                    "the cause is letter case: bring both to one (prepare with {} and {})",
+                    option("case").set("lower"),
+                    option("lexicon_case").set("lower")
+                )
             }
             _ => "check that the lexicon is of their language, and that spaces separate their words".into(),
         };

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use voxmill_base::atomic::write_unsynced;
 use voxmill_base::output::{self, Folder};
-use voxmill_base::{Context, Error, ErrorKind, Result, text_file};
+use voxmill_base::{Context, Error, ErrorKind, Result, option, text_file};
 
 use crate::graph::Numbered;
 use crate::{CLOSING_WORDS, Coverage, EPSILON, SymbolTable};
@@ -73,7 +73,7 @@ fn refuse_to_renumber(path: &Path, tokens: &[&str]) -> Result<()> {
 
 fn would_replace(path: &Path) -> Error {
     Error::occupied("it would be replaced by a different one")
-        .with_remedy("use another folder, or pass --overwrite")
+        .with_remedy(format!("use another folder, or pass {}", option("overwrite").set(true)))
         .in_file(path)
 }
 

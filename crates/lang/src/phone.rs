@@ -4,7 +4,7 @@ use std::path::Path;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use voxmill_base::{Context, Error, Result, ResultExt, text_file};
+use voxmill_base::{Context, Error, Result, ResultExt, option, option_name, text_file};
 use voxmill_text::Case;
 
 use crate::directory::{Contents, is_disambiguation, refuse_to_replace, word_table};
@@ -64,7 +64,7 @@ fn read_own(folder: &Path, encoding: Option<&str>, context: &Context) -> Result<
     let lexicon = Lexicon::read_dictionary(&weighted, encoding, context)?;
     if plain.exists() && Lexicon::read_dictionary(plain, encoding, context)?.to_text() != lexicon.to_text() {
         let error = Error::malformed(format!("its entries differ from those of {PLAIN} beside it"));
-        return Err(error.with_remedy("choose one with --lexicon").in_file(weighted));
+        return Err(error.with_remedy(format!("choose one with {}", option("lexicon"))).in_file(weighted));
     }
     Ok(lexicon)
 }
@@ -108,7 +108,7 @@ fn complete(lexicon: &mut Lexicon, options: &PhoneOptions, context: &Context) ->
     }
     if !lexicon.has_token(&options.sil_token) {
         return Err(Error::malformed(format!("no entry has the silence phone {:?}", options.sil_token))
-            .with_remedy("name the phone of !SIL with --sil-token"));
+            .with_remedy(format!("name the phone of !SIL with {}", option("sil_token"))));
     }
     Ok(())
 }
@@ -127,7 +127,8 @@ pub fn build_phone(
 ) -> Result<Report> {
     if !(options.sil_prob > 0.0 && options.sil_prob < 1.0) {
         return Err(Error::usage(format!(
-            "--sil-prob is {}, not strictly between 0 and 1",
+            "{} is {}, not strictly between 0 and 1",
+            option_name("sil_prob"),
             options.sil_prob
         )));
     }
@@ -140,7 +141,7 @@ pub fn build_phone(
     let place = source.unwrap_or(folder);
     complete(&mut lexicon, options, context).in_file(place)?;
     let coverage =
-        Coverage::judge(counts, lexicon.words(), Some("--lexicon-case"), context).in_file(place)?;
+        Coverage::judge(counts, lexicon.words(), Some(option("lexicon_case")), context).in_file(place)?;
     let source = source.map(Path::canonicalize).transpose()?;
     let is_source = |name| folder.join(name).canonicalize().is_ok_and(|own| Some(own) == source);
     let copy = source.is_some() && !is_source(PLAIN) && !is_source(WEIGHTED);

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_corpus::Axes;
 
-use crate::Buffer;
+use crate::PooledBuffer;
 
 /// The end of a row at which it is padded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -63,7 +63,7 @@ impl Layout {
 #[derive(Clone, Debug)]
 pub enum Elements {
     /// Samples, features or scores. Their memory goes back to the loader with the last clone.
-    Floats(Arc<Buffer>),
+    Floats(Arc<PooledBuffer>),
     /// Ids.
     Integers(Vec<i64>),
 }

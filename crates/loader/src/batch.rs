@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use voxmill_corpus::Segment;
 
-use crate::{Array, Buffer, Elements, Padded};
+use crate::{Array, Elements, Padded, PooledBuffer};
 
 /// Rows, as named arrays. It has none if a rank had nothing left, or all were skipped.
 ///
@@ -33,7 +33,7 @@ pub struct Batch {
     /// Every stream's arrays, by name.
     pub streams: IndexMap<String, Array>,
     /// The floats of the stream `inputs`, without a copy; none if there is no such stream.
-    pub inputs: Arc<Buffer>,
+    pub inputs: Arc<PooledBuffer>,
     /// Their shape: `[utterance, frame, value]` or `[utterance, sample]`.
     pub input_shape: Vec<usize>,
     /// Each utterance's frames or samples among them.

@@ -4,7 +4,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::{Arc, Mutex, Weak};
 
 use memmap2::MmapMut;
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, option_name};
 
 const MAX_IDLE: usize = 4;
 
@@ -22,8 +22,9 @@ impl Pages {
         if self.values().len() < len {
             let bytes = len.saturating_add(len / 8).saturating_mul(size_of::<f32>());
             let refused = |cause| {
-                Error::limit(format!("no memory for {len} samples or features: {cause}"))
-                    .with_remedy("check the manifest's lengths, or lower --max-duration")
+                Error::limit(format!("no memory for {len} samples or features: {cause}")).with_remedy(
+                    format!("check the manifest's lengths, or lower {}", option_name("max_duration")),
+                )
             };
             self.0 = Some(MmapMut::map_anon(bytes).map_err(refused)?);
         }
@@ -47,16 +48,16 @@ pub struct Pool(Arc<Idle>);
 
 impl Pool {
     /// A buffer of `len` values, which hold whatever an earlier batch left.
-    pub fn take(&self, len: usize) -> Result<Buffer> {
+    pub fn take(&self, len: usize) -> Result<PooledBuffer> {
         let mut pages = self.0.try_lock().ok().and_then(|mut idle| idle.pop()).unwrap_or_default();
         pages.at_least(len.max(1))?;
-        Ok(Buffer { pages, heap: Vec::new(), len, pool: Arc::downgrade(&self.0) })
+        Ok(PooledBuffer { pages, heap: Vec::new(), len, pool: Arc::downgrade(&self.0) })
     }
 }
 
 /// A batch's floats. The memory goes back to its loader when this is dropped.
 #[derive(Debug, Default)]
-pub struct Buffer {
+pub struct PooledBuffer {
     pages: Pages,
     /// In place of the pages, for arrays so small that a process might keep a great many.
     heap: Vec<f32>,
@@ -64,19 +65,19 @@ pub struct Buffer {
     pool: Weak<Idle>,
 }
 
-impl Buffer {
+impl PooledBuffer {
     pub(crate) fn truncate(&mut self, len: usize) {
         self.len = self.len.min(len);
     }
 }
 
-impl From<Vec<f32>> for Buffer {
+impl From<Vec<f32>> for PooledBuffer {
     fn from(heap: Vec<f32>) -> Self {
         Self { pages: Pages::default(), len: heap.len(), heap, pool: Weak::new() }
     }
 }
 
-impl Deref for Buffer {
+impl Deref for PooledBuffer {
     type Target = [f32];
 
     fn deref(&self) -> &[f32] {
@@ -84,13 +85,13 @@ impl Deref for Buffer {
     }
 }
 
-impl DerefMut for Buffer {
+impl DerefMut for PooledBuffer {
     fn deref_mut(&mut self) -> &mut [f32] {
         &mut (if self.heap.is_empty() { self.pages.values_mut() } else { &mut self.heap })[..self.len]
     }
 }
 
-impl Drop for Buffer {
+impl Drop for PooledBuffer {
     fn drop(&mut self) {
         if let Some(pool) = self.pool.upgrade()
             && let Ok(mut idle) = pool.try_lock()

@@ -38,7 +38,7 @@ mod waveforms;
 
 pub use array::{Array, Elements, Fill, Layout, Side};
 pub use batch::Batch;
-pub use buffer::Buffer;
+pub use buffer::PooledBuffer;
 pub use example::{Example, Span};
 pub use plan::Padding;
 pub use run::{Batcher, Epochs, Placement, Skip, Stages, State, Stats, Turn};
@@ -46,8 +46,8 @@ pub use slot::Slot;
 pub use speech::{Hooks, Loader, LoaderOptions, OnError, Transform};
 pub use stored_features::FeaturesDescription;
 pub use streams::{
-    AudioNeed, AudioOptions, Channels, ClassOptions, Features, Needs, Output, Scratch, Stream, StreamOptions,
-    TokensOptions, ValuesOptions,
+    AudioNeed, AudioOptions, ClassOptions, Features, Needs, Output, Scratch, Stream, StreamChannels,
+    StreamOptions, TokensOptions, ValuesOptions,
 };
 pub use text::{TextBatch, TextLoader, TextLoaderOptions, TextSource};
 pub use timing::{Period, Short};

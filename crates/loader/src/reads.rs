@@ -13,7 +13,7 @@ use crate::Example;
 use crate::buffer::Pages;
 use crate::run::{Stages, timed};
 use crate::source::{Role, Source};
-use crate::streams::{AudioNeed, Channels};
+use crate::streams::{AudioNeed, StreamChannels};
 use crate::timing::{FULL_SPEED, converted, samples};
 use crate::waveforms::{Clip, ClipDecoder, convert};
 
@@ -21,7 +21,7 @@ use crate::waveforms::{Clip, ClipDecoder, convert};
 struct Recording {
     role: Role,
     /// What is decoded: all channels, unless every feed wants the same one or their mean.
-    channels: Channels,
+    channels: StreamChannels,
     feeds: Vec<usize>,
 }
 
@@ -84,7 +84,7 @@ impl Reads {
     /// `roles` are those that the sources were opened with.
     pub fn new(roles: &[Role]) -> Self {
         let recording =
-            |role: &Role| Recording { role: role.clone(), channels: Channels::Mean, feeds: Vec::new() };
+            |role: &Role| Recording { role: role.clone(), channels: StreamChannels::Mean, feeds: Vec::new() };
         Self { recordings: roles.iter().map(recording).collect(), feeds: Vec::new() }
     }
 
@@ -99,7 +99,7 @@ impl Reads {
         };
         let recording = self.recordings.iter_mut().find(is_its).expect("the roles are those of the needs");
         let is_shared = recording.feeds.is_empty() || recording.channels == need.channels;
-        recording.channels = if is_shared { need.channels } else { Channels::All };
+        recording.channels = if is_shared { need.channels } else { StreamChannels::All };
         recording.feeds.push(self.feeds.len());
         self.feeds.push(feed);
         self.feeds.len() - 1
@@ -193,7 +193,7 @@ impl Reads {
             let (is_first, is_last) = (is_edge(pieces[..at].last()), is_edge(pieces.get(at + 1)));
             let example = &examples[piece.example];
             if let ([feed], None) = (&self.feeds[..], piece.placement)
-                && feed.channels != Channels::All
+                && feed.channels != StreamChannels::All
             {
                 let Mixer { resampled, respeeded, .. } = &mut *mixer;
                 let heard = timed(&mut seconds.resample, || {
@@ -262,7 +262,7 @@ impl Reads {
         };
         for &feed in &recording.feeds {
             let (need, mix) = (&self.feeds[feed], &mut mixer.feeds[feed]);
-            if need.channels == Channels::All && channels != need.channel_count {
+            if need.channels == StreamChannels::All && channels != need.channel_count {
                 let wanted = format!("but the first recording has {}", need.channel_count);
                 return Err(mismatch(wanted, "load recordings of one layout, or choose a channel"));
             }
@@ -270,10 +270,10 @@ impl Reads {
                 (mix.len() / need.channel_count, samples(placement.at, need.sample_rate) as usize);
             for (plane, mix) in mix.chunks_exact_mut(len.max(1)).enumerate() {
                 let channel = match need.channels {
-                    _ if recording.channels != Channels::All => Some(0),
-                    Channels::All => Some(plane),
-                    Channels::One(channel) => Some(channel.into()),
-                    Channels::Mean => piece.named_channel.map(usize::from),
+                    _ if recording.channels != StreamChannels::All => Some(0),
+                    StreamChannels::All => Some(plane),
+                    StreamChannels::One(channel) => Some(channel.into()),
+                    StreamChannels::Mean => piece.named_channel.map(usize::from),
                 };
                 mixer.plane.clear();
                 match channel {

@@ -1,6 +1,6 @@
 //! Which splits a loader takes from its sources.
 
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Result, option};
 use voxmill_corpus::{Manifest, NO_SPLIT, is_training_split};
 
 /// Takes the splits that a loader was asked for from each of its sources in turn.
@@ -29,7 +29,10 @@ impl<'a> SplitChoice<'a> {
                 let listed: Vec<_> =
                     used.chain(codes.contains(&NO_SPLIT).then_some("rows with no split")).collect();
                 return Err(Error::usage(format!("has several splits: {}", listed.join(", ")))
-                    .with_remedy("choose with --split, which takes patterns such as \"train*\"")
+                    .with_remedy(format!(
+                        "choose with {}, which takes patterns such as \"train*\"",
+                        option("split")
+                    ))
                     .in_file(manifest.source()));
             }
             if let Some(&name) = codes.first().and_then(|&code| names.get(usize::from(code))) {
@@ -38,7 +41,7 @@ impl<'a> SplitChoice<'a> {
                     return Err(Error::usage(format!(
                         "has the split {name}, and another source has {first}"
                     ))
-                    .with_remedy("leave one out, or take both with --split \"*\"")
+                    .with_remedy(format!("leave one out, or take both with {}", option("split").set("*")))
                     .in_file(manifest.source()));
                 }
             }

@@ -10,10 +10,10 @@ use voxmill_base::{Error, Result};
 use voxmill_corpus::Axes;
 
 use crate::buffer::Pool;
-use crate::{Array, Buffer, Elements, Fill, Layout, Side};
+use crate::{Array, Elements, Fill, Layout, PooledBuffer, Side};
 
 enum Memory {
-    Floats(Buffer),
+    Floats(PooledBuffer),
     Integers(Vec<i64>),
 }
 

@@ -1,6 +1,6 @@
 //! One source of a loader: its rows, with the length, the tracks and the segments of each.
 
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Result, option};
 use voxmill_corpus::{Fault, MAIN_ROLE, Manifest, Probe, Segments, Tracks};
 use voxmill_labels::Labels;
 
@@ -78,7 +78,9 @@ impl Source {
             && let Some(row) = (0..probed.len()).find(|&row| !probed.has_audio(row))
         {
             let error = Error::usage("has stored features but no audio");
-            return Err(probed.locate(row, error.with_remedy("pass --features stored")));
+            return Err(
+                probed.locate(row, error.with_remedy(format!("pass {}", option("features").set("stored"))))
+            );
         }
         let mut source = Self::new(probed, None, context)?;
         while source.tracks.len() < roles.len() {

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use voxmill_audio::{Decoder, Request};
+use voxmill_audio::{DecodeRequest, Decoder};
 use voxmill_base::{Result, Samples};
 use voxmill_corpus::Manifest;
 use voxmill_dsp::{Quality, Resampler};
 use voxmill_store::{Bytes, Fetcher, Location};
 
-use crate::Channels;
+use crate::StreamChannels;
 use crate::buffer::Pages;
 use crate::run::{Stages, timed};
 
@@ -19,7 +19,7 @@ const GROUP_SAMPLES: usize = 1 << 19;
 /// A stretch of audio to decode.
 #[derive(Clone, Debug)]
 pub struct Clip {
-    request: Request,
+    request: DecodeRequest,
     rate: u32,
     len: usize,
     /// Whether all channels are wanted, and not one or their mean.
@@ -53,11 +53,11 @@ impl Clip {
         }
     }
 
-    pub(crate) fn of_channels(mut self, channels: Channels) -> Self {
+    pub(crate) fn of_channels(mut self, channels: StreamChannels) -> Self {
         match channels {
-            Channels::Mean => {}
-            Channels::All => (self.request.channel, self.is_multichannel) = (None, true),
-            Channels::One(channel) => self.request.channel = Some(channel),
+            StreamChannels::Mean => {}
+            StreamChannels::All => (self.request.channel, self.is_multichannel) = (None, true),
+            StreamChannels::One(channel) => self.request.channel = Some(channel),
         }
         self
     }
@@ -102,7 +102,7 @@ impl ClipDecoder {
         while next < clips.len() {
             if clips[next].is_multichannel {
                 let location = timed(&mut self.seconds.read, || fetcher.next().expect("it has each clip"));
-                let request = location.map(|location| Request { location, ..clips[next].request });
+                let request = location.map(|location| DecodeRequest { location, ..clips[next].request });
                 match timed(&mut self.seconds.decode, || self.decoder.decode_channels(&request?)) {
                     Ok((mut samples, channels)) => each(next, Ok((&mut samples, channels)))?,
                     Err(error) => each(next, Err(error))?,
@@ -151,7 +151,7 @@ fn decode(
             failures.push((index, error));
             Location::Memory { name: Default::default(), bytes: Bytes::new() }
         });
-        Request { location, ..clip.request }
+        DecodeRequest { location, ..clip.request }
     };
     let requests: Vec<_> =
         timed(&mut seconds.read, || clips.iter().zip(fetcher).enumerate().map(request).collect());

@@ -48,7 +48,7 @@ impl Cache {
         self.path(checksum, len).exists()
     }
 
-    /// The copy, if it is sound.
+    /// The copy, if it is valid.
     pub fn get(&self, checksum: u64, len: u64) -> Option<Bytes> {
         range::verified(range::read(&self.path(checksum, len), 0..len).ok()?, 0..len, Some(checksum)).ok()
     }

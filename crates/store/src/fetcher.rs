@@ -225,9 +225,9 @@ mod tests {
     fn any_list_of_ranges_comes_back_in_order_and_only_damage_fails() {
         let (mut rng, folder) = (Rng::new(&[7]), tempfile::tempdir().unwrap());
         let (path, size) = (folder.path().join("shard"), 1 << 20);
-        let sound: Vec<u8> = (0..size).map(|_| rng.bits() as u8).collect();
+        let valid: Vec<u8> = (0..size).map(|_| rng.bits() as u8).collect();
         let (flipped, cut) = (size / 2, size - 5000);
-        let mut damaged = sound[..cut].to_vec();
+        let mut damaged = valid[..cut].to_vec();
         damaged[flipped] ^= 1;
         std::fs::write(&path, damaged).unwrap();
         let (mut ranges, mut start) = (Vec::new(), 0);
@@ -241,14 +241,14 @@ mod tests {
             path: path.clone(),
             offset: range.start as u64,
             len: range.len() as u64,
-            checksum: Some(range::checksum(&sound[range.clone()])),
+            checksum: Some(range::checksum(&valid[range.clone()])),
         }));
         assert!(fetcher.spans.len() < ranges.len() / 2);
         for (range, fetched) in ranges.into_iter().zip(fetcher) {
             assert_eq!(fetched.is_err(), range.contains(&flipped) || range.end > cut);
             fetched
                 .iter()
-                .for_each(|location| assert_eq!(location.open().unwrap().head(), &sound[range.clone()]));
+                .for_each(|location| assert_eq!(location.open().unwrap().head(), &valid[range.clone()]));
         }
     }
 }

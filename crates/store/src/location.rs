@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, option};
 
 use crate::{Blob, command, range};
 
@@ -64,8 +64,9 @@ impl Location {
             }
             Self::Memory { bytes, .. } => Ok(bytes.clone().into()),
             Self::Command { line, folder, allowed: true } => command::run(line, folder),
-            Self::Command { .. } => Err(Error::unsupported("this command would have to be run")
-                .with_remedy("pass --allow-commands if you trust the manifest")),
+            Self::Command { .. } => Err(Error::unsupported("this command would have to be run").with_remedy(
+                format!("pass {} if you trust the manifest", option("allow_commands").set(true)),
+            )),
         };
         blob.map_err(|error| error.in_file(self.name()))
     }

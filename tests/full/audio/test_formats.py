@@ -14,7 +14,7 @@ LOSSY = {".mp3", ".ogg", ".opus", ".mp4", ".m4a", ".aac", ".mp2", ".oga", ".webm
 
 
 def test_flac_equals_the_reference_decoder_at_every_level(data, tmp_path):
-    sound = []
+    valid = []
     for path in sorted(data.rglob("*.flac")):
         if path.parent.name == "uncommon" and path.name[:2] in ("02", "04", "10"):
             with pytest.raises(voxmill.errors.UnsupportedError, match=r"mid-stream|fLaC"):
@@ -35,11 +35,11 @@ def test_flac_equals_the_reference_decoder_at_every_level(data, tmp_path):
         whole = voxmill.read_audio(path)[0]
         assert np.array_equal(whole.ravel(), expected.ravel()), path
         check_segments(path, whole, count=2)
-        sound.append(path)
-    assert len(sound) > 280
+        valid.append(path)
+    assert len(valid) > 280
     script = "import sys, voxmill, zlib; print([zlib.crc32(voxmill.read_audio(p)[0]) for p in sys.argv[1:]])"
     levels = ["avx512", "avx2", "baseline"]
-    assert len({python("-c", script, *sound, env={"VOXMILL_SIMD": level}).stdout for level in levels}) == 1
+    assert len({python("-c", script, *valid, env={"VOXMILL_SIMD": level}).stdout for level in levels}) == 1
 
 
 def test_wav_and_sphere_equal_libsndfile(data):

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use voxmill_base::{Result, ResultExt, Samples};
+use voxmill_base::{Result, ResultExt, Samples, option};
 use voxmill_dsp::{Quality, Resampler};
 use voxmill_store::{Blob, Location};
 
@@ -37,7 +37,10 @@ pub(crate) fn open(line: &str, folder: &Path) -> Option<Result<(Arc<Blob>, Opene
 fn convert(source: Recording<'_>, recipe: &Recipe) -> Result<(Arc<Blob>, Opened)> {
     let (from, blob) = (source.info(), Arc::clone(&source.blob));
     if recipe.mixes_by_layout && from.channels > 2 {
-        return Err(unsupported("FFmpeg's mix of more than two channels, without --allow-commands,"));
+        return Err(unsupported(format!(
+            "FFmpeg's mix of more than two channels, without {},",
+            option("allow_commands").set(true)
+        )));
     }
     let (wanted, rate) =
         (recipe.channels.unwrap_or(Channels::All), recipe.sample_rate.unwrap_or(from.sample_rate));

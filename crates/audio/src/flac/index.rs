@@ -163,17 +163,17 @@ impl<'a> Index<'a> {
         Ok(Some(Point { offset: from.offset + at as u64, sample: first }))
     }
 
-    fn damage(&self, sound: u64) -> Error {
+    fn damage(&self, valid: u64) -> Error {
         let expected = match self.info.num_samples() {
             0 => String::new(),
             total => format!("expected {total} samples, "),
         };
         damaged(format!(
-            "the FLAC audio is truncated or damaged: {expected}found {sound} before a frame fails its CRC"
+            "the FLAC audio is truncated or damaged: {expected}found {valid} before a frame fails its CRC"
         ))
     }
 
-    /// The first sound frame with a successor in `range` of the file: its offset and both headers.
+    /// The first valid frame with a successor in `range` of the file: its offset and both headers.
     fn find(
         &self,
         range: Range<u64>,

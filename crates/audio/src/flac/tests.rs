@@ -1,4 +1,4 @@
-//! Holds the lanes equal to Symphonia, on sound frames and on mutated ones whose CRC is mended.
+//! Holds the lanes equal to Symphonia, on valid frames and on mutated ones whose CRC is corrected.
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -58,10 +58,10 @@ proptest! {
     #[test]
     fn mutated_frames_decode_as_symphonia_has_them(seed: u64, len in 17..600usize) {
         let mut rng = Rng::new(&[seed]);
-        let sound = encoded(&signal(&mut rng, len), 1);
-        let mut codec = general_codec(&StreamInfo(*sound[8..].first_chunk().unwrap())).unwrap();
+        let valid = encoded(&signal(&mut rng, len), 1);
+        let mut codec = general_codec(&StreamInfo(*valid[8..].first_chunk().unwrap())).unwrap();
         for _ in 0..40 {
-            let mut file = sound.clone();
+            let mut file = valid.clone();
             let (body, end) = (50, file.len() - 2);
             let reach = (end - body).min(1 << rng.below(11));
             file[body + rng.below(reach as u64) as usize] ^= 1 << rng.below(8);

@@ -12,7 +12,7 @@ use crate::output::Format;
 /// Decode a whole corpus and list every fault, grouped by cause
 #[derive(clap::Args)]
 #[command(after_help = "The exit status is 1 if any fault is an error.\n\n\
-                        Example:\n  voxmill check train.jsonl --clean sound.jsonl --html report.html")]
+                        Example:\n  voxmill check train.jsonl --clean valid.jsonl --html report.html")]
 pub struct Args {
     /// A corpus folder, a manifest file, a Kaldi data directory or a dataset
     source: PathBuf,
@@ -60,7 +60,7 @@ impl Args {
         let remedy = if clean.is_some() {
             "--clean leaves them out"
         } else {
-            "mend them, or write the rest with --clean"
+            "fix them, or write the rest with --clean"
         };
         // The verdict comes first, so that a closed pipe does not hide it.
         findings.verdict().map_err(|error| error.with_remedy(remedy).in_file(&self.source)).and(printed)

@@ -1,7 +1,7 @@
 //! Fields that look like the start or end of a segment, and were not read as one.
 
 use foldhash::HashMap;
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Result, option};
 
 use super::Role;
 use super::dialect::words;
@@ -17,9 +17,9 @@ fn find<'a>(mut names: impl Iterator<Item = &'a str>, bounds: &[&str]) -> Option
 }
 
 fn remedy(start: &str, end: &str) -> String {
-    format!(
-        "for seconds pass --column 'offset={start}' --column 'end={end}'; for samples, start= and stop= likewise"
-    )
+    let seconds = option("columns").entry("offset", start).entry("end", end);
+    let samples = option("columns").entry("start", start).entry("stop", end);
+    format!("for seconds pass {seconds}; for samples, {samples}")
 }
 
 /// Whether the options say that no column is a start, or that none is an end.

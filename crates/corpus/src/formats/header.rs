@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use voxmill_base::text_file::{Block, lines, trim};
-use voxmill_base::{Error, ErrorKind, Result, ResultExt};
+use voxmill_base::{Error, ErrorKind, Result, ResultExt, option, option_name};
 
 use super::formula;
 use super::list::{self, ORIGINAL_TEXT, Sample};
@@ -90,8 +90,9 @@ impl Header {
             Some((number, error, _)) => {
                 Error::lookup(format!("a table or plain text with {}", error.message()))
                     .with_remedy(format!(
-                        "{}, or give a table that has no header row one with --header",
-                        error.remedy().unwrap_or_default()
+                        "{}, or give a table that has no header row one with {}",
+                        error.remedy().unwrap_or_default(),
+                        option("header")
                     ))
                     .at_line(number)
             }
@@ -144,8 +145,9 @@ impl Header {
             names = sample.names(path)?;
             if let Some(at) = names.iter().position(|name| name == "speaker") {
                 note(format!(
-                    "field {} is taken for the speaker; --header names the fields otherwise",
-                    at + 1
+                    "field {} is taken for the speaker; {} names the fields otherwise",
+                    at + 1,
+                    option_name("header")
                 ));
             }
         } else if quoting != Quoting::Strict {
@@ -154,7 +156,8 @@ impl Header {
                 names.resize(column + 1, String::new());
                 names[column] = format!("column_{}", column + 1);
                 note(format!(
-                    "--header does not name field {}, which is kept as {}",
+                    "{} does not name field {}, which is kept as {}",
+                    option_name("header"),
                     column + 1,
                     names[column]
                 ));

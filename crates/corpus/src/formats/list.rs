@@ -10,7 +10,7 @@ use std::path::Path;
 
 use foldhash::HashSet;
 use voxmill_base::text_file::{lines, trim};
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, option};
 
 use super::keyed::cells;
 use super::records::Syntax;
@@ -200,6 +200,9 @@ impl<'a> Sample<'a> {
             "the list has no header row, and it is not clear which field is the transcript: {}",
             first.collect::<Vec<_>>().join(", ")
         );
-        Error::malformed(message).with_remedy("name every field, as in --header audio,speaker,text")
+        Error::malformed(message).with_remedy(format!(
+            "name every field, as in {}",
+            option("header").set(["audio", "speaker", "text"])
+        ))
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 use voxmill_base::text_file::{gunzip, lines, trim};
-use voxmill_base::{Error, Result, ResultExt};
+use voxmill_base::{Error, Result, ResultExt, option, option_name};
 
 use crate::fields::Dialect;
 use crate::{ReadOptions, SourceKind, TRACKS, json};
@@ -127,7 +127,7 @@ impl Head {
     pub fn require(&self, dialect: &Dialect, options: &ReadOptions) -> Result<()> {
         match self.shape {
             Shape::Other if !self.text.contains('{') => Err(Error::malformed("this is not JSON")
-                .with_remedy("leave out --from to have its kind recognised")),
+                .with_remedy(format!("leave out {} to have its kind recognised", option_name("from")))),
             // A first record that is broken is reported with its line.
             _ if self.keys.is_empty() || self.has("input") || !self.is_sound() => Ok(()),
             _ => dialect.require(&self.keys, options),
@@ -179,9 +179,10 @@ pub fn recognise(path: &Path, options: &ReadOptions) -> Result<SourceKind> {
             Ok(SourceKind::Lhotse)
         }
         _ if head.has("recording_id") && !any(&["wav", "path", "file"]) => Ok(SourceKind::Lhotse),
-        _ if head.has("mixed_wav") && head.has("delays") => {
-            refuse("a LibriSpeechMix list of mixtures", "once they are mixed, pass --column audio=mixed_wav")
-        }
+        _ if head.has("mixed_wav") && head.has("delays") => refuse(
+            "a LibriSpeechMix list of mixtures",
+            &format!("once they are mixed, pass {}", option("columns").entry("audio", "mixed_wav")),
+        ),
         _ if head.has("mean_stat") => refuse("PaddleSpeech's CMVN statistics", "name the manifest beside it"),
         _ => Ok(SourceKind::Jsonl),
     }

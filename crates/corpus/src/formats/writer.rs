@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use rayon::prelude::*;
-use voxmill_base::{Context, Error, Result, atomic};
+use voxmill_base::{Context, Error, Result, atomic, option};
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::fields::Dialect;
@@ -167,7 +167,8 @@ impl<'a> Writer<'a> {
 }
 
 pub fn cannot_hold(tool: &str, what: &str) -> Error {
-    Error::unsupported(format!("{tool}'s format cannot hold {what}")).with_remedy("choose another with --to")
+    Error::unsupported(format!("{tool}'s format cannot hold {what}"))
+        .with_remedy(format!("choose another with {}", option("to")))
 }
 
 /// Fails unless the row's audio is a file of its own.

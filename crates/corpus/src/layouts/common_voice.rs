@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use voxmill_base::Result;
+use voxmill_base::{Result, option_name};
 
 use super::{Layout, is_wanted};
 use crate::SourceKind;
@@ -37,7 +37,10 @@ fn read(folder: &Path, roots: &Roots, builder: &mut Builder<'_>) -> Result<()> {
         return Err(no_such_split(options.splits.first().map_or("train", String::as_str), &present));
     }
     for split in present.iter().filter(|split| options.splits.is_empty() && !splits.contains(split)) {
-        builder.tally.count("lists left out, since they are read only when --splits names them", split);
+        builder.tally.count(
+            format!("lists left out, since they are read only when {} names them", option_name("splits")),
+            split,
+        );
     }
     for split in splits {
         let maker = RowMaker { dialect: &USUAL, options, roots };

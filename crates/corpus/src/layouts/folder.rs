@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, option};
 
 use super::metadata::{self, METADATA};
 use super::{Layout, pairs};
@@ -51,6 +51,9 @@ fn assign_splits(builder: &mut Builder<'_>) -> Result<()> {
     let paths: Vec<&str> = (0..table.len).map(inner).collect();
     let splits = splits_of(&paths, builder.options);
     if splits.iter().any(Option::is_some) {
+        let ignoring = option("columns").entry("split", ());
+        let unsplit =
+            format!("utterances in no split, though others' paths name one ({ignoring} ignores those)");
         for (row, split) in splits.into_iter().enumerate() {
             match split {
                 _ if table.split.at(row).is_some() => {}
@@ -58,10 +61,7 @@ fn assign_splits(builder: &mut Builder<'_>) -> Result<()> {
                     let code = table.split_code(split)?;
                     table.split.set(row, Some(code));
                 }
-                None => tally.count(
-                    "utterances in no split, though others' paths name one (--column split= ignores those)",
-                    table.id.text(row).unwrap_or_default(),
-                ),
+                None => tally.count(unsplit.clone(), table.id.text(row).unwrap_or_default()),
             }
         }
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use foldhash::HashSet;
-use voxmill_audio::Request;
+use voxmill_audio::DecodeRequest;
 use voxmill_base::inputs::keep_apart;
 use voxmill_base::{Error, Result, Samples, atomic};
 use voxmill_store::Location;
@@ -41,13 +41,13 @@ impl Manifest {
     }
 
     /// What to ask a decoder for. A row with times in seconds must have been [probed](Manifest::probe).
-    pub fn request(&self, row: usize) -> Result<Request> {
+    pub fn request(&self, row: usize) -> Result<DecodeRequest> {
         let (table, at) = (&*self.table, self.at(row));
         if table.offset.at(at).is_some() || table.duration.at(at).is_some() || self.has_deferred_counts(row) {
             return Err(Error::usage("its times are not yet in its recording's samples")
                 .with_remedy("probe the manifest first"));
         }
-        Ok(Request {
+        Ok(DecodeRequest {
             location: self.location(row)?,
             start: Samples(table.start.at(at).unwrap_or(0)),
             len: table.num_samples.at(at).map(Samples),

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use rayon::prelude::*;
 use voxmill_audio::{AudioInfo, OVERRUN_TOLERANCE};
-use voxmill_base::{Context, Error, ErrorKind, Result, Samples};
+use voxmill_base::{Context, Error, ErrorKind, Result, Samples, option};
 use voxmill_store::Location;
 
 use crate::fields::{kaldi, sndfile};
@@ -58,7 +58,7 @@ impl Manifest {
         self.probe_rows(which, context, |_, fault| Err(fault.error))
     }
 
-    /// The sound rows, probed, and the fault of every other.
+    /// The valid rows, probed, and the fault of every other.
     pub fn probe_with_faults(&self, which: Probe, context: &Context) -> Result<(Self, Vec<Fault>)> {
         self.probe_with_headers(which, context, |_, _| {})
     }
@@ -226,9 +226,12 @@ impl Manifest {
             ErrorKind::Io(io::ErrorKind::NotFound) => {
                 let audio = self.table.audio.text(self.at(row)).unwrap_or_default();
                 let remedy = if cfg!(unix) && audio.get(1..3) == Some(":\\") {
-                    "a drive letter and backslashes make this a path on Windows; make it relative"
+                    "a drive letter and backslashes make this a path on Windows; make it relative".into()
                 } else {
-                    "restore the file or remove its row; if the corpus has moved, pass --audio-root"
+                    format!(
+                        "restore the file or remove its row; if the corpus has moved, pass {}",
+                        option("audio_root")
+                    )
                 };
                 fault(FaultKind::MissingAudio, error.with_remedy(remedy))
             }
@@ -293,7 +296,11 @@ fn fit(table: &Table, at: usize, info: AudioInfo) -> Result<Span> {
     let tolerance = to_samples(OVERRUN_TOLERANCE.0, rate)?;
     let len = match info.clamp(Samples(start), stated.filter(|_| !is_forgiven).map(Samples)) {
         Err(error) if stated.is_some_and(|len| len.abs_diff(info.num_samples.0) <= tolerance) => {
-            let remedy = "if the file is this segment, cut already, pass --column offset= or --column start=";
+            let remedy = format!(
+                "if the file is this segment, cut already, pass {} or {}",
+                option("columns").entry("offset", ()),
+                option("columns").entry("start", ())
+            );
             return Err(Error::malformed(error.message()).with_remedy(remedy));
         }
         len => len?.0,

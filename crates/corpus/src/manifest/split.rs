@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Result, option};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::Manifest;
@@ -37,8 +37,10 @@ impl Manifest {
             return Err(Error::usage(format!("shares must be named, above 0, and add up to 1, not {total}")));
         }
         let unknown = || {
-            Error::lookup("has no speaker")
-                .with_remedy("name the speakers' column with --column speaker=NAME")
+            Error::lookup("has no speaker").with_remedy(format!(
+                "name the speakers' column with {}",
+                option("columns").entry("speaker", "NAME")
+            ))
         };
         let key = |row| match options.speaker_disjoint {
             true => self.speaker(row).ok_or_else(|| self.locate(row, unknown())),
@@ -52,7 +54,7 @@ impl Manifest {
         if groups.len() < shares.len() {
             let what = if options.speaker_disjoint { "speakers" } else { "utterances" };
             let error = Error::limit(format!("{} {what} cannot fill {} splits", groups.len(), shares.len()));
-            return Err(error.with_remedy("ask for fewer with --share"));
+            return Err(error.with_remedy(format!("ask for fewer with {}", option("shares"))));
         }
         let dealt = deal(&groups.iter().map(|group| group.len()).collect::<Vec<_>>(), &shares);
         let part_of: HashMap<u64, usize> = groups.iter().map(|group| group[0]).zip(dealt).collect();

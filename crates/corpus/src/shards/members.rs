@@ -86,7 +86,7 @@ pub fn members(path: &Path, context: &Context) -> Result<Vec<Member>> {
         let kind = entry.header().entry_type();
         if audio_stem(&name).is_some() && (kind.is_hard_link() || kind.is_symlink() || kind.is_gnu_sparse()) {
             return Err(Error::unsupported(format!("{name} is a link or a sparse file"))
-                .with_remedy("make the tar again, with --dereference --hard-dereference"));
+                .with_remedy("make it again, with `tar --dereference --hard-dereference`"));
         }
         if !kind.is_file() || is_hidden {
             continue;

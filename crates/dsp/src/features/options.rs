@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, option};
 
 use super::Preset;
 
@@ -280,6 +280,15 @@ impl FeatureOptions {
                 "log10, dynamic_range, log_offset and log_scale need fbank with use_log_fbank, and no use_energy",
             ),
         ];
-        rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(Error::usage(rule)))
+        rules.iter().find(|(holds, _)| !holds).map_or(Ok(()), |(_, rule)| Err(self.breaks(rule)))
+    }
+
+    /// The error for breaking `rule`. It shows the value of each option that the rule names.
+    pub(super) fn breaks(&self, rule: &str) -> Error {
+        let values = serde_json::json!(self);
+        let named = rule.split(|character: char| !character.is_alphanumeric() && character != '_');
+        let set = named.filter(|name| !values[name].is_null());
+        let shown: Vec<String> = set.map(|name| option(name).set(&values[name]).to_string()).collect();
+        Error::usage(format!("{}: {rule}", shown.join(", ")))
     }
 }

@@ -64,9 +64,8 @@ fn vtln_warp(options: &FeatureOptions, low: f32, high: f32, nyquist: f32) -> Res
     let upper = options.vtln_high as f32 + if options.vtln_high < 0.0 { nyquist } else { 0.0 };
     let (lower, upper) = (options.vtln_low as f32 * factor.max(1.0), upper * factor.min(1.0));
     if !(factor > 0.0 && low < options.vtln_low as f32 && lower < upper && upper.max(upper / factor) < high) {
-        return Err(Error::usage(
-            "vtln_warp must be positive, with vtln_low and vtln_high inside the filters' span",
-        ));
+        return Err(options
+            .breaks("vtln_warp must be positive, with vtln_low and vtln_high inside the filters' span"));
     }
     Ok(move |hertz: f32| {
         if hertz < lower {

@@ -1,7 +1,7 @@
 //! Kaldi's three lossy matrix forms. The arithmetic keeps Kaldi's mix of `f32` and `f64`, so
 //! that both directions give its bits.
 
-use voxmill_base::{Error, Result, simd};
+use voxmill_base::{Error, Result, option_name, simd};
 
 use super::Matrix;
 use super::object::size_field;
@@ -44,7 +44,10 @@ impl Compression {
     pub fn method(number: u8) -> Result<Self> {
         match number {
             1..=7 => Ok(Self(number)),
-            _ => Err(Error::usage(format!("--compression-method is {number}, not between 1 and 7"))),
+            _ => Err(Error::usage(format!(
+                "{} is {number}, not between 1 and 7",
+                option_name("compression_method")
+            ))),
         }
     }
 

@@ -19,5 +19,5 @@ pub use position::Position;
 pub use raw::Raw;
 pub use reader::{Chunk, TableReader, read_alignments};
 pub use specifier::{Sink, open_input};
-pub use transitions::{Segment, TransitionModel};
+pub use transitions::{PhoneSegment, TransitionModel};
 pub use writer::{Records, TableWriter, check_key};

@@ -20,7 +20,7 @@ struct Transition {
 
 /// Consecutive frames of one phone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Segment {
+pub struct PhoneSegment {
     /// The phone's id.
     pub phone: i32,
     /// How many frames it lasts.
@@ -103,10 +103,10 @@ impl TransitionModel {
     }
 
     /// Cuts an alignment into phones. A phone said twice gives two segments.
-    pub fn segments(&self, alignment: &[i32]) -> Result<Vec<Segment>> {
+    pub fn segments(&self, alignment: &[i32]) -> Result<Vec<PhoneSegment>> {
         self.check(alignment)?;
         let reordered = self.is_reordered(alignment);
-        let mut segments: Vec<Segment> = Vec::new();
+        let mut segments: Vec<PhoneSegment> = Vec::new();
         let mut ended = true;
         for run in alignment.chunk_by(|&a, &b| a == b && self.get(a).self_loop) {
             let transition = self.get(run[0]);
@@ -117,7 +117,7 @@ impl TransitionModel {
                     ended |= transition.is_final;
                 }
                 _ => {
-                    segments.push(Segment { phone: transition.phone, frames: run.len() });
+                    segments.push(PhoneSegment { phone: transition.phone, frames: run.len() });
                     ended = transition.is_final;
                 }
             }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Result, option, option_name};
 use voxmill_labels::Request;
 
 use super::{Hooks, LoaderOptions};
@@ -96,13 +96,13 @@ impl LoaderOptions {
         let changed = of_streams(self).into_iter().zip(of_streams(&Self::default())).find_map(
             |((kind, given), (_, usual))| {
                 let (name, value) = given.as_object()?.iter().find(|(name, value)| usual[name] != **value)?;
-                Some((kind, format!("--{} is {value}", name.replace('_', "-"))))
+                Some((kind, format!("{} is {value}", option_name(name))))
             },
         );
         let objects = [
-            ("transform", hooks.transform.is_some()),
-            ("--noise", hooks.noise.is_some()),
-            ("--reverb", hooks.reverb.is_some()),
+            (option_name("transform"), hooks.transform.is_some()),
+            (option_name("noise"), hooks.noise.is_some()),
+            (option_name("reverb"), hooks.reverb.is_some()),
         ];
         let object = objects
             .into_iter()
@@ -182,8 +182,11 @@ impl LoaderOptions {
     ) -> Result<Option<Tokens>> {
         let units = named_units(options, hooks)?;
         if units.is_some() && !self.tokens {
-            return Err(Error::usage("a tokenizer or a lexicon was given, with --tokens=false")
-                .with_remedy("leave one out"));
+            return Err(Error::usage(format!(
+                "a tokenizer or a lexicon was given, with {}",
+                option("tokens").set(false)
+            ))
+            .with_remedy("leave one out"));
         }
         let has_text =
             |Source { manifest, .. }: &Source| (0..manifest.len()).any(|row| manifest.text(row).is_some());
@@ -199,17 +202,20 @@ impl LoaderOptions {
                 return Ok(None);
             }
             return Err(Error::usage("tokens are asked for, and there is no tokenizer")
-                .with_remedy("pass --tokenizer"));
+                .with_remedy(format!("pass {}", option("tokenizer"))));
         };
         if let Some(seconds) = self.crop.filter(|_| tokens.has_transcript()) {
             return Err(Error::usage(format!(
-                "--crop is {seconds}, and a crop no longer matches its transcript, so it has no tokens"
+                "{} is {seconds}, and a crop no longer matches its transcript, so it has no tokens",
+                option_name("crop")
             ))
             .with_remedy("leave out the crop or the tokens"));
         }
         if let Some((most, _)) = self.max_tokens.zip(options.subword_sampling) {
             return Err(Error::usage(format!(
-                "--max-tokens {most} cannot hold under --subword-sampling, which changes the number of tokens"
+                "{} cannot hold under {}, which changes the number of tokens",
+                option("max_tokens").set(most),
+                option_name("subword_sampling")
             ))
             .with_remedy("leave one out"));
         }
@@ -218,10 +224,8 @@ impl LoaderOptions {
 
     /// Fails if the speed changes, or with `or_crop` if there is a crop. `reason` follows the option.
     pub(super) fn refuse_retiming(&self, or_crop: bool, reason: &str) -> Result<()> {
-        let crop = self.crop.filter(|_| or_crop).map(|seconds| format!("--crop {seconds}"));
-        let speed = self
-            .changes_speed()
-            .then(|| format!("--speed {}", json!(self.speed).to_string().trim_matches(['[', ']'])));
+        let crop = self.crop.filter(|_| or_crop).map(|seconds| option("crop").set(seconds));
+        let speed = self.changes_speed().then(|| option("speed").set(&self.speed));
         crop.or(speed).map_or(Ok(()), |option| {
             Err(Error::usage(format!("{option} {reason}")).with_remedy("leave it out"))
         })
@@ -231,8 +235,11 @@ impl LoaderOptions {
     fn require_fixed_frames(&self) -> Result<()> {
         const REASON: &str = "would move frames away from their alignments";
         if self.features == Features::Waveform {
-            return Err(Error::usage("--alignments need frames of features, not the waveform")
-                .with_remedy("pass --features fbank"));
+            return Err(Error::usage(format!(
+                "{} need frames of features, not the waveform",
+                option_name("alignments")
+            ))
+            .with_remedy(format!("pass {}", option("features").set("fbank"))));
         }
         if self.spec_augment && self.spec_augment_options.clone().unwrap_or_default().time_warp > 0 {
             return Err(Error::usage(format!("SpecAugment's time_warp {REASON}")).with_remedy("set it to 0"));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde_json::{Map, Value};
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Result, option};
 use voxmill_corpus::Axes;
 use voxmill_formats::kaldi::read_alignments;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -35,8 +35,10 @@ impl Stream for Alignments {
 
     fn write(&self, example: &Example<'_>, _: &mut [f32], out: &mut Output<'_>) -> Result<()> {
         let labels = self.labels.get(example.id()).ok_or_else(|| {
-            Error::lookup("has no alignment")
-                .with_remedy("leave it out with `voxmill filter`, or pass --on-error skip")
+            Error::lookup("has no alignment").with_remedy(format!(
+                "leave it out with `voxmill filter`, or pass {}",
+                option("on_error").set("skip")
+            ))
         })?;
         if labels.len() != out.first_len {
             let error = Error::malformed(format!(

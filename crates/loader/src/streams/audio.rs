@@ -1,13 +1,13 @@
 //! A recording's waveform, or features of it.
 
 use serde_json::{Map, Value, json};
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Result, option, option_name};
 use voxmill_corpus::{Axes, MAIN_ROLE};
 use voxmill_dsp::{Extractor, FeatureKind, FeatureOptions};
 
 use super::augment::{self, Augmenter};
 use super::frames::FrameSteps;
-use super::{AudioNeed, AudioOptions, Channels, Features, Needs, Output, Stream};
+use super::{AudioNeed, AudioOptions, Features, Needs, Output, Stream, StreamChannels};
 use crate::run::timed;
 use crate::source::Source;
 use crate::timing::{Period, Short};
@@ -43,7 +43,8 @@ impl AudioOptions {
         let sample_rate = sample_rate.unwrap_or(named.sample_rate);
         if !(1000..=768_000).contains(&sample_rate) {
             return Err(Error::usage(format!(
-                "--sample-rate is {sample_rate}, and must be between 1000 and 768000"
+                "{} is {sample_rate}, and must be between 1000 and 768000",
+                option_name("sample_rate")
             )));
         }
         let Some(given) = self.feature_options.clone() else {
@@ -51,7 +52,9 @@ impl AudioOptions {
         };
         if !matches!(self.features, Features::Fbank | Features::Mfcc) {
             let error = Error::usage(format!(
-                "--feature-options are for fbank and mfcc, and --features is {}",
+                "{} are for fbank and mfcc, and {} is {}",
+                option_name("feature_options"),
+                option_name("features"),
                 json!(self.features)
             ));
             return Err(error.with_remedy("name a preset inside them"));
@@ -87,15 +90,15 @@ impl Audio {
         if extractor.is_none()
             && (options.spec_augment || options.spec_augment_options.is_some() || options.cmvn.is_some())
         {
-            let name = if options.cmvn.is_some() { "--cmvn" } else { "--spec-augment" };
+            let name = if options.cmvn.is_some() { option_name("cmvn") } else { option_name("spec_augment") };
             return Err(Error::usage(format!("{name} needs frames of features, not the waveform"))
-                .with_remedy("pass --features fbank"));
+                .with_remedy(format!("pass {}", option("features").set("fbank"))));
         }
-        let for_one_channel =
-            augment::first_beyond_gain(options, hooks).or(extractor.as_ref().map(|_| "--features"));
+        let for_one_channel = augment::first_beyond_gain(options, hooks)
+            .or(extractor.as_ref().map(|_| option_name("features")));
         let channel_count = match (options.channels, for_one_channel) {
-            (Channels::All, None) => count_channels(options, &sources[0])?,
-            (Channels::All, Some(name)) => {
+            (StreamChannels::All, None) => count_channels(options, &sources[0])?,
+            (StreamChannels::All, Some(name)) => {
                 let error = Error::usage(format!("{name} takes one channel, and channels is \"all\""));
                 return Err(error.with_remedy("give each channel a stream, with its number as channels"));
             }
@@ -145,7 +148,7 @@ impl Audio {
 
 impl Stream for Audio {
     fn layouts(&self) -> Vec<Layout> {
-        let planes = (self.need.channels == Channels::All).then_some(self.need.channel_count);
+        let planes = (self.need.channels == StreamChannels::All).then_some(self.need.channel_count);
         vec![match self.extractor() {
             None => Layout { planes, ..Layout::floats(Axes::List) },
             Some(extractor) => Layout {
@@ -206,7 +209,7 @@ impl Stream for Audio {
         let extraction = self.extractor().map(Extractor::options);
         let own = [
             ("field", (field != MAIN_ROLE).then(|| json!(field))),
-            ("channels", (*channels != Channels::Mean).then(|| json!(channels))),
+            ("channels", (*channels != StreamChannels::Mean).then(|| json!(channels))),
             ("aligned", (!aligned).then_some(false.into())),
             ("features", Some(extraction.map_or(json!(Features::Waveform), |options| json!(options.kind)))),
             ("feature_options", extraction.map(|options| json!(options))),

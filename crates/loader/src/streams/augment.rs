@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 use voxmill_base::random::Rng;
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::spelling::Mention;
+use voxmill_base::{Context, Error, Result, option_name};
 use voxmill_corpus::{Manifest, ReadOptions};
 use voxmill_dsp::augment::{Reverberator, add_noise, apply_gain};
 
 use super::AudioOptions;
 use crate::tokens::hex;
-use crate::{Channels, Clip, Hooks, Transform, Waveforms};
+use crate::{Clip, Hooks, StreamChannels, Transform, Waveforms};
 
 // The keys of the draws. Checkpoints resume with the same draws, so they are fixed.
 const REVERB: u64 = 5;
@@ -72,11 +73,11 @@ fn pick<'a>(pool: &'a Option<Pool>, chance: f64, rng: &mut Rng) -> Option<(&'a M
 }
 
 /// The first option that changes a waveform in a way that only suits one channel of real audio.
-pub fn first_beyond_gain(options: &AudioOptions, hooks: &Hooks) -> Option<&'static str> {
+pub fn first_beyond_gain(options: &AudioOptions, hooks: &Hooks) -> Option<Mention<'static>> {
     let given = [
-        ("--noise", options.noise.is_some() || hooks.noise.is_some()),
-        ("--reverb", options.reverb.is_some() || hooks.reverb.is_some()),
-        ("transform", hooks.transform.is_some()),
+        (option_name("noise"), options.noise.is_some() || hooks.noise.is_some()),
+        (option_name("reverb"), options.reverb.is_some() || hooks.reverb.is_some()),
+        (option_name("transform"), hooks.transform.is_some()),
     ];
     given.into_iter().find_map(|(name, is_given)| is_given.then_some(name))
 }
@@ -84,15 +85,17 @@ pub fn first_beyond_gain(options: &AudioOptions, hooks: &Hooks) -> Option<&'stat
 impl Augmenter {
     pub fn new(options: &AudioOptions, hooks: &Hooks, sample_rate: u32, context: &Context) -> Result<Self> {
         for (name, chance) in [
-            ("--noise-probability", options.noise_probability),
-            ("--reverb-probability", options.reverb_probability),
+            (option_name("noise_probability"), options.noise_probability),
+            (option_name("reverb_probability"), options.reverb_probability),
         ] {
             if !(0.0..=1.0).contains(&chance) {
                 return Err(Error::usage(format!("{name} is {chance}, and must be between 0 and 1")));
             }
         }
-        for (name, range) in [("--noise-snr-db", Some(options.noise_snr_db)), ("--gain-db", options.gain_db)]
-        {
+        for (name, range) in [
+            (option_name("noise_snr_db"), Some(options.noise_snr_db)),
+            (option_name("gain_db"), options.gain_db),
+        ] {
             if let Some([low, high]) =
                 range.filter(|&[low, high]| !(-200.0 <= low && low <= high && high <= 200.0))
             {
@@ -143,7 +146,7 @@ impl Augmenter {
             // The mean of several microphones is the response of none.
             let mut one_microphone = |clip: Clip| {
                 let channel = clip.channel().unwrap_or(0);
-                clip.of_channels(Channels::One(channel))
+                clip.of_channels(StreamChannels::One(channel))
             };
             with_row(response, &mut one_microphone, &mut |response| reverberator.apply(samples, response))?;
         }

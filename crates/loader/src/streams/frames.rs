@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 use voxmill_base::random::Rng;
-use voxmill_base::{Error, Result, ResultExt, atomic};
+use voxmill_base::{Error, Result, ResultExt, atomic, option, option_name};
 use voxmill_dsp::augment::SpecAugment;
 use voxmill_dsp::{Cmvn, FeatureOptions, OptionChange};
 use voxmill_formats::cmvn::CmvnStats;
@@ -32,8 +32,8 @@ impl FrameSteps {
     /// For frames of `dim` values, which were computed with `features` if that is known.
     pub fn new(options: &AudioOptions, dim: usize, features: Option<&FeatureOptions>) -> Result<Self> {
         if options.spec_augment_options.is_some() && !options.spec_augment {
-            return Err(Error::usage("--spec-augment-options do nothing alone")
-                .with_remedy("pass --spec-augment too"));
+            return Err(Error::usage(format!("{} do nothing alone", option_name("spec_augment_options")))
+                .with_remedy(format!("pass {} too", option("spec_augment").set(true))));
         }
         let spec_augment =
             options.spec_augment.then(|| options.spec_augment_options.clone().unwrap_or_default());

@@ -24,7 +24,7 @@ use voxmill_corpus::{MAIN_ROLE, Manifest};
 use voxmill_dsp::Quality;
 
 pub use self::options::{
-    AudioOptions, Channels, ClassOptions, Features, StreamOptions, TokensOptions, ValuesOptions,
+    AudioOptions, ClassOptions, Features, StreamChannels, StreamOptions, TokensOptions, ValuesOptions,
 };
 use crate::timing::Period;
 use crate::{Example, Layout, Slot, Stats};
@@ -87,8 +87,8 @@ pub struct AudioNeed {
     /// The rate to convert it to.
     pub sample_rate: u32,
     /// Which of its channels.
-    pub channels: Channels,
-    /// How many channels that gives. With [`Channels::All`], every recording must have this many.
+    pub channels: StreamChannels,
+    /// How many channels that gives. With [`StreamChannels::All`], every recording must have this many.
     pub channel_count: usize,
     /// The filter for changes of rate and speed.
     pub quality: Quality,
@@ -105,7 +105,7 @@ impl AudioNeed {
             field: MAIN_ROLE.into(),
             aligned: true,
             sample_rate,
-            channels: Channels::Mean,
+            channels: StreamChannels::Mean,
             channel_count: 1,
             quality: Quality::default(),
             fixed_samples: None,

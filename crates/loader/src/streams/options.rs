@@ -30,7 +30,7 @@ pub enum Features {
 /// Which channels of a recording a stream holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase", expecting = "mean, all, or the number of a channel")]
-pub enum Channels {
+pub enum StreamChannels {
     /// The one that the row names, or else the mean of all.
     #[default]
     Mean,
@@ -117,7 +117,7 @@ with_audio_options! {
     /// The field that names the recording, or the role of its tracks
     field: String = voxmill_corpus::MAIN_ROLE.into(),
     /// Which channels: "mean", "all", or the number of one
-    channels: Channels = Channels::Mean,
+    channels: StreamChannels = StreamChannels::Mean,
     /// Whether the recording is on the row's timeline; if not, it is read whole, as a voice prompt is
     aligned: bool = true,
 }

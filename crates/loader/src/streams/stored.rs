@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use rayon::prelude::*;
 use serde_json::{Map, Value};
-use voxmill_base::{Context, Error, Result, ResultExt, atomic};
+use voxmill_base::{Context, Error, Result, ResultExt, atomic, option_name};
 use voxmill_corpus::{Axes, Manifest};
 use voxmill_formats::kaldi::Position;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -153,7 +153,7 @@ pub struct Stored {
 impl Stored {
     pub fn new(options: &AudioOptions, hooks: &Hooks, sources: &[Source]) -> Result<Self> {
         if let Some(name) =
-            augment::first_beyond_gain(options, hooks).or(options.gain_db.map(|_| "--gain-db"))
+            augment::first_beyond_gain(options, hooks).or(options.gain_db.map(|_| option_name("gain_db")))
         {
             return Err(Error::usage(format!("{name} needs audio, not stored features")));
         }

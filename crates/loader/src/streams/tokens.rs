@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 use serde_json::{Map, Value};
 use voxmill_base::random::Rng;
-use voxmill_base::{Context, Error, Result, ResultExt};
+use voxmill_base::{Context, Error, Result, ResultExt, option, option_name};
 use voxmill_corpus::{Axes, Buffer, Manifest};
 use voxmill_labels::{LabelEncoder, Labels, Request, Units, sample_texts};
 use voxmill_text::Tokenizer;
@@ -61,7 +61,11 @@ pub fn named_units(options: &TokensOptions, hooks: &Hooks) -> Result<Option<Unit
             "both a tokenizer and the lexicon {} were given",
             lexicon.display()
         ))
-        .with_remedy("pass only one of --tokenizer and --lexicon"));
+        .with_remedy(format!(
+            "pass only one of {} and {}",
+            option_name("tokenizer"),
+            option_name("lexicon")
+        )));
     }
     Ok(match (&hooks.tokenizer, &hooks.encode, &options.tokenizer, &options.lexicon) {
         (Some(tokenizer), None, None, _) => Some(Units::Tokenizer(tokenizer.clone())),
@@ -76,9 +80,12 @@ impl Tokens {
     /// Without `units`, the sources' own tokenizer is used; `None` if they have none.
     pub fn new(options: &TokensOptions, units: Option<Units>, sources: &[Source]) -> Result<Option<Self>> {
         if !options.bos_eos && options.bos_id.or(options.eos_id).is_some() {
-            return Err(
-                Error::usage("--bos-id and --eos-id do nothing alone").with_remedy("pass --bos-eos too")
-            );
+            return Err(Error::usage(format!(
+                "{} and {} do nothing alone",
+                option_name("bos_id"),
+                option_name("eos_id")
+            ))
+            .with_remedy(format!("pass {} too", option("bos_eos").set(true))));
         }
         let request = Request { units, subword_sampling: options.subword_sampling, ..Request::default() };
         let labels = request.resolve_all(sources.iter().map(|source| Some(&source.manifest)))?;
@@ -177,8 +184,10 @@ impl Tokens {
                 Text::Literal(literal) => *filled += literal,
                 Text::Field(name) if name == TRANSCRIPT => {
                     let text = texts.manifest.text(row).ok_or_else(|| {
-                        Error::malformed("has no transcript")
-                            .with_remedy("add one, leave the utterance out, or load with --tokens=false")
+                        Error::malformed("has no transcript").with_remedy(format!(
+                            "add one, leave the utterance out, or load with {}",
+                            option("tokens").set(false)
+                        ))
                     })?;
                     *filled += &texts.labels.normalize(text);
                 }

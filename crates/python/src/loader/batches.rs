@@ -6,16 +6,20 @@ use numpy::ndarray::ArrayViewMut;
 use numpy::{IntoPyArray, PyArray2, PyArrayDyn, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use voxmill::loader::{Array, Batch, Buffer, Elements, Padded, Side, TextBatch};
+use voxmill::loader::{Array, Batch, Elements, Padded, PooledBuffer, Side, TextBatch};
 
 use crate::values;
 
 /// Keeps a batch's memory out of its pool for as long as any array or tensor uses it.
 #[pyclass(module = "voxmill._native.loader")]
-struct Memory(Buffer);
+struct Memory(PooledBuffer);
 
 #[expect(unsafe_code, reason = "NumPy has no safe way to borrow memory from an owner")]
-fn lend<'py>(py: Python<'py>, buffer: Buffer, shape: &[usize]) -> PyResult<Bound<'py, PyArrayDyn<f32>>> {
+fn lend<'py>(
+    py: Python<'py>,
+    buffer: PooledBuffer,
+    shape: &[usize],
+) -> PyResult<Bound<'py, PyArrayDyn<f32>>> {
     let owner = Bound::new(py, Memory(buffer))?;
     let mut memory = owner.borrow_mut();
     let view = ArrayViewMut::from_shape(shape, &mut memory.0).expect("a batch's shape is that of its inputs");

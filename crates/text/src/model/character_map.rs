@@ -50,12 +50,12 @@ impl CharacterMap {
             let (trie, replacements) = rest.split_at_checked(u32::from_le_bytes(*size) as usize)?;
             let units: Vec<_> = trie.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
             let replacements = str::from_utf8(replacements).ok()?.to_owned();
-            let sound = units.iter().enumerate().fold(true, |sound, (index, &unit)| {
+            let valid = units.iter().enumerate().fold(true, |valid, (index, &unit)| {
                 let is_value = unit & VALUE != 0;
                 let value_fits = ((unit & !VALUE) as usize) < replacements.len();
-                sound & if is_value { value_fits } else { children(index, unit) < units.len() }
+                valid & if is_value { value_fits } else { children(index, unit) < units.len() }
             });
-            (sound && !units.is_empty() && trie.len() % 1024 == 0 && replacements.ends_with('\0'))
+            (valid && !units.is_empty() && trie.len() % 1024 == 0 && replacements.ends_with('\0'))
                 .then_some(Self { units, replacements })
         };
         parse().ok_or_else(|| Error::malformed("its character map is damaged"))

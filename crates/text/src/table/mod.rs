@@ -6,7 +6,7 @@ mod numbering;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use unicode_script::{Script, UnicodeScript};
-use voxmill_base::{Error, Result, text_file};
+use voxmill_base::{Error, Result, option, text_file};
 
 pub use self::numbering::NumberedModel;
 use crate::SymbolTable;
@@ -106,7 +106,7 @@ fn refuse_pieces<'a>(long: impl Iterator<Item = &'a str> + Clone) -> Result<()> 
             "{piece:?} is a SentencePiece piece, and a table alone cannot cut text into those"
         ))
         .with_remedy(
-            "give the .model file with this as its table: Tokenizer.load(MODEL, table=TABLE), or prepare --tokenizer MODEL --table TABLE",
+            format!("give the .model file with this as its table: Tokenizer.load(MODEL, table=TABLE), or prepare with {} and {}", option("tokenizer").set("MODEL"), option("table").set("TABLE")),
         ));
     }
     // The marks of WordPiece, subword-nmt and byte-level BPE. A few ordinary words may have them too.

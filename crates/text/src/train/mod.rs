@@ -14,7 +14,7 @@ use std::path::Path;
 
 use prost::Message;
 use voxmill_base::text_file::{Block, TextReader};
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Result, option, option_name};
 
 use self::alphabet::Alphabet;
 pub use self::options::{NormalizationRule, TrainOptions};
@@ -93,9 +93,20 @@ impl<'a> Trainer<'a> {
         let (fault, remedy) = match size < smallest {
             true => (
                 "small for the characters and special pieces",
-                "raise --vocab-size, or lower --character-coverage",
+                format!(
+                    "raise {}, or lower {}",
+                    option_name("vocab_size"),
+                    option_name("character_coverage")
+                ),
             ),
-            false => ("large", "lower --vocab-size, or pass --hard-vocab-limit=false"),
+            false => (
+                "large",
+                format!(
+                    "lower {}, or pass {}",
+                    option_name("vocab_size"),
+                    option("hard_vocab_limit").set(false)
+                ),
+            ),
         };
         let largest = if reached == probe && size < smallest {
             format!("{reached} or more")

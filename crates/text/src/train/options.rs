@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use prost::bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, option, option_name};
 
 use crate::model::own_map;
 use crate::model::proto::{ModelType, NormalizerSpec, TrainerSpec};
@@ -171,7 +171,8 @@ fn within<T: PartialOrd + Debug>(name: &str, value: T, range: RangeInclusive<T>)
         return Ok(());
     }
     Err(Error::usage(format!(
-        "option {name}: {value:?} is not between {:?} and {:?}",
+        "{} is {value:?}, and must be between {:?} and {:?}",
+        option_name(name),
         range.start(),
         range.end()
     )))
@@ -209,7 +210,11 @@ impl TrainOptions {
         within("shrinking_factor", self.shrinking_factor, 0.5..=0.95)?;
         within("num_sub_iterations", self.num_sub_iterations, 1..=10)?;
         if self.use_all_vocab && matches!(self.model_type, ModelType::Unigram | ModelType::Bpe) {
-            return Err(Error::usage("option use_all_vocab: only char and word models have it"));
+            return Err(Error::usage(format!(
+                "{} is only for char and word models, not {}",
+                option_name("use_all_vocab"),
+                option("model_type").set(self.model_type)
+            )));
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! The text that pieces are learnt from: words, cut wherever no piece can cross, each run once.
 
 use hashbrown::HashMap;
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, option};
 
 use super::alphabet::{Alphabet, Letter};
 use super::words::Words;
@@ -39,7 +39,7 @@ impl Runs {
         let letters = distinct.keys().map(|run| run.chars().count() + 1).sum();
         if letters > MAX_LETTERS {
             return Err(Error::limit(format!("the distinct words hold over {MAX_LETTERS} characters"))
-                .with_remedy("learn from a sample, with --input-sentence-size"));
+                .with_remedy(format!("learn from a sample, with {}", option("input_sentence_size"))));
         }
         let mut runs = Self { text: Vec::with_capacity(letters), starts: vec![0], counts: Vec::new() };
         for (run, count) in distinct {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, option};
 
 use super::TrainOptions;
 use crate::model::normalizer::SPACE_MARK;
@@ -22,13 +22,16 @@ pub fn specials(options: &TrainOptions) -> Result<Specials> {
     ];
     for (name, id, piece, kind) in numbered.into_iter().filter(|entry| entry.1 >= 0) {
         if let Some((other, _)) = specials.insert(id as usize, (piece.clone(), kind)) {
-            return Err(Error::usage(format!("option {name}: {other} has id {id} already"))
+            return Err(Error::usage(format!("{}: {other} has that id already", option(name).set(id)))
                 .with_remedy("give one of them another id, or -1 to leave it out"));
         }
     }
     if options.unk_id < 0 && !options.byte_fallback {
-        return Err(Error::usage("option unk_id: unknown text needs an id")
-            .with_remedy("give one, or --byte-fallback"));
+        return Err(Error::usage(format!(
+            "{}: unknown text needs an id",
+            option("unk_id").set(options.unk_id)
+        ))
+        .with_remedy(format!("give one, or pass {}", option("byte_fallback").set(true))));
     }
 
     let mut listed =

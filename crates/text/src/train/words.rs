@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use voxmill_base::random::Rng;
-use voxmill_base::{Context, Error, Result, text_file};
+use voxmill_base::{Context, Error, Result, option, option_name, text_file};
 
 use super::TrainOptions;
 use super::specials::Specials;
@@ -58,10 +58,13 @@ where
         return Err(match too_long {
             0 => Error::malformed("the training text is empty"),
             _ => Error::malformed(format!("no training text is left: {skipped}"))
-                .with_remedy("raise --max-sentence-length"),
+                .with_remedy(format!("raise {}", option_name("max_sentence_length"))),
         });
     } else if too_long > 0 {
-        context.note(format!("{skipped}; raise --max-sentence-length to learn from longer ones"));
+        context.note(format!(
+            "{skipped}; raise {} to learn from longer ones",
+            option_name("max_sentence_length")
+        ));
     }
     Ok(Words { counts, lines })
 }
@@ -106,8 +109,10 @@ impl Reader<'_> {
             return Ok(first);
         }
         let how = if self.options.shuffle_input_sentence { "a random" } else { "the first" };
-        self.context
-            .note(format!("learning from {how} {limit} of {total} lines, as --input-sentence-size asks"));
+        self.context.note(format!(
+            "learning from {how} {limit} of {total} lines, as {} asks",
+            option_name("input_sentence_size")
+        ));
         if !self.options.shuffle_input_sentence {
             return Ok(first);
         }
@@ -123,7 +128,10 @@ impl Reader<'_> {
             return Err(Error::unsupported(
                 "drawing a sample reads the text twice, and the second time it was shorter",
             )
-            .with_remedy("save it to a file, or pass --shuffle-input-sentence=false"));
+            .with_remedy(format!(
+                "save it to a file, or pass {}",
+                option("shuffle_input_sentence").set(false)
+            )));
         }
         Ok(sample)
     }

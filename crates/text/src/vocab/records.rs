@@ -6,7 +6,7 @@ use std::fmt;
 use serde::de::{self, DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use voxmill_base::text_file::{self, Block};
-use voxmill_base::{Error, Result, ResultExt};
+use voxmill_base::{Error, Result, ResultExt, option};
 
 /// A string, borrowed unless it has escapes, or a list of strings.
 enum Texts<'a> {
@@ -80,7 +80,7 @@ pub fn each_text(block: &Block, key: &str, mut visit: impl FnMut(&str) -> Result
             Ok(Some(Texts::One(text))) => visit(&text),
             Ok(Some(Texts::Many(texts))) => texts.iter().try_for_each(|text| visit(text)),
             Ok(None) => Err(Error::malformed(format!("the record has no key {key:?}"))
-                .with_remedy("name its key with --text-keys")),
+                .with_remedy(format!("name its key with {}", option("text_keys")))),
             Err(error) => Err(Error::malformed(error.to_string().replace(" line 1 column", " column"))),
         }
     };

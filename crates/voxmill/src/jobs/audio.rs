@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use voxmill_audio::{AudioInfo, FileFormat, ReadOptions, probe};
 use voxmill_base::atomic::{self, AtomicFile};
 use voxmill_base::inputs::Inputs;
-use voxmill_base::{Context, Error, Result, ResultExt, output};
+use voxmill_base::{Context, Error, Result, ResultExt, option, output};
 
 /// How converted files are written.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -90,7 +90,11 @@ fn targets(files: &[PathBuf], dest: &Path, codec: Option<&str>) -> Result<Vec<Pa
     }
     let named = FileFormat::from_path(dest)?;
     if format.is_some_and(|format| format != named) {
-        return Err(Error::usage("--codec and the file's extension disagree").in_file(dest));
+        return Err(Error::usage(format!(
+            "{} and the file's extension disagree",
+            option("codec").set(codec)
+        ))
+        .in_file(dest));
     }
     Ok(vec![dest.to_owned()])
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_base::atomic::AtomicFile;
-use voxmill_base::{Context, Error, Result, ResultExt, inputs, options, output};
+use voxmill_base::{Context, Error, Result, ResultExt, inputs, option_name, options, output};
 use voxmill_formats::kaldi::{
     Chunk, Compression, Object, Raw, Records, Sink, TableReader, TableWriter, TransitionModel,
 };
@@ -126,7 +126,12 @@ pub fn ali_to_phones(
     if [options.per_frame, options.write_lengths, options.ctm_output].iter().filter(|&&given| given).count()
         > 1
     {
-        return Err(Error::usage("give only one of --per-frame, --write-lengths and --ctm-output"));
+        return Err(Error::usage(format!(
+            "give only one of {}, {} and {}",
+            option_name("per_frame"),
+            option_name("write_lengths"),
+            option_name("ctm_output")
+        )));
     }
     if options.ctm_output {
         return write_ctm(model, tables, options.frame_shift as f32, context);
@@ -146,9 +151,11 @@ pub fn ali_to_phones(
 /// Times add up in `f32`, as Kaldi's do, so that the digits are the same.
 fn write_ctm(model_path: &Path, tables: Tables<'_>, shift: f32, context: &Context) -> Result<u64> {
     if shift <= 0.0 || tables.output.starts_with("ark:") || tables.output.starts_with("ark,") {
-        return Err(Error::usage(
-            "--ctm-output needs a positive --frame-shift, and a plain file name or - as OUT",
-        ));
+        return Err(Error::usage(format!(
+            "{} needs a positive {}, and a plain file name or - as OUT",
+            option_name("ctm_output"),
+            option_name("frame_shift")
+        )));
     }
     let (model, mut reader) = (TransitionModel::read(model_path)?, TableReader::open(tables.input)?);
     let (mut sink, mut count, decimals) =

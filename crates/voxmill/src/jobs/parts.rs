@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_audio::command_input;
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Result, option, option_name};
 use voxmill_store::{Location, files, is_remote};
 use xxhash_rust::xxh3::Xxh3;
 
@@ -62,7 +62,7 @@ impl Portion {
             text.split_once('/').and_then(|(i, n)| i.trim().parse().ok().zip(n.trim().parse().ok()));
         match numbers {
             Some((number, count)) if (1..=count).contains(&number) => Ok(Self { index: number - 1, count }),
-            _ => Err(Error::usage(format!("--part is {text:?}"))
+            _ => Err(Error::usage(format!("{} is {text:?}", option_name("part")))
                 .with_remedy("write I/N, with I from 1 to N, as in 3/16")),
         }
     }
@@ -139,7 +139,11 @@ impl<Report: fmt::Display> fmt::Display for Outcome<Report> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Part { done: Done { done, .. }, tasks } => {
-                write!(f, "did {done} of {tasks} tasks; once every part has run, run it with --finish")
+                write!(
+                    f,
+                    "did {done} of {tasks} tasks; once every part has run, run it with {}",
+                    option("finish").set(true)
+                )
             }
             Self::Whole(report) => report.fmt(f),
         }
@@ -182,7 +186,11 @@ impl Share {
     ) -> Result<Outcome<Job::Report>> {
         let portion = self.part.as_deref().map(Portion::parse).transpose()?;
         if portion.is_some() && self.finish {
-            return Err(Error::usage("--finish is a step of its own, after every --part"));
+            return Err(Error::usage(format!(
+                "{} is a step of its own, after every {}",
+                option_name("finish"),
+                option_name("part")
+            )));
         }
         let mut job = plan()?;
         let done = match portion {

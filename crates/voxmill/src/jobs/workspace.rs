@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use voxmill_base::output::{self, Access, Folder, Lock, PRIVATE};
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Result, option, option_name};
 use voxmill_corpus::PACK_CLAIM as CLAIM;
 use voxmill_store::files::{self, Writer};
 use voxmill_store::is_remote;
@@ -99,11 +99,20 @@ impl Workspace {
             if self.step == Step::Finish {
                 let error =
                     Error::malformed("no part has run, or they ran on other data or with other options");
-                return Err(error.with_remedy("give every --part and --finish the same").in_file(&self.dest));
+                return Err(error
+                    .with_remedy(format!(
+                        "give every {} and {} the same",
+                        option_name("part"),
+                        option_name("finish")
+                    ))
+                    .in_file(&self.dest));
             }
             if is_other_job && self.step == Step::Part && !job.overwrite {
                 return Err(Error::occupied("an unfinished job of other data or other options is there")
-                    .with_remedy("choose another output, or pass --overwrite to discard it")
+                    .with_remedy(format!(
+                        "choose another output, or pass {} to discard it",
+                        option("overwrite").set(true)
+                    ))
                     .in_file(&self.dest));
             }
             if is_other_job {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use foldhash::{HashMap, HashSet};
 use serde::Deserialize;
 use voxmill_base::text_file::{self, lines, trim};
-use voxmill_base::{Error, Result, ResultExt};
+use voxmill_base::{Error, Result, ResultExt, option, option_name};
 
 use self::items::{Recording, Supervision};
 use super::document::{self, Record};
@@ -31,7 +31,10 @@ pub fn read(path: &Path, maker: RowMaker<'_>, builder: &mut Builder<'_>) -> Resu
         return read_recordings(path, supervisions.as_deref(), rows, builder);
     }
     if given.is_some() {
-        return Err(Error::usage("--supervisions goes with a Lhotse recordings file"));
+        return Err(Error::usage(format!(
+            "{} goes with a Lhotse recordings file",
+            option_name("supervisions")
+        )));
     }
     if head.has("storage_type") {
         let error = Error::unsupported("this is a Lhotse features manifest, which names no audio");
@@ -39,7 +42,8 @@ pub fn read(path: &Path, maker: RowMaker<'_>, builder: &mut Builder<'_>) -> Resu
     }
     if head.has("recording_id") {
         let error = Error::unsupported("this is a Lhotse supervisions manifest, which names no audio");
-        let error = error.with_remedy("name the recordings, and pass this file as --supervisions");
+        let error = error
+            .with_remedy(format!("name the recordings, and pass this file as {}", option("supervisions")));
         return read_recordings(
             &sibling(path, "supervisions", "recordings").ok_or(error)?,
             Some(path),
@@ -129,9 +133,10 @@ fn read_recordings(
         }
     }
     let Some(supervisions) = supervisions else {
-        builder
-            .context
-            .note("no supervisions beside the recordings, so no transcripts; name them with --supervisions");
+        builder.context.note(format!(
+            "no supervisions beside the recordings, so no transcripts; name them with {}",
+            option("supervisions")
+        ));
         for (line, recording) in &recordings {
             recording.whole_rows().try_for_each(|row| rows.push(path, *line, row, builder))?;
         }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use regex::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, option};
 use wildmatch::WildMatch;
 
 use crate::Value;
@@ -121,9 +121,10 @@ pub fn parse(comparisons: &Conditions, matches: &Conditions) -> Result<Vec<Condi
             ">=" => compare(Ordering::is_ge)?,
             _ if is_misspelt_operator(value) => {
                 return Err(Error::usage(format!("{field}{operator}{value} has no valid operator"))
-                    .with_remedy(
-                        "use one of = != < <= > >=, as in cer>=0.5; to find such text, use --matches",
-                    ));
+                    .with_remedy(format!(
+                        "use one of = != < <= > >=, as in cer>=0.5; to find such text, use {}",
+                        option("matches")
+                    )));
             }
             "!=" => Test::Not(Pattern::new(value)),
             _ => {

@@ -11,7 +11,7 @@ use voxmill_corpus::{FaultKind, Manifest};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
-    /// Training would stop, or be silently harmed. The utterance is not in the sound subset.
+    /// Training would stop, or be silently harmed. The utterance is not in the valid subset.
     Error,
     /// Worth a look. The utterance stays.
     Warning,
@@ -148,7 +148,7 @@ impl Fault {
             id: place.utterance().map(str::to_owned),
             location: place.line().map_or(file.clone(), |line| format!("{file}:{line}")),
             message: error.message().to_owned(),
-            remedy: error.remedy().unwrap_or("mend it, or leave the utterance out").to_owned(),
+            remedy: error.remedy().unwrap_or("fix it, or leave the utterance out").to_owned(),
             row: None,
         }
     }

@@ -19,7 +19,8 @@ pub struct Findings {
     /// The rows of the source, readable or not.
     pub utterances: usize,
     /// Those with no error.
-    pub sound: usize,
+    #[serde(rename = "sound")]
+    pub valid: usize,
     /// How many of the faults are errors.
     pub errors: usize,
     /// How many are warnings.
@@ -45,10 +46,10 @@ impl Findings {
 
     /// The rows of the checked manifest that have no error.
     pub fn sound_rows(&self) -> Vec<u32> {
-        let mut sound = vec![true; self.rows];
+        let mut valid = vec![true; self.rows];
         let errors = self.faults.iter().filter(|fault| fault.severity == Severity::Error);
-        errors.filter_map(|fault| fault.row).for_each(|row| sound[row as usize] = false);
-        (0..self.rows as u32).filter(|row| sound[*row as usize]).collect()
+        errors.filter_map(|fault| fault.row).for_each(|row| valid[row as usize] = false);
+        (0..self.rows as u32).filter(|row| valid[*row as usize]).collect()
     }
 
     /// The characters or words behind the faults of a kind.
@@ -62,7 +63,7 @@ impl Findings {
 
     /// Fails if there is any error.
     pub fn verdict(&self) -> Result<()> {
-        match self.utterances - self.sound {
+        match self.utterances - self.valid {
             0 => Ok(()),
             bad => {
                 Err(Error::malformed(format!("errors in {bad} of {}", counted(self.utterances, "utterance"))))

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use voxmill_base::{Context, Error, Result, Samples};
 
-use super::part::Sound;
+use super::part::AudioSummary;
 use super::{Checker, Fault, Findings, Kind, Part, Severity};
 
 const USUAL_RATES: [u32; 13] =
@@ -13,11 +13,11 @@ const USUAL_RATES: [u32; 13] =
 /// Neighbouring segments may share this many seconds without being the same audio.
 const MAX_SHARED_SECONDS: f64 = 0.5;
 
-/// The value that more than half of `sounds` have, if any.
-fn majority<T: Ord>(sounds: &[Sound], value: impl Fn(&Sound) -> T) -> Option<T> {
+/// The value that more than half of `summaries` have, if any.
+fn majority<T: Ord>(summaries: &[AudioSummary], value: impl Fn(&AudioSummary) -> T) -> Option<T> {
     let mut counts = BTreeMap::new();
-    sounds.iter().for_each(|sound| *counts.entry(value(sound)).or_insert(0) += 1);
-    counts.into_iter().find(|(_, count)| 2 * count > sounds.len()).map(|(value, _)| value)
+    summaries.iter().for_each(|audio| *counts.entry(value(audio)).or_insert(0) += 1);
+    counts.into_iter().find(|(_, count)| 2 * count > summaries.len()).map(|(value, _)| value)
 }
 
 impl Checker {
@@ -29,20 +29,21 @@ impl Checker {
         parts: Vec<Part>,
         context: &Context,
     ) -> Result<Findings> {
-        let Part { faults: found, mut sounds, unknown_characters, unknown_words, .. } = self.join(parts)?;
+        let Part { faults: found, mut summaries, unknown_characters, unknown_words, .. } =
+            self.join(parts)?;
         let utterances = self.manifest.len() + unread.len();
         let mut faults: Vec<Fault> = unread.into_iter().map(Fault::from).chain(found).collect();
-        let seconds = |sound: &Sound| Samples(sound.len).to_seconds(sound.sample_rate).0;
-        let decoded_hours = sounds.iter().fold(0.0, |sum, sound| sum + seconds(sound)) / 3600.0;
-        self.find_odd_rates(&sounds, &mut faults);
-        self.find_odd_channels(&sounds, &mut faults);
-        self.find_overlaps(&sounds, &mut faults);
+        let seconds = |audio: &AudioSummary| Samples(audio.len).to_seconds(audio.sample_rate).0;
+        let decoded_hours = summaries.iter().fold(0.0, |sum, audio| sum + seconds(audio)) / 3600.0;
+        self.find_odd_rates(&summaries, &mut faults);
+        self.find_odd_channels(&summaries, &mut faults);
+        self.find_overlaps(&summaries, &mut faults);
         // Of equal utterances the first is kept, and evaluation comes before training.
-        let key = |sound: &Sound| (sound.samples, sound.len, sound.sample_rate);
+        let key = |audio: &AudioSummary| (audio.samples, audio.len, audio.sample_rate);
         context.install(|| {
-            sounds.par_sort_unstable_by_key(|sound| (key(sound), self.trains_on(sound.row), sound.row));
+            summaries.par_sort_unstable_by_key(|audio| (key(audio), self.trains_on(audio.row), audio.row));
         });
-        for alike in sounds.chunk_by(|a, b| a.samples.is_some() && key(a) == key(b)) {
+        for alike in summaries.chunk_by(|a, b| a.samples.is_some() && key(a) == key(b)) {
             alike[1..].iter().for_each(|copy| self.report_copy(copy, &alike[0], &mut faults));
         }
         for fault in &mut faults {
@@ -61,7 +62,7 @@ impl Checker {
             |kind, unknowns: Vec<_>| if self.rules.ignore.contains(&kind) { Vec::new() } else { unknowns };
         let mut findings = Findings {
             utterances,
-            sound: 0,
+            valid: 0,
             errors,
             warnings: faults.len() - errors,
             decoded_hours,
@@ -70,7 +71,7 @@ impl Checker {
             unknown_words: listed(Kind::UnknownWords, unknown_words.commonest_first()),
             rows: self.manifest.len(),
         };
-        findings.sound = findings.sound_rows().len();
+        findings.valid = findings.sound_rows().len();
         Ok(findings)
     }
 
@@ -81,7 +82,7 @@ impl Checker {
         for part in parts {
             let rows = &part.rows;
             let named = part.faults.iter().filter_map(|fault| fault.row);
-            let mut named = named.chain(part.sounds.iter().map(|sound| sound.row));
+            let mut named = named.chain(part.summaries.iter().map(|audio| audio.row));
             if (part.version, part.fingerprint) != (Part::VERSION, self.fingerprint)
                 || named.any(|row| !rows.contains(&(row as usize)))
             {
@@ -100,8 +101,8 @@ impl Checker {
         Ok(whole)
     }
 
-    fn split(&self, sound: &Sound) -> Option<&str> {
-        self.manifest.split(sound.row as usize)
+    fn split(&self, audio: &AudioSummary) -> Option<&str> {
+        self.manifest.split(audio.row as usize)
     }
 
     /// A row with no split may well be trained on, so it can leak.
@@ -109,9 +110,9 @@ impl Checker {
         self.manifest.in_training_split(row as usize).unwrap_or(true)
     }
 
-    fn find_odd_rates(&self, sounds: &[Sound], faults: &mut Vec<Fault>) {
-        let prevailing = majority(sounds, |sound| sound.sample_rate);
-        for &Sound { row, sample_rate: rate, .. } in sounds {
+    fn find_odd_rates(&self, summaries: &[AudioSummary], faults: &mut Vec<Fault>) {
+        let prevailing = majority(summaries, |audio| audio.sample_rate);
+        for &AudioSummary { row, sample_rate: rate, .. } in summaries {
             let (message, remedy) = match prevailing {
                 Some(most) if most != rate => (
                     format!("is at {rate} Hz, and most of the corpus at {most} Hz"),
@@ -126,53 +127,54 @@ impl Checker {
 
     /// Rows of several channels in a corpus that has others. A few of them among mono files may be
     /// calls, whose two speakers would be mixed.
-    fn find_odd_channels(&self, sounds: &[Sound], faults: &mut Vec<Fault>) {
-        let prevailing = majority(sounds, |sound| sound.channels);
-        for sound in sounds.iter().filter(|sound| sound.channels > 1 && Some(sound.channels) != prevailing) {
-            let message = format!("has {} channels, unlike half or more of the corpus", sound.channels);
+    fn find_odd_channels(&self, summaries: &[AudioSummary], faults: &mut Vec<Fault>) {
+        let prevailing = majority(summaries, |audio| audio.channels);
+        for audio in summaries.iter().filter(|audio| audio.channels > 1 && Some(audio.channels) != prevailing)
+        {
+            let message = format!("has {} channels, unlike half or more of the corpus", audio.channels);
             let error = Error::malformed(message)
                 .with_remedy("the loader mixes them; if each has its own speaker, give the row a channel");
-            self.report(faults, sound.row as usize, Kind::OddChannels, &error);
+            self.report(faults, audio.row as usize, Kind::OddChannels, &error);
         }
     }
 
     /// Training segments that share a stretch of a recording with one for evaluation.
-    fn find_overlaps(&self, sounds: &[Sound], faults: &mut Vec<Fault>) {
-        let end = |sound: &Sound| sound.start + sound.len;
-        let shared = |a: &Sound, b: &Sound| {
+    fn find_overlaps(&self, summaries: &[AudioSummary], faults: &mut Vec<Fault>) {
+        let end = |audio: &AudioSummary| audio.start + audio.len;
+        let shared = |a: &AudioSummary, b: &AudioSummary| {
             Samples(end(a).min(end(b)).saturating_sub(a.start.max(b.start))).to_seconds(a.sample_rate).0
         };
-        let mut held_out: Vec<&Sound> = sounds
+        let mut held_out: Vec<&AudioSummary> = summaries
             .iter()
-            .filter(|sound| {
-                !self.trains_on(sound.row)
-                    && sound.recording.is_some()
-                    && shared(sound, sound) > MAX_SHARED_SECONDS
+            .filter(|audio| {
+                !self.trains_on(audio.row)
+                    && audio.recording.is_some()
+                    && shared(audio, audio) > MAX_SHARED_SECONDS
             })
             .collect();
-        held_out.sort_by_key(|sound| (sound.recording, sound.start));
+        held_out.sort_by_key(|audio| (audio.recording, audio.start));
         // Without those that lie within another, they are in the order of their ends as well.
         held_out.dedup_by(|later, kept| later.recording == kept.recording && end(later) <= end(kept));
-        for sound in sounds.iter().filter(|sound| self.trains_on(sound.row)) {
-            let earliest_end = sound.start + (MAX_SHARED_SECONDS * f64::from(sound.sample_rate)) as u64;
+        for audio in summaries.iter().filter(|audio| self.trains_on(audio.row)) {
+            let earliest_end = audio.start + (MAX_SHARED_SECONDS * f64::from(audio.sample_rate)) as u64;
             let first = held_out
-                .partition_point(|other| (other.recording, end(other)) <= (sound.recording, earliest_end));
+                .partition_point(|other| (other.recording, end(other)) <= (audio.recording, earliest_end));
             if let Some(other) = held_out.get(first)
-                && other.recording == sound.recording
-                && shared(sound, other) > MAX_SHARED_SECONDS
+                && other.recording == audio.recording
+                && shared(audio, other) > MAX_SHARED_SECONDS
             {
                 let message = format!(
                     "shares {:.2} s of its recording with {}",
-                    shared(sound, other),
+                    shared(audio, other),
                     self.name(other)
                 );
                 let error = Error::malformed(message).with_remedy("keep each recording within one split");
-                self.report(faults, sound.row as usize, Kind::SplitLeak, &error);
+                self.report(faults, audio.row as usize, Kind::SplitLeak, &error);
             }
         }
     }
 
-    fn report_copy(&self, copy: &Sound, first: &Sound, faults: &mut Vec<Fault>) {
+    fn report_copy(&self, copy: &AudioSummary, first: &AudioSummary, faults: &mut Vec<Fault>) {
         let (kind, remedy) = if self.split(copy) == self.split(first) || self.trains_on(first.row) {
             (Kind::DuplicateAudio, "remove one of the two, unless the repeat is meant")
         } else {
@@ -182,8 +184,8 @@ impl Checker {
         self.report(faults, copy.row as usize, kind, &error.with_remedy(remedy));
     }
 
-    fn name(&self, sound: &Sound) -> String {
-        let id = self.manifest.id(sound.row as usize);
-        self.split(sound).map_or(format!("{id:?}"), |split| format!("{id:?} in the split {split:?}"))
+    fn name(&self, audio: &AudioSummary) -> String {
+        let id = self.manifest.id(audio.row as usize);
+        self.split(audio).map_or(format!("{id:?}"), |split| format!("{id:?} in the split {split:?}"))
     }
 }

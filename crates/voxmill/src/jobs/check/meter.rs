@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use voxmill_audio::{Channels, Recording, Request};
+use voxmill_audio::{Channels, DecodeRequest, Recording};
 use voxmill_base::{Context, Result};
 use voxmill_corpus::Manifest;
 use voxmill_dsp::{Levels, Quality};
@@ -54,7 +54,7 @@ impl Meter {
     }
 }
 
-fn measure_long(request: &Request, mut levels: Levels, context: &Context) -> Result<Levels> {
+fn measure_long(request: &DecodeRequest, mut levels: Levels, context: &Context) -> Result<Levels> {
     let mut recording = Recording::open(&request.location)?;
     let (start, channels) = (request.start.0, request.channel.map_or(Channels::Mean, Channels::One));
     let end = start + recording.info().clamp(request.start, request.len)?.0;

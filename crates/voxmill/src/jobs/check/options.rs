@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, option_name};
 use voxmill_corpus::{ReadOptions, WriteOptions};
 use voxmill_text::Normalization;
 
@@ -63,13 +63,27 @@ impl Default for Rules {
 impl Rules {
     pub(super) fn validate(&self) -> Result<()> {
         let fault = if self.subsampling == 0 {
-            "--subsampling must be at least 1".into()
+            format!("{} is 0, and must be at least 1", option_name("subsampling"))
         } else if !(0.0..=self.max_characters_per_second).contains(&self.min_characters_per_second) {
-            "--min-characters-per-second must be between 0 and --max-characters-per-second".into()
+            format!(
+                "{} is {}, and must be between 0 and {}, which is {}",
+                option_name("min_characters_per_second"),
+                self.min_characters_per_second,
+                option_name("max_characters_per_second"),
+                self.max_characters_per_second
+            )
         } else if self.silence_db > 0.0 {
-            "--silence-db counts down from full scale, so it must be negative".into()
+            format!(
+                "{} is {}, but counts down from full scale, so it must be negative",
+                option_name("silence_db"),
+                self.silence_db
+            )
         } else if !(0.0..=1.0).contains(&self.max_clipped) {
-            "--max-clipped is a share, so it must be between 0 and 1".into()
+            format!(
+                "{} is {}, but is a share, so it must be between 0 and 1",
+                option_name("max_clipped"),
+                self.max_clipped
+            )
         } else if let Some(kind) = self.ignore.iter().find(|kind| kind.is_fatal()) {
             format!("{kind} cannot be ignored, since such utterances cannot be loaded")
         } else {

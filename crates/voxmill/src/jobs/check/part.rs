@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use voxmill_audio::Request;
+use voxmill_audio::DecodeRequest;
 use voxmill_base::{Context, Error, ErrorKind, Result, Samples};
 use voxmill_corpus::{Manifest, Probe};
 use voxmill_dsp::{Levels, Resampler};
@@ -31,14 +31,14 @@ pub struct Part {
     pub(super) fingerprint: u64,
     pub(super) rows: Range<usize>,
     pub(super) faults: Vec<Fault>,
-    pub(super) sounds: Vec<Sound>,
+    pub(super) summaries: Vec<AudioSummary>,
     pub(super) unknown_characters: Unknowns,
     pub(super) unknown_words: Unknowns,
 }
 
 /// An utterance that decoded.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sound {
+pub struct AudioSummary {
     pub row: u32,
     pub sample_rate: u32,
     /// How many are mixed to mono.
@@ -59,7 +59,7 @@ impl Part {
     /// Adds the findings of later rows.
     pub(super) fn append(&mut self, later: Self) {
         self.faults.extend(later.faults);
-        self.sounds.extend(later.sounds);
+        self.summaries.extend(later.summaries);
         self.unknown_characters.append(later.unknown_characters);
         self.unknown_words.append(later.unknown_words);
     }
@@ -140,7 +140,7 @@ impl Checker {
         context.advance(task.len() as u64).map(|()| part)
     }
 
-    fn listen(&self, row: usize, request: Request, channels: u16, levels: &Levels, part: &mut Part) {
+    fn listen(&self, row: usize, request: DecodeRequest, channels: u16, levels: &Levels, part: &mut Part) {
         let (name, len) = (request.location.name(), request.len.unwrap_or_default().0);
         let mut report = |kind, message: String, remedy: &str| {
             let error = Error::malformed(message).with_remedy(remedy).in_file(&name);
@@ -164,7 +164,7 @@ impl Checker {
             report(Kind::Clipping, message, "listen to it, and leave it out if it is distorted");
         }
         let is_embedded = matches!(request.location, Location::Memory { .. });
-        part.sounds.push(Sound {
+        part.summaries.push(AudioSummary {
             row: row as u32,
             sample_rate: request.sample_rate.unwrap_or_default(),
             channels: if request.channel.is_some() { 1 } else { channels },

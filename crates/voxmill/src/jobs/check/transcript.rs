@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use voxmill_base::{Context, Error, Result, text_file};
+use voxmill_base::{Context, Error, Result, option, option_name, text_file};
 use voxmill_lang::{Lexicon, SymbolTable};
 use voxmill_text::{Encoder, Tokenizer};
 
@@ -58,7 +58,8 @@ impl<'a> Reader<'a> {
         let frames = length.map(|length| rules.output_frames(length.frames));
         if let (Some(Length { seconds, .. }), Some(0)) = (length, frames) {
             let message = format!("{seconds:.3} s gives no frame after subsampling by {}", rules.subsampling);
-            report(Kind::TooShort, message, "pad it, or drop it with `voxmill filter --min-duration`");
+            let remedy = format!("pad it, or filter it out with {}", option("min_duration"));
+            report(Kind::TooShort, message, &remedy);
         }
         let Some(text) = checker.manifest.text(row) else {
             if checker.expects_text {
@@ -85,7 +86,8 @@ impl<'a> Reader<'a> {
             lacking.iter().for_each(|word| part.unknown_words.add(word, id));
             if !lacking.is_empty() {
                 let remedy = case_remedy(&lacking, |word| words.contains(word));
-                let remedy = remedy.unwrap_or("add pronunciations, or they become the unknown word");
+                let remedy =
+                    remedy.as_deref().unwrap_or("add pronunciations, or they become the unknown word");
                 report(Kind::UnknownWords, format!("the lexicon lacks {}", list(&lacking)), remedy);
             }
         }
@@ -99,7 +101,8 @@ impl<'a> Reader<'a> {
                 encoder.each_unknown(text, |_| known = false);
                 known
             });
-            let remedy = remedy.unwrap_or("normalise the transcripts, or train a tokenizer on them");
+            let remedy =
+                remedy.as_deref().unwrap_or("normalise the transcripts, or train a tokenizer on them");
             report(Kind::UnknownCharacters, format!("the tokenizer lacks {}", list(&lacking)), remedy);
         }
         self.ids.clear();
@@ -115,16 +118,23 @@ impl<'a> Reader<'a> {
                 tokens + repeats,
                 rules.subsampling
             );
-            let remedy = "use larger units, give the model's --subsampling, or without CTC pass --ignore labels_too_long";
-            report(Kind::LabelsTooLong, message, remedy);
+            let remedy = format!(
+                "use larger units, give the model's {}, or without CTC pass {}",
+                option_name("subsampling"),
+                option("ignore").set(["labels_too_long"])
+            );
+            report(Kind::LabelsTooLong, message, &remedy);
         }
         if lacking.is_empty()
             && let Ok(back) = tokenizer.decode(&self.ids)
             && back != text
             && let Some(message) = difference(&text, &back, |character| vanishes(character, tokenizer))
         {
-            let remedy = "if the change is wanted, make it explicit, as with --unicode-form nfkc";
-            report(Kind::RoundTrip, message, remedy);
+            let remedy = format!(
+                "if the change is wanted, make it explicit, as with {}",
+                option("unicode_form").set("nfkc")
+            );
+            report(Kind::RoundTrip, message, &remedy);
         }
     }
 }
@@ -142,14 +152,15 @@ fn list(items: &[impl AsRef<str>]) -> String {
 }
 
 /// The remedy, if a change of case would make most of `lacking` known.
-fn case_remedy(lacking: &[impl AsRef<str>], mut knows: impl FnMut(&str) -> bool) -> Option<&'static str> {
-    let mut mends = |change: fn(&str) -> String| {
+fn case_remedy(lacking: &[impl AsRef<str>], mut knows: impl FnMut(&str) -> bool) -> Option<String> {
+    let mut fixes = |change: fn(&str) -> String| {
         2 * lacking.iter().filter(|item| knows(&change(item.as_ref()))).count() > lacking.len()
     };
-    if mends(str::to_lowercase) {
-        return Some("the cause is letter case: pass --case lower");
+    if fixes(str::to_lowercase) {
+        return Some(format!("the cause is letter case: pass {}", option("case").set("lower")));
     }
-    mends(str::to_uppercase).then_some("the cause is letter case: pass --case upper")
+    fixes(str::to_uppercase)
+        .then(|| format!("the cause is letter case: pass {}", option("case").set("upper")))
 }
 
 /// Whether the tokenizer leaves nothing visible of `character`.

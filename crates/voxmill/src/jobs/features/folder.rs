@@ -1,7 +1,7 @@
 //! The output folder: which job it belongs to, and what a new one may replace.
 
 use voxmill_base::inputs::keep_apart;
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Result, option};
 use voxmill_loader::FeaturesDescription;
 use voxmill_store::files;
 use xxhash_rust::xxh3::xxh3_128;
@@ -51,7 +51,7 @@ impl FeatureJob {
                 return Ok(());
             }
             Err(Error::occupied("it is from other data or other options")
-                .with_remedy("use another folder, or pass --overwrite")
+                .with_remedy(format!("use another folder, or pass {}", option("overwrite").set(true)))
                 .in_file(self.out.join(taken)))
         })?;
         Ok(workspace)

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use voxmill_base::{Context, Error, Result, ResultExt, atomic};
+use voxmill_base::{Context, Error, Result, ResultExt, atomic, option};
 use voxmill_corpus::{Manifest, Probe};
 use voxmill_dsp::{Extractor, FeatureOptions, Quality, Resampler};
 use voxmill_formats::kaldi::check_key;
@@ -159,7 +159,7 @@ fn check_length(probed: &Manifest, row: usize, extractor: &Extractor) -> Result<
         "lasts {} s, past the limit of {limit} s for one matrix",
         len / u64::from(rate)
     ))
-    .with_remedy("cut it into segments, or leave it out with `voxmill filter --max-duration`"))
+    .with_remedy(format!("cut it into segments, or filter it out with {}", option("max_duration"))))
 }
 
 /// Runs a whole [`FeatureJob`] on this machine's threads.

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use voxmill_base::atomic::{self, AtomicFile};
 use voxmill_base::random::Rng;
-use voxmill_base::{Context, Error, Result, ResultExt, output};
+use voxmill_base::{Context, Error, Result, ResultExt, option, output};
 use voxmill_formats::cmvn::CmvnStats;
 use voxmill_formats::kaldi::{Compression, Matrix, Object, Records};
 use voxmill_loader::{Clip, Waveforms};
@@ -120,7 +120,7 @@ impl FeatureJob {
                 }
                 Err(error) if !error.is_skippable() => return Err(error),
                 Err(error) if self.options.skip_bad => summary.skipped.push(error.to_string()),
-                Err(error) => return Err(error.with_remedy("mend it, or pass --skip-bad")),
+                Err(error) => return Err(error.with_remedy(format!("fix it, or pass {}", option("skip_bad").set(true)))),
             }
             context.advance(1)
         })?;

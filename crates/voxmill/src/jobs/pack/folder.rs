@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::json;
 use voxmill_base::inputs::Inputs;
-use voxmill_base::{Context, Error, Result, ResultExt};
+use voxmill_base::{Context, Error, Result, ResultExt, option, option_name};
 use voxmill_corpus::{Dataset, Description, Manifest, ReadOptions};
 use voxmill_store::files::{self, Writer};
 use voxmill_store::{Location, is_remote};
@@ -32,9 +32,9 @@ impl PackJob {
     pub(super) fn occupied(&self, cause: &str) -> Error {
         let remedy = match is_remote(&self.dest) {
             true => {
-                "pack to another URL, or remove it first: an object store cannot replace a dataset in one step"
+                "pack to another URL, or remove it first: an object store cannot replace a dataset in one step".into()
             }
-            false => "pack somewhere else, or pass --overwrite to replace it",
+            false => format!("pack somewhere else, or pass {} to replace it", option("overwrite").set(true)),
         };
         Error::occupied(cause).with_remedy(remedy).in_file(&self.dest)
     }
@@ -70,7 +70,10 @@ impl PackJob {
         workspace.claim(outline, context, |taken| match self.options.overwrite {
             true => self.refuse_inputs(),
             false => Err(Error::occupied(format!("{taken} is there, and this job did not write it"))
-                .with_remedy("pack somewhere else, or pass --overwrite to replace it")
+                .with_remedy(format!(
+                    "pack somewhere else, or pass {} to replace it",
+                    option("overwrite").set(true)
+                ))
                 .in_file(&self.dest)),
         })
     }
@@ -111,8 +114,10 @@ impl PackJob {
             let found: Vec<_> =
                 context.install(|| numbers.into_par_iter().map(|number| self.receipt(number)).collect());
             for (shard, found) in self.shards[first..].iter().zip(found) {
-                let missing =
-                    || Error::malformed("this shard is not done").with_remedy("run every --part first");
+                let missing = || {
+                    Error::malformed("this shard is not done")
+                        .with_remedy(format!("run every {} first", option_name("part")))
+                };
                 let (receipt, lines) = found?.ok_or_else(missing).in_file(self.dest.join(&shard.name))?;
                 each(&lines)?;
                 receipts.push(receipt);

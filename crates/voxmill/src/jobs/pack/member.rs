@@ -1,6 +1,6 @@
 //! An utterance's audio as a shard holds it: the file's own bytes where they will do.
 
-use voxmill_audio::{Channels, FileFormat, Recording, Request, encode};
+use voxmill_audio::{Channels, DecodeRequest, FileFormat, Recording, encode};
 use voxmill_base::{Result, ResultExt};
 use voxmill_dsp::{Quality, Resampler};
 use voxmill_store::Location;
@@ -16,11 +16,11 @@ pub struct Member {
 
 impl Member {
     /// The utterance alone: one channel, if it names one.
-    pub fn of(request: &Request, options: &PackOptions) -> Result<Self> {
+    pub fn of(request: &DecodeRequest, options: &PackOptions) -> Result<Self> {
         Self::unnamed(request, options).in_file(request.location.name())
     }
 
-    fn unnamed(request: &Request, options: &PackOptions) -> Result<Self> {
+    fn unnamed(request: &DecodeRequest, options: &PackOptions) -> Result<Self> {
         let mut recording = Recording::open(&request.location)?;
         let (info, start) = (recording.info(), request.start.0);
         let len = request.len_in(&info)?.0;

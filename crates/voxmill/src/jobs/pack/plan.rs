@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 use voxmill_base::random::Rng;
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Result, option_name};
 use voxmill_corpus::Manifest;
 use voxmill_store::checksum;
 use xxhash_rust::xxh3::xxh3_128;
@@ -50,9 +50,12 @@ pub(super) struct Shard {
 impl PackJob {
     /// Plans the shards. It writes nothing.
     pub fn plan(manifest: &Manifest, dest: &Path, options: &PackOptions, context: &Context) -> Result<Self> {
-        if options.sample_rate.is_some_and(|rate| !(1..=voxmill_audio::MAX_SAMPLE_RATE).contains(&rate)) {
+        if let Some(rate) =
+            options.sample_rate.filter(|rate| !(1..=voxmill_audio::MAX_SAMPLE_RATE).contains(rate))
+        {
             return Err(Error::usage(format!(
-                "--sample-rate must be from 1 to {}",
+                "{} is {rate}, and must be from 1 to {}",
+                option_name("sample_rate"),
                 voxmill_audio::MAX_SAMPLE_RATE
             )));
         }

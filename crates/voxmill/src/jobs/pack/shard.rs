@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use voxmill_audio::Request;
+use voxmill_audio::DecodeRequest;
 use voxmill_base::{Context, Error, Result};
 use voxmill_corpus::ShardWriter;
 use voxmill_store::files::{self, Writer};
@@ -59,7 +59,7 @@ impl PackJob {
         let (shard, manifest) = (&self.shards[number], &self.manifest);
         let request =
             |&row: &u32| manifest.request(row as usize).map_err(|error| manifest.locate(row as usize, error));
-        let requests: Vec<Request> = shard.rows.iter().map(request).collect::<Result<_>>()?;
+        let requests: Vec<DecodeRequest> = shard.rows.iter().map(request).collect::<Result<_>>()?;
         let sources = stamp(requests.iter().map(|request| request.location.clone()));
         if self.receipt(number)?.is_some_and(|(done, _)| done.sources == sources) {
             return context.advance(shard.rows.len() as u64);
@@ -69,8 +69,8 @@ impl PackJob {
         let mut fetcher = Fetcher::new(requests.iter().map(|request| request.location.clone()));
         for (rows, requests) in shard.rows.chunks(GROUP).zip(requests.chunks(GROUP)) {
             let fetched: Vec<_> = fetcher.by_ref().take(rows.len()).collect();
-            let convert = |(location, request): (Result<Location>, &Request)| {
-                Member::of(&Request { location: location?, ..*request }, &self.options)
+            let convert = |(location, request): (Result<Location>, &DecodeRequest)| {
+                Member::of(&DecodeRequest { location: location?, ..*request }, &self.options)
             };
             let members: Vec<_> = fetched.into_par_iter().zip(requests).map(convert).collect();
             for (&row, member) in rows.iter().zip(members) {

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
-use voxmill_base::{Error, Result, Samples};
+use voxmill_base::{Error, Result, Samples, option};
 use voxmill_corpus::{Row, Value};
 
 const LHOTSE_FIELD: &str = "alignment";
@@ -57,8 +57,10 @@ pub fn rebase(row: &mut Row<'_>, given: &BTreeMap<String, TimeOrigin>) -> Result
                     "the field {name} holds times, and packing cuts off the {start:.2} s before the utterance"
                 ))
                 .with_remedy(format!(
-                    "pass --times {name}=recording to shift seconds that count from the recording's start, \
-                     or --times {name}=utterance to keep them"
+                    "pass {} to shift seconds that count from the recording's start, \
+                     or {} to keep them",
+                    option("times").entry(&name, "recording"),
+                    option("times").entry(&name, "utterance")
                 )));
             }
         };

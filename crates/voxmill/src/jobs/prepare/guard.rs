@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 
 use voxmill_base::inputs::keep_apart;
-use voxmill_base::{Error, Result, ResultExt};
+use voxmill_base::{Error, Result, ResultExt, option, option_name};
 use voxmill_corpus::{Dataset, Description, Staging, hash_file};
 
 use super::PrepareOptions;
@@ -44,20 +44,22 @@ pub fn permit(
     out: &Path,
     options: &PrepareOptions,
 ) -> Result<()> {
-    const ELSEWHERE: &str = "prepare into another folder";
+    let elsewhere = || "prepare into another folder".to_owned();
     let path = out.join(name);
     keep_apart(&path, options.tokenizer.iter().chain(&options.table).chain(&options.lexicon))?;
     let is_description = name == Dataset::DESCRIPTION;
     let (cause, other_way) = match old.filter(|old| is_description || old.files.contains_key(name)) {
         _ if options.overwrite => return Ok(()),
-        None => ("voxmill did not write this file", ELSEWHERE),
-        Some(old) if old.options.get("pack").is_some() => ("this file is of a packed dataset", ELSEWHERE),
+        None => ("voxmill did not write this file", elsewhere()),
+        Some(old) if old.options.get("pack").is_some() => ("this file is of a packed dataset", elsewhere()),
         // The description and the report only tell of the other files, which are judged themselves.
         Some(old) if is_description && old.normalization == new.normalization => return Ok(()),
-        Some(_) if is_description => ("transcripts would be normalised differently", ELSEWHERE),
-        Some(old) if !old.is_unedited(name, out) => ("this file has been edited", ELSEWHERE),
+        Some(_) if is_description => ("transcripts would be normalised differently", elsewhere()),
+        Some(old) if !old.is_unedited(name, out) => ("this file has been edited", elsewhere()),
         Some(_) if name == REPORT => return Ok(()),
-        Some(_) if name.starts_with(Dataset::LANG) => ("it would change", "give the same --lexicon"),
+        Some(_) if name.starts_with(Dataset::LANG) => {
+            ("it would change", format!("give the same {}", option_name("lexicon")))
+        }
         Some(old)
             if ["tokens.txt", Dataset::TOKENIZER]
                 .iter()
@@ -65,12 +67,12 @@ pub fn permit(
         {
             (
                 "the tokenizer would change, and models trained with it would not fit",
-                "keep it with --tokenizer",
+                format!("keep it with {}", option("tokenizer")),
             )
         }
-        Some(_) => ("the dataset that is there has other utterances", ELSEWHERE),
+        Some(_) => ("the dataset that is there has other utterances", elsewhere()),
     };
     Err(Error::occupied(cause)
-        .with_remedy(format!("pass --overwrite to replace it, or {other_way}"))
+        .with_remedy(format!("pass {} to replace it, or {other_way}", option("overwrite").set(true)))
         .in_file(path))
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use voxmill_base::{Context, Result, atomic};
+use voxmill_base::{Context, Result, atomic, option};
 use voxmill_corpus::Manifest;
 use voxmill_labels::Labels;
 use voxmill_text::Tokenizer;
@@ -25,7 +25,7 @@ pub struct Verified {
     checked: Manifest,
 }
 
-/// Decodes every row of `manifest`, and returns the sound ones. Any error in the data is a
+/// Decodes every row of `manifest`, and returns the valid ones. Any error in the data is a
 /// failure, unless `--skip-bad` was given.
 pub fn verify(
     manifest: Manifest,
@@ -35,23 +35,24 @@ pub fn verify(
     context: &Context,
 ) -> Result<(Manifest, Option<Verified>)> {
     let labels = Labels::new(tokenizer, settings.normalization.clone());
-    let (findings, sound) = Checker::with(&manifest, &settings.rules, labels, None)?.all(unread, context)?;
+    let (findings, valid) = Checker::with(&manifest, &settings.rules, labels, None)?.all(unread, context)?;
     if !findings.faults.is_empty() {
         context.note(findings.to_string());
     }
     if let Err(error) = findings.verdict() {
         let error = error.in_file(manifest.source());
-        if sound.is_empty() {
-            return Err(error.with_remedy("mend them: no utterance is sound"));
+        if valid.is_empty() {
+            return Err(error.with_remedy("fix them: no utterance is valid"));
         } else if !settings.options.skip_bad {
-            return Err(error.with_remedy("mend them, or leave them out with --skip-bad"));
+            return Err(error
+                .with_remedy(format!("fix them, or leave them out with {}", option("skip_bad").set(true))));
         }
         context.note(format!(
             "left out {} with errors",
-            counted(findings.utterances - sound.len(), "utterance")
+            counted(findings.utterances - valid.len(), "utterance")
         ));
     }
-    Ok((sound, Some(Verified { findings, checked: manifest })))
+    Ok((valid, Some(Verified { findings, checked: manifest })))
 }
 
 /// Writes the report into `folder`, and notes characters that the tokenizer lacks.

@@ -6,7 +6,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use voxmill_base::{Context, Error, Result, ResultExt, atomic};
+use voxmill_base::{Context, Error, Result, ResultExt, atomic, option, option_name};
 use voxmill_corpus::{Dataset, Description, Manifest};
 use voxmill_labels::Labels;
 use voxmill_text::{ModelType, Tokenizer, TrainOptions, Trainer};
@@ -46,15 +46,23 @@ impl From<ModelType> for Unit {
 pub fn given(options: &PrepareOptions) -> Result<Option<Tokenizer>> {
     let shapes_training = options.vocab_size.is_some() || options.train_split.is_some();
     match &options.tokenizer {
-        Some(_) if options.unit.is_some() || options.vocab_size.is_some() => {
-            Err(Error::usage("--unit and --vocab-size are for training, which --tokenizer replaces"))
-        }
+        Some(_) if options.unit.is_some() || options.vocab_size.is_some() => Err(Error::usage(format!(
+            "{} and {} are for training, which {} replaces",
+            option_name("unit"),
+            option_name("vocab_size"),
+            option_name("tokenizer")
+        ))),
         Some(path) => Tokenizer::load_with_table(path, options.table.as_deref()).map(Some),
-        None if options.table.is_some() => Err(Error::usage("--table numbers the pieces of a model")
-            .with_remedy("name the model with --tokenizer")),
-        None if options.unit == Some(Unit::None) && shapes_training => {
-            Err(Error::usage("--vocab-size and --train-split are for training, which --unit none turns off"))
+        None if options.table.is_some() => {
+            Err(Error::usage(format!("{} numbers the pieces of a model", option_name("table")))
+                .with_remedy(format!("name the model with {}", option("tokenizer"))))
         }
+        None if options.unit == Some(Unit::None) && shapes_training => Err(Error::usage(format!(
+            "{} and {} are for training, which {} turns off",
+            option_name("vocab_size"),
+            option_name("train_split"),
+            option("unit").set("none")
+        ))),
         None => Ok(None),
     }
 }
@@ -83,8 +91,7 @@ pub fn train(
         None if options.vocab_size.is_none() && !manifest.has_field("text") => {
             let fields = manifest.field_names().collect::<Vec<_>>().join(", ");
             context.note(format!(
-                "the source has no transcripts, so the dataset has no tokenizer; if one of {fields} holds them, pass --column text=NAME"
-            ));
+                "the source has no transcripts, so the dataset has no tokenizer; if one of {fields} holds them, pass {}", option("columns").entry("text", "NAME")));
             return Ok(None);
         }
         None | Some(Unit::Bpe) => ModelType::Bpe,
@@ -94,9 +101,9 @@ pub fn train(
     };
     let training = match &options.train_split {
         Some(pattern) => manifest.select(manifest.rows_in_splits(&[pattern])?),
-        None => manifest
-            .training_rows()
-            .map_err(|error| error.with_remedy("say which the tokenizer learns from with --train-split"))?,
+        None => manifest.training_rows().map_err(|error| {
+            error.with_remedy(format!("say which the tokenizer learns from with {}", option("train_split")))
+        })?,
     };
     let texts =
         (0..training.len()).filter_map(|row| training.text(row)).map(|text| normalization.apply(text));
@@ -106,8 +113,7 @@ pub fn train(
     let is_odd_space = |character: char| character != ' ' && character.is_whitespace();
     if let Some((_, token)) = tokenizer.vocabulary().find(|(_, token)| token.contains(is_odd_space)) {
         context.note(format!(
-            "the token {token:?} holds a space of a special kind, which k2 cannot read in tokens.txt; --whitespace collapse makes all spaces plain"
-        ));
+            "the token {token:?} holds a space of a special kind, which k2 cannot read in tokens.txt; {} makes all spaces plain", option("whitespace").set("collapse")));
     }
     tokenizer.with_normalization(normalization).map(Some)
 }

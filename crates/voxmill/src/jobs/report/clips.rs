@@ -84,7 +84,7 @@ fn card(pick: &Pick<'_>, context: &Context) -> Result<Markup> {
     if rate != SAMPLE_RATE {
         samples = Resampler::new(rate, SAMPLE_RATE, Quality::default())?.resample(&samples);
     }
-    let sound = BASE64_STANDARD.encode(voxmill_audio::encode(FileFormat::Flac, &samples, 1, SAMPLE_RATE)?);
+    let flac = BASE64_STANDARD.encode(voxmill_audio::encode(FileFormat::Flac, &samples, 1, SAMPLE_RATE)?);
     let picture = spectrogram::png(&samples)?.map(|png| BASE64_STANDARD.encode(png));
     let text = one.text(0).unwrap_or_default();
     let shown = text.char_indices().nth(MAX_CHARACTERS).map_or(text, |(end, _)| &text[..end]);
@@ -92,7 +92,7 @@ fn card(pick: &Pick<'_>, context: &Context) -> Result<Markup> {
         figure.card {
             figcaption { span.badge.warning[pick.flagged] { (pick.reason) } b { (one.id(0)) } }
             @if let Some(picture) = picture { img alt="Spectrogram" src={ "data:image/png;base64," (picture) }; }
-            audio controls preload="metadata" src={ "data:audio/flac;base64," (sound) } {}
+            audio controls preload="metadata" src={ "data:audio/flac;base64," (flac) } {}
             p.transcript dir="auto" { (shown) @if shown.len() < text.len() { "…" } }
             small {
                 @if len < whole { "The first " (MAX_SECONDS) " s of " }

@@ -73,7 +73,7 @@ impl Report<'_> {
             rates,
             transcripts.vocab_size.map(|size| (grouped(size), "token vocabulary")),
         ];
-        let left_out = self.checked.map_or(0, |(findings, _)| findings.utterances - findings.sound);
+        let left_out = self.checked.map_or(0, |(findings, _)| findings.utterances - findings.valid);
         html! {
             div.tiles { @for (value, label) in tiles.into_iter().flatten() { div.card { b { (value) } (label) } } }
             @if left_out > 0 { p.note { "All figures leave out " (counted(left_out, "utterance")) " with errors." } }
