@@ -34,7 +34,7 @@ STRUCTS: dict[str, dict[str, tuple[str, object, str]]] = {
     },
     "ClassOptions": {
         "field": ('str', ..., '    field: The field that holds the class.'),
-        "classes": ('Sequence[Any] | None', None, "    classes: The classes, in the order of their ids. Default: the values of the loader's\n        rows, sorted."),
+        "classes": ('Sequence[Any] | None', None, "    classes: The classes, in the order of their ids. Default: the values in all of the\n        sources' splits, sorted."),
     },
     "FeatureOptions": {
         "kind": ('FeatureKind', "fbank", '    kind: Which features to compute. One of "fbank", "mfcc". Default: "fbank".'),

@@ -293,3 +293,41 @@ def test_fields_are_shown_as_a_manifests_rows_show_them(pairs, tmp_path):
     rows = voxmill.Manifest.read(pairs[0])
     assert batch.fields == {name: [row[name] for row in rows] for name in ("audio", "clean")}
     assert batch.fields["clean"][0] == str(pairs[0].with_name("c0.wav"))
+
+
+def test_a_pair_stays_aligned_when_its_row_is_packed(pairs, tmp_path):
+    rows = [
+        {"audio": "u11.flac", "clean": "c11.wav", "offset": start, "duration": 0.4} for start in (0, 0.75)
+    ]
+    voxmill.pack(write_manifest(pairs[0].with_name("cuts.jsonl"), rows), tmp_path / "once")
+    voxmill.pack(tmp_path / "once", tmp_path / "twice")
+    for source in ("once", "twice"):
+        (batch,) = Loader(tmp_path / source, streams=PAIR, crop=0.3)
+        assert len(batch) == 2 and np.array_equal(batch["noisy"], 2 * batch["clean"])
+    unequal = write_manifest(pairs[0].with_name("unequal.jsonl"), [{"audio": "u3.flac", "clean": "c11.wav"}])
+    voxmill.pack(unequal, tmp_path / "unequal")
+    with pytest.raises(DataError, match="aligned=False"):
+        Loader(tmp_path / "unequal", streams=PAIR)
+
+
+def test_check_looks_at_a_rows_other_parts(pairs):
+    rows = [
+        {"id": "pair", "audio": "u5.flac", "clean": "c5.wav"},
+        {"id": "half", "audio": "u6.flac", "clean": "gone.wav"},
+        {"id": "late", "audio": "u7.flac", "segments": [{"offset": 21.5, "duration": 1}]},
+        {"id": "mix", "tracks": [{"audio": "u8.flac"}, {"audio": "u9.flac", "at": 1}]},
+        {"id": "typo", "tracks": [{"audio": "u8.flac", "delay": 1}]},
+        {"id": "lost", "tracks": [{"audio": "u8.flac"}, {"audio": "gone.wav", "role": "other"}]},
+    ]
+    faults = voxmill.check(write_manifest(pairs[0].with_name("parts.jsonl"), rows))["faults"]
+    assert {fault["id"]: fault["kind"] for fault in faults} == {
+        "half": "bad_part",
+        "late": "bad_part",
+        "typo": "bad_row",
+        "lost": "missing_audio",
+    }
+
+
+def test_no_output_replaces_a_second_recording(pairs):
+    with pytest.raises(OptionError, match="is an input"):
+        voxmill.Manifest.read(pairs[0]).write(pairs[0].with_name("c3.wav"))

@@ -174,3 +174,19 @@ def test_frames_follow_a_crop(tmp_path, place, short):
         Loader(manifest, streams=streams, speed=[0.9])
     with pytest.raises(DataError, match="correct rate"):
         list(Loader(manifest, streams={"x": Values("x", rate=75)}))
+
+
+def test_the_splits_of_a_source_agree_on_class_ids(rows, tmp_path):
+    splits = [rows[0] | {"split": "train"}, rows[1] | {"split": "train"}, rows[4] | {"split": "dev"}]
+    loader = Loader(
+        write_manifest(tmp_path / "m.jsonl", splits), split="dev", streams={"x": Class("speaker")}
+    )
+    assert loader.classes["x"] == ["s0", "s1"] and next(iter(loader))["x"].tolist() == [1]
+
+
+def test_a_tag_that_the_tokenizer_lacks_is_refused_or_noted(rows, letters, tmp_path, caplog):
+    manifest = write_manifest(tmp_path / "m.jsonl", [rows[0] | {"text": "ab"}])
+    with pytest.raises(OptionError, match=r"lacks .*\[SOS\]"):
+        Loader(manifest, streams={"x": Tokens("[SOS]{text}", letters)})
+    Loader(manifest, streams={"x": Tokens("<b>{text}", letters)})
+    assert "<b> in a template is not a token" in caplog.text

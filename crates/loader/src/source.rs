@@ -22,6 +22,8 @@ pub type Skips<'a> = Option<&'a mut Vec<Skip>>;
 /// Every row of a source has a length: one cannot be made without finding them.
 pub struct Source {
     pub manifest: Manifest,
+    /// The source before any split was chosen.
+    pub all_splits: Manifest,
     /// What is done to the transcripts that a batch shows.
     pub labels: Labels,
     pub segments: Segments,
@@ -105,7 +107,18 @@ impl Source {
 
     fn new(manifest: Manifest, archives: Option<Archives>, context: &Context) -> Result<Self> {
         let segments = manifest.segments(context)?;
-        Ok(Self { manifest, labels: Labels::default(), segments, tracks: Vec::new(), archives })
+        if let Some((_, first)) = segments.misplaced().next() {
+            let count = segments.misplaced().count();
+            context.note(format!("rows with segments that are never heard: {count}; the first: {first}"));
+        }
+        Ok(Self {
+            all_splits: manifest.clone(),
+            manifest,
+            labels: Labels::default(),
+            segments,
+            tracks: Vec::new(),
+            archives,
+        })
     }
 
     /// The row's length, and the rate at which that is counted.

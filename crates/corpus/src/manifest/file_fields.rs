@@ -43,6 +43,28 @@ impl Manifest {
         })
     }
 
+    /// The custom fields that name a second recording.
+    pub fn recording_fields(&self) -> impl Iterator<Item = &str> {
+        let names_audio = |name: &&String| {
+            self.table.custom[*name]
+                .values()
+                .take(TRIED_VALUES)
+                .any(|(_, value)| audio_stem(value.as_str()).is_some())
+        };
+        self.file_fields().iter().filter(names_audio).map(String::as_str)
+    }
+
+    /// The paths in all rows' custom fields and tracks, as they are spelt.
+    pub(crate) fn custom_paths(&self) -> impl Iterator<Item = String> {
+        let fields = self.table.custom.iter().filter(|(name, _)| self.names_files(name));
+        fields.flat_map(|(_, field)| field.values()).flat_map(|(_, value)| {
+            let tracks = serde_json::from_str::<Vec<serde_json::Value>>(value.as_str()).unwrap_or_default();
+            let paths =
+                tracks.iter().filter_map(|track| track["audio"].as_str()).chain(path_in(value.as_str()));
+            paths.map(str::to_owned).collect::<Vec<_>>()
+        })
+    }
+
     /// Rewrites the paths in the custom fields of `row`, as [`Manifest::rebased_row`] does.
     pub(crate) fn rebase_custom(
         &self,

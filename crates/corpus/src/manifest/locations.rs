@@ -125,6 +125,8 @@ impl Manifest {
         let namesakes: HashSet<&str> =
             named.flatten().filter(|path| path.as_bytes().ends_with(name)).collect();
         keep_apart(dest, namesakes.into_iter().filter_map(|path| self.origin.roots.resolve(path).ok()))?;
+        let namesakes = self.custom_paths().filter(|path| path.as_bytes().ends_with(name));
+        keep_apart(dest, namesakes.filter_map(|path| self.resolve_path(&path).ok()))?;
         // Transcripts in files of their own are too many to list.
         let (real, is_corpus) = (paths::real(dest)?, self.kind().is_corpus());
         let is_sidecar = is_corpus

@@ -47,6 +47,21 @@ impl Segments {
             speaker: table.speaker.text(at).map(Into::into),
         }))
     }
+
+    /// Each row that has a segment which starts after the row has ended, with the error.
+    pub fn misplaced(&self) -> impl Iterator<Item = (usize, Error)> {
+        let rows = self.listed.as_ref().map_or(0, |_| self.manifest.len());
+        (0..rows).filter_map(|row| {
+            let lasts = self.manifest.seconds(row)?;
+            let Segment { offset, .. } = self.listed(row)?.find(|segment| segment.offset > lasts)?;
+            let error =
+                Error::malformed(format!("lasts {lasts:.3} s, but has a segment that starts at {offset} s"));
+            Some((
+                row,
+                self.manifest.locate(row, error.with_remedy("count offsets from the row's own start")),
+            ))
+        })
+    }
 }
 
 impl Manifest {

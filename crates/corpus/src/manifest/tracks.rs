@@ -8,6 +8,7 @@
 //! {"id": "mix", "tracks": [{"audio": "a.wav"}, {"audio": "b.wav", "at": 1.5, "gain_db": -6}]}
 //! ```
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -23,6 +24,12 @@ use crate::{Extent, Fault, Manifest, Probe, ReadOptions, Row, Value, json};
 pub const TRACKS: &str = "tracks";
 /// The role of the tracks that a row's transcript and length belong to.
 pub const MAIN_ROLE: &str = "audio";
+
+/// On a row whose audio was cut out of its recording, as in a shard: the second of that recording at
+/// which it began. The row's other recordings are still whole, and are read from there.
+const CUT_AT: &str = "cut_at";
+/// What a track may have beyond a row's standard fields.
+const PLACEMENT_FIELDS: [&str; 4] = ["role", "at", "gain_db", "speed"];
 
 /// How a recording is laid on its row's timeline.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -138,9 +145,9 @@ impl Manifest {
                     Error::malformed(format!("{role} is not a path")).with_remedy("name an audio file")
                 );
             };
-            let start = self.table.times(self.at(row)).start_seconds().filter(|_| aligned);
+            let at = if aligned { -self.start_in_others(row) } else { 0.0 };
             let track = Row { id, audio: Some(self.origin.roots.expand(path)?), ..Row::default() };
-            return Ok(vec![(track, Placement { at: -start.unwrap_or(0.0), ..Placement::default() })]);
+            return Ok(vec![(track, Placement { at, ..Placement::default() })]);
         }
         let mut tracks = list.map_or(Ok(Vec::new()), |list| parse_list(list, |fields| self.track(fields)))?;
         tracks.retain(|(track, _)| track.get("role").as_ref().map_or(MAIN_ROLE, Value::as_str) == role);
@@ -159,6 +166,10 @@ impl Manifest {
         let roles = VOXMILL.roles(&names, &options)?;
         let fields = roles.into_iter().zip(fields).map(|(role, (name, value))| (role, name, value));
         let mut track = RowMaker { dialect: &VOXMILL, options: &options, roots }.row(fields)?;
+        if let Some((name, _)) = track.custom.iter().find(|(name, _)| !PLACEMENT_FIELDS.contains(&&**name)) {
+            return Err(Error::lookup(format!("a track has the unknown field {name:?}"))
+                .with_remedy(format!("beside a row's own, it may have {}", PLACEMENT_FIELDS.join(", "))));
+        }
         track.settle()?;
         let number = |name: &str, default: f64, (low, high): (f64, f64)| {
             let Some(value) = track.get(name).filter(|value| !value.is_null()) else { return Ok(default) };
@@ -175,10 +186,52 @@ impl Manifest {
         Ok((track, placement))
     }
 
+    /// The second of the row's other recordings at which it starts.
+    fn start_in_others(&self, row: usize) -> f64 {
+        let cut_at = self.field(row, CUT_AT).and_then(|seconds| seconds.as_str().parse().ok());
+        cut_at.unwrap_or(0.0) + self.start_seconds(row)
+    }
+
+    /// Keeps `fields`, the probed `row` on its way into a shard, aligned with its other recordings.
+    pub fn record_cut(&self, row: usize, fields: &mut Row<'_>) {
+        if fields.extent == Extent::Segment && self.recording_fields().next().is_some() {
+            fields.custom.retain(|(name, _)| name != CUT_AT);
+            fields.keep(CUT_AT, Value::seconds(self.start_in_others(row)));
+        }
+    }
+
+    /// The rows with a listed track or a second recording that is malformed, missing or unreadable.
+    pub fn faults_of_tracks(&self, context: &Context) -> Result<Vec<(usize, Fault)>> {
+        let mut faults = self.tracks(MAIN_ROLE, false, context)?.faults;
+        let mut roles: BTreeSet<String> = self.recording_fields().map(Into::into).collect();
+        let listed = self.table.custom.get(TRACKS).into_iter().flat_map(|field| field.values());
+        for (_, list) in listed {
+            let role = |fields: json::Fields<'_>| {
+                Ok(fields
+                    .into_iter()
+                    .find(|(name, _)| name == "role")
+                    .map(|(_, role)| role.as_str().to_owned()))
+            };
+            roles.extend(parse_list(&list, role).into_iter().flatten().flatten());
+        }
+        for role in roles.iter().filter(|role| *role != MAIN_ROLE) {
+            // A row need not have every role.
+            let found = self.tracks(role, false, context)?.faults.into_iter();
+            faults.extend(found.filter(|(_, fault)| fault.kind != crate::FaultKind::BadRow));
+        }
+        Ok(faults)
+    }
+
     /// Fails unless the recording in the field `role` lasts as long as the row's own.
     fn require_as_long(&self, row: usize, role: &str, tracks: &Tracks) -> Result<()> {
         let (ends, own) = (tracks.end(row), self.seconds(row).unwrap_or(0.0));
-        let is_whole = self.table.extent(self.at(row)) == Extent::Whole;
+        // A member of a shard is all of its bytes, whatever its extent says.
+        let is_member = self.table.byte_length.at(self.at(row)).is_some();
+        let is_whole = match self.table.extent(self.at(row)) {
+            _ if self.field(row, CUT_AT).is_some() => false,
+            Extent::Prefix => is_member,
+            extent => extent == Extent::Whole,
+        };
         if own - ends <= OVERRUN_TOLERANCE.0 && (!is_whole || ends - own <= OVERRUN_TOLERANCE.0) {
             return Ok(());
         }

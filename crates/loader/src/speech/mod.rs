@@ -173,7 +173,7 @@ fn open_sources(
     let (mut splits, mut sources, mut skipped) =
         (SplitChoice::new(&options.split, manifests.len()), Vec::new(), Vec::new());
     for manifest in manifests {
-        let manifest = splits.select(manifest, context)?;
+        let (all_splits, manifest) = (manifest.clone(), splits.select(manifest, context)?);
         let others = roles
             .iter()
             .map(|role| &role.field)
@@ -184,10 +184,11 @@ fn open_sources(
         });
         shown.chain(others).try_for_each(|name| require_field(&manifest, name))?;
         let skips = (options.on_error == OnError::Skip).then_some(&mut skipped);
-        sources.push(match reads_stored {
+        let source = match reads_stored {
             true => Source::of_stored_features(&manifest, skips, context)?,
             false => Source::of_audio(&manifest, roles, skips, context)?,
-        });
+        };
+        sources.push(Source { all_splits, ..source });
     }
     Ok((sources, skipped))
 }

@@ -138,10 +138,11 @@ impl LoaderOptions {
                                 (0..sources.len()).map(|source| tokens.labels(source).clone()).collect(),
                             );
                         }
+                        tokens.check_literals(context)?;
                         Arc::new(tokens)
                     }
                     StreamOptions::Class(options) => {
-                        let class = Class::new(options, sources)?;
+                        let class = Class::of_all_splits(options, sources)?;
                         opened.classes.insert(name.clone(), class.classes.clone());
                         Arc::new(class)
                     }

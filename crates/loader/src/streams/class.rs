@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use serde_json::{Map, Value};
 use voxmill_base::{Error, Result};
-use voxmill_corpus::Axes;
+use voxmill_corpus::{Axes, Manifest};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{ClassOptions, Output, Stream, lacks, require_field};
+use super::{ClassOptions, Output, Stream, lacks, require_field, value_of};
 use crate::source::Source;
 use crate::tokens::hex;
 use crate::{Example, Layout};
@@ -31,17 +31,16 @@ fn spelling(class: &Value) -> String {
 /// Each row's value of `field`, which it must have.
 fn values<'a>(source: &'a Source, field: &'a str) -> impl Iterator<Item = Result<voxmill_corpus::Value<'a>>> {
     (0..source.manifest.len()).map(move |row| {
-        let value =
-            source.manifest.field(row, field).filter(|value| !value.is_null() && !value.as_str().is_empty());
-        value.ok_or_else(|| source.manifest.locate(row, lacks(field)))
+        value_of(&source.manifest, row, field).ok_or_else(|| source.manifest.locate(row, lacks(field)))
     })
 }
 
-/// The field's values in all sources: by size if all are numbers, and otherwise by code point.
-fn sorted_values(sources: &[Source], field: &str) -> Result<Vec<Value>> {
+/// The field's values in all of `manifests`: by size if all are numbers, and otherwise by code point.
+fn sorted_values<'a>(manifests: impl Iterator<Item = &'a Manifest>, field: &str) -> Vec<Value> {
     let mut found = HashMap::new();
-    for value in sources.iter().flat_map(|source| values(source, field)) {
-        let value = value?;
+    for value in
+        manifests.flat_map(|manifest| (0..manifest.len()).filter_map(|row| value_of(manifest, row, field)))
+    {
         if !found.contains_key(value.as_str()) {
             found.insert(value.as_str().to_owned(), crate::batch::to_json(value));
         }
@@ -52,14 +51,24 @@ fn sorted_values(sources: &[Source], field: &str) -> Result<Vec<Value>> {
         classes.sort_by(|a, b| a.as_f64().unwrap_or(0.0).total_cmp(&b.as_f64().unwrap_or(0.0)));
     }
     classes.dedup_by_key(|class| spelling(class));
-    Ok(classes)
+    classes
 }
 
 impl Class {
+    /// As [`Class::new`], but classes that are not given are those of every split of the sources. So
+    /// the loaders of a source's splits agree on their ids.
+    pub fn of_all_splits(options: &ClassOptions, sources: &[Source]) -> Result<Self> {
+        let all = || sorted_values(sources.iter().map(|source| &source.all_splits), &options.field);
+        let classes = Some(options.classes.clone().unwrap_or_else(all));
+        Self::new(&ClassOptions { classes, ..options.clone() }, sources)
+    }
+
     /// Fails now if any row lacks the field, or has a value that is not listed.
     pub fn new(ClassOptions { field, classes }: &ClassOptions, sources: &[Source]) -> Result<Self> {
         sources.iter().try_for_each(|source| require_field(&source.manifest, field))?;
-        let classes = classes.clone().map_or_else(|| sorted_values(sources, field), Ok)?;
+        let classes = classes
+            .clone()
+            .unwrap_or_else(|| sorted_values(sources.iter().map(|source| &source.manifest), field));
         let mut id_of = HashMap::new();
         for (id, class) in (0u32..).zip(&classes) {
             if id_of.insert(spelling(class), id).is_some() {

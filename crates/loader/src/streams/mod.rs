@@ -154,6 +154,11 @@ pub(crate) fn require_field(manifest: &Manifest, name: &str) -> Result<()> {
         .in_file(manifest.source()))
 }
 
+/// A field of a row, unless it is absent, null or a table's blank cell.
+fn value_of<'a>(manifest: &'a Manifest, row: usize, field: &str) -> Option<voxmill_corpus::Value<'a>> {
+    manifest.field(row, field).filter(|value| !value.is_null() && !value.as_str().is_empty())
+}
+
 /// The error for a row that lacks a field that a stream reads.
 fn lacks(field: &str) -> Error {
     Error::lookup(format!("has no {field}")).with_remedy("give it one, or leave the row out")

@@ -177,7 +177,7 @@ impl Default for TokensOptions {
 pub struct ClassOptions {
     /// The field that holds the class
     pub field: String,
-    /// The classes, in the order of their ids [default: the values of the loader's rows, sorted]
+    /// The classes, in the order of their ids [default: the values in all of the sources' splits, sorted]
     #[serde(default)]
     pub classes: Option<Vec<serde_json::Value>>,
 }

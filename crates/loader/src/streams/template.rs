@@ -86,11 +86,19 @@ impl Template {
         }
     }
 
+    fn texts(&self) -> impl Iterator<Item = &Text> {
+        self.0.iter().flat_map(|part| if let Part::Text(texts) = part { &texts[..] } else { &[] })
+    }
+
     /// The fields that it names.
     pub fn fields(&self) -> impl Iterator<Item = &str> {
-        let texts =
-            self.0.iter().flat_map(|part| if let Part::Text(texts) = part { &texts[..] } else { &[] });
-        texts.filter_map(|text| if let Text::Field(name) = text { Some(name.as_str()) } else { None })
+        self.texts().filter_map(|text| if let Text::Field(name) = text { Some(name.as_str()) } else { None })
+    }
+
+    /// Its own text, between fields and special tokens.
+    pub fn literals(&self) -> impl Iterator<Item = &str> {
+        self.texts()
+            .filter_map(|text| if let Text::Literal(literal) = text { Some(literal.as_str()) } else { None })
     }
 
     /// How many times it has `{audio}`.

@@ -126,6 +126,37 @@ impl Tokens {
         }))
     }
 
+    /// Refuses text in a template that the units lack. Notes what looks like a special token and is
+    /// not one, since some models do spell such tags out.
+    pub fn check_literals(&self, context: &Context) -> Result<()> {
+        let mut encoder = self.encoding().encoder;
+        for literal in self.templates.iter().flat_map(Template::literals) {
+            let mut unknown = None;
+            encoder.each_unknown(literal, |unit| unknown = unknown.take().or(Some(unit.to_owned())));
+            if let Some(unit) = unknown {
+                return Err(Error::usage(format!(
+                    "the tokenizer lacks {unit:?}, in the template's {literal:?}"
+                ))
+                .with_remedy(
+                    "write a special token whole, as the tokenizer spells it; none is made from a field",
+                ));
+            }
+            let is_tag = |word: &&str| {
+                [('<', '>'), ('[', ']')]
+                    .iter()
+                    .any(|&(open, close)| word.contains(open) && word.contains(close))
+            };
+            if let Some(tag) =
+                literal.split_whitespace().find(is_tag).filter(|_| self.other_fields.tokenizer().is_some())
+            {
+                context.note(format!(
+                    "{tag} in a template is not a token of the tokenizer's, so it is encoded as text"
+                ));
+            }
+        }
+        Ok(())
+    }
+
     /// Whether it encodes the transcript, which a crop would no longer match.
     pub fn has_transcript(&self) -> bool {
         self.templates.iter().flat_map(Template::fields).any(|field| field == TRANSCRIPT)

@@ -8,7 +8,7 @@ use voxmill_corpus::{Axes, Manifest, NumberRows, Numbers};
 use voxmill_formats::kaldi::{Object, Position};
 use voxmill_formats::npy;
 
-use super::{Needs, Output, Stream, ValuesOptions, lacks, require_field};
+use super::{Needs, Output, Stream, ValuesOptions, lacks, require_field, value_of};
 use crate::source::Source;
 use crate::timing::{Period, Short};
 use crate::{Example, Fill, Layout, Slot};
@@ -24,17 +24,12 @@ pub struct Values {
     inline: Vec<Option<NumberRows>>,
 }
 
-fn text_of<'a>(manifest: &'a Manifest, row: usize, field: &str) -> Result<voxmill_corpus::Value<'a>> {
-    let value = manifest.field(row, field).filter(|value| !value.is_null() && !value.as_str().is_empty());
-    value.ok_or_else(|| lacks(field))
-}
-
 /// The field's numbers in every row; `None` if it names files.
 fn parse(manifest: &Manifest, field: &str, context: &Context) -> Result<Option<NumberRows>> {
     let mut rows = NumberRows::default();
     for row in 0..manifest.len() {
         context.check()?;
-        let value = text_of(manifest, row, field).map_err(|error| manifest.locate(row, error))?;
+        let value = value_of(manifest, row, field).ok_or_else(|| manifest.locate(row, lacks(field)))?;
         match rows.push(value.as_str()) {
             Ok(()) => {}
             Err(_) if row == 0 && names_file(&value) => return Ok(None),
@@ -55,7 +50,7 @@ fn names_file(value: &voxmill_corpus::Value<'_>) -> bool {
 
 /// What is in the file that the row's field names.
 fn read_file(manifest: &Manifest, row: usize, field: &str) -> Result<(Numbers, Axes)> {
-    let value = text_of(manifest, row, field)?;
+    let value = value_of(manifest, row, field).ok_or_else(|| lacks(field))?;
     let mut position = Position::parse(value.as_str())?;
     position.path = manifest.resolve_path(&position.path.to_string_lossy())?;
     if position.path.extension().is_some_and(|ending| ending == "npy" || ending == "npz") {

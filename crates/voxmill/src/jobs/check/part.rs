@@ -94,7 +94,21 @@ impl Checker {
             self.report(&mut part.faults, row as usize, fault.kind.into(), &fault.error);
             reader.read(row as usize, None, &mut part);
         }
+        self.examine_parts(&headers, &mut part, context)?;
         Ok((part, headers))
+    }
+
+    /// Looks at the rows' tracks, second recordings and segments. Their audio is not decoded.
+    fn examine_parts(&self, headers: &Headers, part: &mut Part, context: &Context) -> Result<()> {
+        let probed = &headers.manifest;
+        for (index, fault) in probed.faults_of_tracks(context)? {
+            let kind = if probed.is_mix(index) { fault.kind.into() } else { Kind::BadPart };
+            self.report(&mut part.faults, headers.rows[index] as usize, kind, &fault.error);
+        }
+        for (index, error) in probed.segments(context)?.misplaced() {
+            self.report(&mut part.faults, headers.rows[index] as usize, Kind::BadPart, &error);
+        }
+        Ok(())
     }
 
     /// `task` counts the rows of `headers`.
@@ -131,6 +145,10 @@ impl Checker {
                     let frames = self.extractor.num_frames(converted as usize);
                     Some(Length { seconds: Samples(len).to_seconds(rate).0, frames })
                 }
+                None if probed.is_mix(index) => probed.seconds(index).map(|seconds| {
+                    let samples = seconds * f64::from(self.extractor.sample_rate());
+                    Length { seconds, frames: self.extractor.num_frames(samples.round() as usize) }
+                }),
                 None => stored_length(probed, index)
                     .map_err(|error| self.report(&mut part.faults, row, Kind::BadFeatures, &error))
                     .ok(),

@@ -70,6 +70,11 @@ impl PackJob {
         if manifest.is_empty() {
             return Err(Error::malformed("the source has no utterances").in_file(manifest.source()));
         }
+        for field in manifest.recording_fields() {
+            context.note(format!(
+                "the recordings in the field {field:?} are not packed: its paths lead to where they are"
+            ));
+        }
         let mut splits: BTreeMap<Option<&str>, Vec<u32>> = BTreeMap::new();
         (0..manifest.len()).for_each(|row| splits.entry(manifest.split(row)).or_default().push(row as u32));
         let (mut shards, mut sampled) = (Vec::new(), Vec::new());

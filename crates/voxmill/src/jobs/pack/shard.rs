@@ -76,6 +76,7 @@ impl PackJob {
             for (&row, member) in rows.iter().zip(members) {
                 let parts = member.and_then(|member| {
                     let mut fields = manifest.rebased_row(row as usize, None)?;
+                    manifest.record_cut(row as usize, &mut fields);
                     times::rebase(&mut fields, &self.options.times).map(|()| (fields, member))
                 });
                 let (mut fields, member) = parts.map_err(|error| manifest.locate(row as usize, error))?;
