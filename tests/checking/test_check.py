@@ -25,7 +25,11 @@ def test_many_faults_are_found_in_one_pass_each_with_its_place(tmp_path):
         assert f'"id": "{fault["id"] or "cut"}"' in lines[int(line) - 1]
         assert fault["message"]
         assert fault["remedy"]
-    assert voxmill.check(source, threads=1) == voxmill.check(source, threads=3) == findings
+    in_python = voxmill.check(source, threads=1)
+    assert in_python == voxmill.check(source, threads=3)
+    for fault in in_python["faults"] + findings["faults"]:
+        del fault["remedy"]  # It spells options as each front end does.
+    assert in_python == findings
 
 
 def test_faults_are_printed_by_cause(tmp_path):

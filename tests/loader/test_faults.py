@@ -104,7 +104,7 @@ def test_an_utterance_over_budget_is_named_before_training(tmp_path):
         ({"max_durations": 3}, "max_durations"),
         ({"max_duration": 0}, "positive"),
         ({"max_tokens": 99, "subword_sampling": 0.1}, "max.tokens.99 cannot hold"),
-        ({"features": "stored", "speed": [0.9]}, "speed.0.9 needs audio"),
+        ({"features": "stored", "speed": [0.9]}, r"speed=\[0.9\] needs audio"),
         ({"alignments": "ark:a", "speed": [0.9]}, "away from their alignments"),
         ({"features": "waveform", "spec_augment": True}, "not the waveform"),
         ({"features": voxmill.Fbank(), "sample_rate": 8000}, "sample_rate of 16000, but .* at 8000"),

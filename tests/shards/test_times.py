@@ -38,7 +38,7 @@ def test_times_that_fit_only_the_utterance_are_kept(tmp_path):
 
 
 def test_times_of_another_field_need_their_origin(tmp_path):
-    with pytest.raises(errors.UnsupportedError, match="words=recording"):
+    with pytest.raises(errors.UnsupportedError, match='"words": "recording"'):
         pack(tmp_path, {"words": WORDS})
     assert not (tmp_path / "packed").exists()
     command("pack", tmp_path / "m.jsonl", tmp_path / "packed", "--times", "words=recording")
@@ -47,5 +47,5 @@ def test_times_of_another_field_need_their_origin(tmp_path):
 
 
 def test_times_that_fit_both_ways_are_not_guessed(tmp_path):
-    with pytest.raises(errors.UnsupportedError, match="words=utterance"):
+    with pytest.raises(errors.UnsupportedError, match='"words": "utterance"'):
         pack(tmp_path, {"words": SHIFTED}, offset=0.25)
