@@ -102,6 +102,8 @@ STRUCTS: dict[str, dict[str, tuple[str, object, str]]] = {
     "LoaderOptions": {
         "split": ('Sequence[str]', [], '    split: The splits to load, by name or pattern; needed if there are several. Default:\n        [].'),
         "weights": ('Sequence[float] | None', None, "    weights: Each source's share of an epoch's utterances. Default: by size."),
+        "balance": ('str | None', None, '    balance: A field, such as language, among whose values each epoch is shared.\n        Default: None.'),
+        "balance_power": ('float', 0.0, "    balance_power: Each balanced value's share is its count to this power: 0 makes them\n        equal, and 1 leaves them. Default: 0.0."),
         "streams": ('Mapping[str, Mapping[str, Any]]', {}, '    streams: The arrays of each batch, by name, in place of inputs and tokens. Default:\n        {}.'),
         "fields": ('Sequence[str]', [], '    fields: Manifest fields to put in each batch. Default: [].'),
         "batch_size": ('int | None', None, '    batch_size: The rows of each batch, but for the last of an epoch. Default: None.'),
@@ -110,6 +112,7 @@ STRUCTS: dict[str, dict[str, tuple[str, object, str]]] = {
         "max_utterances": ('int | None', None, '    max_utterances: The most utterances in a batch. Default: None.'),
         "quadratic_duration": ('float | None', None, '    quadratic_duration: Count d seconds as d + d * d / this against the duration budget.\n        Default: None.'),
         "shuffle": ('bool', True, "    shuffle: Shuffle, and batch utterances of like length; otherwise keep the manifest's\n        order. Default: True."),
+        "drop_last": ('bool', False, "    drop_last: Leave out what cannot fill an epoch's last step on every rank. Default:\n        False."),
         "seed": ('int', 0, '    seed: The seed of every random choice. Default: 0.'),
         "crop": ('float | None', None, '    crop: Take a random part of this many seconds from each longer utterance. Default:\n        None.'),
         "short": ('Short', "keep", '    short: What a crop does with a shorter utterance. One of "keep", "pad", "repeat".\n        Default: "keep".'),
@@ -236,6 +239,7 @@ STRUCTS: dict[str, dict[str, tuple[str, object, str]]] = {
         "max_utterances": ('int | None', None, '    max_utterances: The most lines in a batch. Default: None.'),
         "quadratic_tokens": ('int | None', None, '    quadratic_tokens: Count `n` tokens as `n + n * n / quadratic_tokens` against the\n        budget. Default: None.'),
         "shuffle": ('bool', True, '    shuffle: Shuffle, and batch lines of like length; otherwise keep their order.\n        Default: True.'),
+        "drop_last": ('bool', False, "    drop_last: Leave out what cannot fill an epoch's last step on every rank. Default:\n        False."),
         "seed": ('int', 0, '    seed: The seed of the shuffle. Default: 0.'),
     },
     "Threads": {

@@ -489,6 +489,11 @@ class LoaderKeywords(TypedDict, total=False):
 
     weights: Sequence[float] | None
     """Each source's share of an epoch's utterances. Default: by size."""
+    balance: str | None
+    """A field, such as language, among whose values each epoch is shared. Default: None."""
+    balance_power: float
+    """Each balanced value's share is its count to this power: 0 makes them equal, and 1 leaves
+    them. Default: 0.0."""
     batch_size: int | None
     """The rows of each batch, but for the last of an epoch. Default: None."""
     max_duration: float | None
@@ -504,6 +509,8 @@ class LoaderKeywords(TypedDict, total=False):
     shuffle: bool
     """Shuffle, and batch utterances of like length; otherwise keep the manifest's order. Default:
     True."""
+    drop_last: bool
+    """Leave out what cannot fill an epoch's last step on every rank. Default: False."""
     seed: int
     """The seed of every random choice. Default: 0."""
     crop: float | None
@@ -1080,6 +1087,8 @@ class TextLoaderKeywords(TypedDict, total=False):
     """Count `n` tokens as `n + n * n / quadratic_tokens` against the budget. Default: None."""
     shuffle: bool
     """Shuffle, and batch lines of like length; otherwise keep their order. Default: True."""
+    drop_last: bool
+    """Leave out what cannot fill an epoch's last step on every rank. Default: False."""
     seed: int
     """The seed of the shuffle. Default: 0."""
     from_: SourceKind | None

@@ -149,6 +149,9 @@ class LoaderState(TypedDict):
     """Whole batches of that epoch that all ranks together have consumed."""
     items: int
     """Items consumed of the batch after those."""
+    world_sizes: list[list[Any]]
+    """Each number of ranks that the epoch has run on, after the count of batches consumed before
+    it. The order of the batches depends on them."""
     settings: dict[str, Any]
     """Fingerprints of the data, and the options that batches depend on."""
 
@@ -160,6 +163,9 @@ class LoaderStats(TypedDict):
     """Batches, empty ones included."""
     utterances: int
     """Utterances, or lines of text."""
+    dropped: int
+    """Utterances or lines that `drop_last` left out of the epochs that have ended, on all ranks
+    together."""
     audio_seconds: float
     """Audio read, before any change of speed."""
     padding: float

@@ -36,7 +36,7 @@ pub struct Period {
     per_second: u128,
 }
 
-fn gcd(a: u128, b: u128) -> u128 {
+pub fn gcd(a: u128, b: u128) -> u128 {
     if b == 0 { a } else { gcd(b, a % b) }
 }
 

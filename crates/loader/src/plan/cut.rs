@@ -1,19 +1,11 @@
-//! Sorts items by length and cuts them into batches that fit a budget.
+//! Cuts sorted items into batches that fit a budget.
 
-use std::collections::{BTreeSet, HashMap};
-
-use voxmill_base::random::Rng;
+use std::collections::BinaryHeap;
 
 use super::{Item, Size};
 
-/// Lengths are moved by up to this many 65536ths before sorting, so that batch-mates change from
-/// epoch to epoch. On four hours of LibriSpeech, 1% leaves 31% of batch-mates together and 3% makes
-/// 3.2% padding.
-const JITTER: u64 = 65536 * 7 / 400;
 /// How far past an item that does not fit a batch looks for one that does.
-const LOOKAHEAD: usize = 32;
-/// The most items that can be sorted at once: a sort key has this many bits for the index.
-const INDEX_BITS: u32 = 24;
+pub const LOOKAHEAD: usize = 32;
 
 /// Limits on one batch. Lengths are in the units of [`Size::len`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,48 +21,38 @@ pub struct Budget {
 }
 
 impl Budget {
+    #[inline]
+    fn cost(&self, len: u32) -> u64 {
+        let len = u64::from(len);
+        len + self.quadratic_len.map_or(0, |at| (len * len).div_ceil(at))
+    }
+
     /// Whether `items` items fit, if the longest and the wordiest of them are `largest`.
     #[inline]
     pub fn holds(&self, items: usize, largest: Size) -> bool {
-        let (items, len) = (items as u64, u64::from(largest.len));
-        let cost = len + self.quadratic_len.map_or(0, |at| (len * len).div_ceil(at));
+        let items = items as u64;
         items <= self.items
-            && items.saturating_mul(cost) <= self.padded_len
+            && items.saturating_mul(self.cost(largest.len)) <= self.padded_len
             && items * u64::from(largest.tokens) <= self.padded_tokens
     }
-}
 
-/// Longest first, give or take the jitter. Up to `run` neighbours of like length stay together.
-pub fn sort(items: &[(Item, Size)], run: u64, rng: &mut Rng) -> Vec<(Item, Size)> {
-    // Only the remainders of hundreds of windows make several parts.
-    sort_in_parts(items, 1 << INDEX_BITS, run, rng)
-}
-
-fn sort_in_parts(items: &[(Item, Size)], part_len: usize, run: u64, rng: &mut Rng) -> Vec<(Item, Size)> {
-    let mut sorted = Vec::with_capacity(items.len());
-    for part in items.chunks(part_len) {
-        let keys = sorted_keys(part, run, rng);
-        sorted.extend(keys.iter().map(|key| part[(key & ((1 << INDEX_BITS) - 1)) as usize]));
+    /// How many items of `size` make a full batch; at least 1.
+    pub fn capacity(&self, size: Size) -> u64 {
+        let limits = [(self.padded_len, self.cost(size.len)), (self.padded_tokens, size.tokens.into())];
+        let limits = limits.into_iter().filter(|&(limit, _)| limit != u64::MAX);
+        limits.filter_map(|(limit, cost)| limit.checked_div(cost)).fold(self.items, u64::min).max(1)
     }
-    sorted
-}
 
-fn sorted_keys(items: &[(Item, Size)], run: u64, rng: &mut Rng) -> Vec<u64> {
-    let (mut key, mut leader, mut followers) = (0, 0, run);
-    let mut keys = Vec::with_capacity(items.len());
-    for (index, (item, size)) in items.iter().enumerate() {
-        let len = u64::from(size.len);
-        followers += 1;
-        if followers >= run
-            || items[index - 1].0.row + 1 != item.row
-            || len.abs_diff(leader) << 16 > leader * JITTER
-        {
-            (key, leader, followers) = ((len * (65536 - JITTER + rng.below(2 * JITTER))) >> 9, len, 0);
-        }
-        keys.push(!key << INDEX_BITS | index as u64);
+    pub(super) fn limits_tokens(&self) -> bool {
+        self.padded_tokens != u64::MAX
     }
-    keys.sort_unstable();
-    keys
+
+    /// With the limits on length and on tokens at `share` of what they are.
+    pub(super) fn scaled(&self, share: f64) -> Self {
+        let scale =
+            |limit: u64| if limit == u64::MAX { limit } else { limit.min((limit as f64 * share) as u64) };
+        Self { padded_len: scale(self.padded_len), padded_tokens: scale(self.padded_tokens), ..*self }
+    }
 }
 
 /// Where each batch starts, and where the last, which may not be full, ends. Unless `keep_order`,
@@ -97,42 +79,23 @@ pub fn cut(items: &mut [(Item, Size)], budget: &Budget, keep_order: bool) -> Vec
     offsets
 }
 
-/// As [`cut`], with no two copies of an item in one batch. Copies are of one length, so sorting puts
-/// them side by side; here each waits until the batch of the one before it is closed.
-pub fn cut_separating_copies(items: &mut [(Item, Size)], budget: &Budget, keep_order: bool) -> Vec<usize> {
-    let (mut first_copies, mut next_copies) = (HashMap::with_capacity(items.len()), vec![None; items.len()]);
-    for (index, (item, _)) in items.iter().enumerate().rev() {
-        next_copies[index] = first_copies.insert((item.source, item.row), index);
+/// Into how many parts to split batches of `lens` items so as to have `wanted` in all, or as near as
+/// there are items for. The batch with the most items to a part is split further, the last if several are.
+pub fn part_counts(lens: &[usize], wanted: usize) -> Vec<usize> {
+    let mut parts = vec![1; lens.len()];
+    let entry = |batch: usize, parts: usize| {
+        (parts < lens[batch]).then(|| (((lens[batch] as u128) << 64) / parts as u128, batch))
+    };
+    let mut divisible: BinaryHeap<_> = (0..lens.len()).filter_map(|batch| entry(batch, 1)).collect();
+    for _ in lens.len()..wanted {
+        let Some((_, batch)) = divisible.pop() else { break };
+        parts[batch] += 1;
+        divisible.extend(entry(batch, parts[batch]));
     }
-    let mut ready: BTreeSet<usize> = first_copies.into_values().collect();
-    let (mut offsets, mut order) = (vec![0], Vec::with_capacity(items.len()));
-    while let Some(first) = ready.pop_first() {
-        let (start, mut largest) = (order.len(), items[first].1);
-        order.push(first);
-        while let Some(next) = ready.iter().copied().take(LOOKAHEAD).find(|&index| {
-            (!keep_order || index == order.len())
-                && budget.holds(order.len() - start + 1, largest.max(items[index].1))
-        }) {
-            ready.remove(&next);
-            order.push(next);
-            largest = largest.max(items[next].1);
-        }
-        ready.extend(order[start..].iter().filter_map(|&index| next_copies[index]));
-        offsets.push(order.len());
-    }
-    let ordered: Vec<_> = order.into_iter().map(|index| items[index]).collect();
-    items.copy_from_slice(&ordered);
-    offsets
+    parts
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn more_items_than_a_key_can_index_are_sorted_in_parts() {
-        let item = |row| (Item { source: 0, pass: 0, row }, Size { len: 1000 << row, tokens: 0 });
-        let sorted = sort_in_parts(&Vec::from_iter((0..8).map(item)), 3, 1, &mut Rng::new(&[]));
-        assert_eq!(sorted, [2, 1, 0, 5, 4, 3, 7, 6].map(item));
-    }
+/// `batch` in `parts` even parts. A part fits any budget that the batch fits.
+pub fn split<T>(batch: &[T], parts: usize) -> impl Iterator<Item = &[T]> {
+    (0..parts).map(move |part| &batch[part * batch.len() / parts..(part + 1) * batch.len() / parts])
 }

@@ -1,13 +1,14 @@
 //! Deals a plan's batches to ranks, a step at a time.
 //!
-//! A step is a function of the cursor and the world size alone, and always takes a prefix of what
-//! remains. So a cursor is the whole checkpoint, and any number of ranks can go on from it.
+//! A step always takes a prefix of what remains of the order. So a cursor, with the world sizes that
+//! made that order, is the whole checkpoint, and any number of ranks can go on from it.
 
 use std::sync::Arc;
 
-use voxmill_base::Ragged;
+use voxmill_base::Result;
 
-use super::{Item, Plan};
+use super::window::Window;
+use super::{Item, Plan, WorldSizes, cut};
 
 /// A place in a plan: all before it has been consumed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -18,76 +19,131 @@ pub struct Cursor {
     pub items: usize,
 }
 
-/// Reads a plan's batches, keeping one window of them.
+/// One rank's part of a step.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub items: Vec<Item>,
+    pub after: Cursor,
+    /// The items of all ranks that the epoch leaves out, if this is its last step.
+    pub dropped: u64,
+}
+
+/// Deals from a cursor on, keeping one window of batches.
 pub struct Dealer {
     plan: Arc<Plan>,
-    window: (u64, Ragged<Item>),
+    cursor: Cursor,
+    world_size: usize,
+    world_sizes: WorldSizes,
+    /// A window's index, its batches, and the order of those that are moved.
+    window: Option<(usize, Arc<Window>, Vec<usize>)>,
 }
 
 impl Dealer {
-    pub fn new(plan: Arc<Plan>) -> Self {
-        Self { plan, window: Default::default() }
+    /// `earlier` are the world sizes by which the epoch came to `cursor`.
+    pub fn new(plan: Arc<Plan>, cursor: Cursor, earlier: WorldSizes, world_size: usize) -> Self {
+        // A batch that is partly consumed must keep its place.
+        let regroups = plan.is_grouped() && cursor.items == 0;
+        let world_sizes = if regroups { earlier.then(cursor.batches, world_size as u32) } else { earlier };
+        Self { plan, cursor, world_size, world_sizes, window: None }
     }
 
-    pub fn batch(&mut self, number: u64) -> &[Item] {
-        if !(self.window.0..self.window.0 + self.window.1.len() as u64).contains(&number) {
-            self.window = self.plan.window_of(number);
-        }
-        self.window.1.row((number - self.window.0) as usize)
+    pub fn cursor(&self) -> Cursor {
+        self.cursor
     }
 
-    pub fn steps_left(&self, cursor: Cursor, world_size: usize) -> u64 {
-        (self.plan.len() - cursor.batches).div_ceil(world_size as u64)
+    pub fn world_sizes(&self) -> WorldSizes {
+        self.world_sizes
     }
 
-    /// The cursor `steps` steps on; there must be that many.
-    pub fn skip(&mut self, mut cursor: Cursor, steps: u64, world_size: usize) -> Cursor {
-        let plain = steps.min(self.steps_left(cursor, world_size).saturating_sub(2));
-        if plain > 0 {
-            cursor = Cursor { batches: cursor.batches + plain * world_size as u64, items: 0 };
-        }
-        (plain..steps).fold(cursor, |cursor, _| self.step(cursor, 0, world_size).1)
-    }
-
-    /// The items that `rank` gets in the step at `cursor`, and the cursor after that step.
-    pub fn step(&mut self, cursor: Cursor, rank: usize, world_size: usize) -> (Vec<Item>, Cursor) {
-        let (steps, left) = (self.steps_left(cursor, world_size), self.plan.len() - cursor.batches);
-        let mut rest_of = |batch: usize| {
-            self.batch(cursor.batches + batch as u64)[if batch == 0 { cursor.items } else { 0 }..].to_vec()
-        };
-        if steps > 2 || left.is_multiple_of(world_size as u64) {
-            return (rest_of(rank), Cursor { batches: cursor.batches + world_size as u64, items: 0 });
-        }
-        // Parts of a batch fit any budget that the batch fits, so splitting is all it takes.
-        let batches: Vec<Vec<Item>> = (0..left as usize).map(rest_of).collect();
-        let (mut mine, mut after, mut dealt) = (Vec::new(), cursor, 0);
-        for (batch, parts) in batches.iter().zip(part_counts(&batches, steps as usize * world_size)) {
-            for part in 0..parts.min(world_size - dealt) {
-                let items = &batch[part * batch.len() / parts..(part + 1) * batch.len() / parts];
-                if dealt == rank {
-                    mine = items.to_vec();
-                }
-                dealt += 1;
-                after = match part + 1 == parts {
-                    true => Cursor { batches: after.batches + 1, items: 0 },
-                    false => Cursor { items: after.items + items.len(), ..after },
-                };
+    pub fn batch(&mut self, number: u64) -> Result<&[Item]> {
+        let index = self.plan.firsts.partition_point(|&first| first <= number) - 1;
+        let first = self.plan.firsts[index];
+        let kept = match self.window.take().filter(|(kept, ..)| *kept == index) {
+            Some(kept) => kept,
+            None => {
+                let window = self.plan.window(index)?;
+                let order = self.world_sizes.order(&window.costs, first, &self.plan.draws().of_steps());
+                (index, window, order)
             }
-        }
-        (mine, after)
+        };
+        let ((_, window, order), place) = (self.window.insert(kept), (number - first) as usize);
+        Ok(window.batches.row(order.get(place).copied().unwrap_or(place)))
     }
-}
 
-/// Into how many parts to split each batch so as to have `wanted` in all, or as near as there are
-/// items for. The batch with the most items to a part is split further.
-fn part_counts(batches: &[Vec<Item>], wanted: usize) -> Vec<usize> {
-    let mut parts = vec![1; batches.len()];
-    for _ in batches.len()..wanted {
-        let divisible = (0..batches.len()).filter(|&batch| parts[batch] < batches[batch].len());
-        let fullest =
-            divisible.max_by(|&a, &b| (batches[a].len() * parts[b]).cmp(&(batches[b].len() * parts[a])));
-        let Some(batch) = fullest else { break };
-        parts[batch] += 1;
+    /// What is not yet consumed of the batch that is `ahead` of the cursor.
+    fn rest_of(&mut self, ahead: u64) -> Result<&[Item]> {
+        let consumed = if ahead == 0 { self.cursor.items } else { 0 };
+        Ok(&self.batch(self.cursor.batches + ahead)?[consumed..])
     }
-    parts
+
+    fn batches_left(&self) -> u64 {
+        self.plan.len() - self.cursor.batches
+    }
+
+    pub fn steps_left(&self) -> u64 {
+        let (recipe, world_size) = (&self.plan.epoch.recipe, self.world_size as u64);
+        if !recipe.drop_last {
+            return self.batches_left().div_ceil(world_size);
+        }
+        let short = recipe.ends_short(recipe.mix.len(), self.plan.len());
+        self.batches_left().saturating_sub(short.into()) / world_size
+    }
+
+    /// Goes `steps` steps on; there must be that many.
+    pub fn skip(&mut self, steps: u64) -> Result<()> {
+        let plain = steps.min(self.steps_left().saturating_sub(2));
+        self.pass(plain);
+        (plain..steps).try_for_each(|_| self.step(0).map(drop))
+    }
+
+    fn pass(&mut self, steps: u64) {
+        if steps > 0 {
+            self.cursor = Cursor { batches: self.cursor.batches + steps * self.world_size as u64, items: 0 };
+        }
+    }
+
+    /// Goes to the epoch's end, and counts the items that were left.
+    pub fn drop_rest(&mut self) -> Result<u64> {
+        let dropped = (0..self.batches_left()).map(|ahead| Ok(self.rest_of(ahead)?.len() as u64)).sum();
+        self.cursor = Cursor { batches: self.plan.len(), items: 0 };
+        dropped
+    }
+
+    /// Takes the next step, which there must be.
+    pub fn step(&mut self, rank: usize) -> Result<Step> {
+        let is_even =
+            self.plan.epoch.recipe.drop_last || self.batches_left().is_multiple_of(self.world_size as u64);
+        let items = if is_even || self.steps_left() > 2 {
+            let items = self.rest_of(rank as u64)?.to_vec();
+            self.pass(1);
+            items
+        } else {
+            self.split_step(rank)?
+        };
+        let dropped = if self.steps_left() == 0 { self.drop_rest()? } else { 0 };
+        Ok(Step { items, after: self.cursor, dropped })
+    }
+
+    /// One of the last two steps, in which batches are split until every rank has one.
+    fn split_step(&mut self, rank: usize) -> Result<Vec<Item>> {
+        let left = self.batches_left();
+        let rest_of = |ahead| self.rest_of(ahead).map(<[Item]>::to_vec);
+        let batches = (0..left).map(rest_of).collect::<Result<Vec<_>>>()?;
+        let lens: Vec<usize> = batches.iter().map(Vec::len).collect();
+        let counts = cut::part_counts(&lens, self.steps_left() as usize * self.world_size);
+        let parts = batches.iter().zip(counts).flat_map(|(batch, count)| {
+            cut::split(batch, count).zip(1..).map(move |(items, number)| (items, number == count))
+        });
+        let mut mine = Vec::new();
+        for (taker, (items, ends_batch)) in parts.take(self.world_size).enumerate() {
+            if taker == rank {
+                mine = items.to_vec();
+            }
+            self.cursor = match ends_batch {
+                true => Cursor { batches: self.cursor.batches + 1, items: 0 },
+                false => Cursor { items: self.cursor.items + items.len(), ..self.cursor },
+            };
+        }
+        Ok(mine)
+    }
 }

@@ -1,39 +1,71 @@
-//! Which items of which sources an epoch holds.
+//! Which items an epoch holds.
+//!
+//! Items are in groups: sources, or the classes of `balance`. A group is an endless series of passes
+//! over its items, of which each epoch takes the next `quota`.
+
+use std::sync::Arc;
 
 use voxmill_base::random::Rng;
 use voxmill_base::{Error, Result};
 
 use super::permutation::Permutation;
 use super::{Item, Purpose};
+use crate::timing::gcd;
 
-/// How many items each source has, and how many it gives to each epoch.
+/// The source and the row of each item of each class.
+type Members = Arc<Vec<Vec<(u32, u32)>>>;
+
+/// How many items each group has, and how many it gives to each epoch.
 #[derive(Clone, Debug)]
 pub struct Mix {
     lens: Vec<u64>,
     quotas: Vec<u64>,
+    /// `None` if the groups are the sources.
+    members: Option<Members>,
+}
+
+/// `total` in parts that follow `weights`, each within one of its exact share.
+fn apportion(total: u64, weights: &[f64]) -> Vec<u64> {
+    // Rounding the running total makes the parts add up.
+    let (sum, mut weight_so_far, mut given) = (weights.iter().sum::<f64>(), 0.0, 0);
+    let part = |weight: &f64| {
+        weight_so_far += weight;
+        let until = (weight_so_far / sum * total as f64).round() as u64;
+        until.saturating_sub(std::mem::replace(&mut given, until))
+    };
+    weights.iter().map(part).collect()
 }
 
 impl Mix {
     /// An epoch is as long as the sources together. Without `weights`, each gives all it has.
     pub fn new(lens: Vec<u64>, weights: Option<&[f64]>) -> Result<Self> {
-        let Some(weights) = weights else { return Ok(Self { quotas: lens.clone(), lens }) };
-        let (total, sum) = (lens.iter().sum::<u64>(), weights.iter().sum::<f64>());
+        let Some(weights) = weights else { return Ok(Self { quotas: lens.clone(), lens, members: None }) };
+        let sum = weights.iter().sum::<f64>();
         if weights.len() != lens.len() || !weights.iter().all(|&weight| weight > 0.0) || !sum.is_finite() {
             return Err(Error::usage(format!("weights takes {} positive numbers, one a source", lens.len())));
         }
-        // Rounding the running total makes the quotas add up.
-        let (mut weight_so_far, mut given, mut quotas) = (0.0, 0, Vec::new());
-        for (source, weight) in weights.iter().enumerate() {
-            weight_so_far += weight;
-            let until = (weight_so_far / sum * total as f64).round() as u64;
-            if until == given || lens[source] == 0 {
-                return Err(Error::usage(format!("source {} would give nothing to an epoch", source + 1))
-                    .with_remedy("raise its weight, or leave it out"));
-            }
-            quotas.push(until - given);
-            given = until;
+        let quotas = apportion(lens.iter().sum(), weights);
+        if let Some(source) = (0..lens.len()).find(|&source| quotas[source] == 0 || lens[source] == 0) {
+            return Err(Error::usage(format!("source {} would give nothing to an epoch", source + 1))
+                .with_remedy("raise its weight, or leave it out"));
         }
-        Ok(Self { lens, quotas })
+        Ok(Self { lens, quotas, members: None })
+    }
+
+    /// Each class's share of an epoch is its count to `power`. `class_ids` is `[source][row]`, and every
+    /// class has a row. If a class would give nothing, its id is the error.
+    pub fn balanced(class_ids: &[Vec<u32>], classes: usize, power: f64) -> Result<Self, usize> {
+        let mut members = vec![Vec::new(); classes];
+        for (source, ids) in (0..).zip(class_ids) {
+            (0..).zip(ids).for_each(|(row, &id)| members[id as usize].push((source, row)));
+        }
+        let lens: Vec<u64> = members.iter().map(|rows| rows.len() as u64).collect();
+        let weights: Vec<f64> = lens.iter().map(|&len| (len as f64).powf(power)).collect();
+        let quotas = apportion(lens.iter().sum(), &weights);
+        match quotas.iter().position(|&quota| quota == 0) {
+            Some(class) => Err(class),
+            None => Ok(Self { lens, quotas, members: Some(Arc::new(members)) }),
+        }
     }
 
     /// Items per epoch.
@@ -41,56 +73,83 @@ impl Mix {
         self.lens.iter().sum()
     }
 
+    /// The length and the quota of each group that has items.
+    fn groups(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.lens.iter().copied().zip(self.quotas.iter().copied()).filter(|&(len, _)| len > 0)
+    }
+
+    /// Whether epochs differ in their items.
+    pub(super) fn varies(&self) -> bool {
+        self.groups().any(|(len, quota)| !quota.is_multiple_of(len))
+    }
+
+    /// The most times that an item can come in one epoch: the most passes that an epoch takes from.
+    pub(super) fn most_copies(&self) -> u64 {
+        let latest_start = |len: u64, quota: u64| len - gcd(len.into(), quota.into()) as u64;
+        self.groups().map(|(len, quota)| (latest_start(len, quota) + quota).div_ceil(len)).max().unwrap_or(0)
+    }
+
     /// The items of one epoch. Neighbours stay together in runs of `run`.
-    pub fn epoch(&self, seed: u64, epoch: u64, run: u64) -> EpochItems {
-        let (mut first, mut passes) = (0, Vec::new());
-        for (source, (&len, &quota)) in self.lens.iter().zip(&self.quotas).enumerate() {
-            // A source is an endless series of passes, of which each epoch takes the next `quota`.
+    pub(super) fn epoch(&self, seed: u64, epoch: u64, run: u64) -> EpochItems {
+        let (mut first, mut stretches) = (0, Vec::new());
+        for (group, (&len, &quota)) in self.lens.iter().zip(&self.quotas).enumerate() {
             let (mut taken, mut left) = (u128::from(epoch) * u128::from(quota), quota);
             while left > 0 {
                 let (pass, skipped) = ((taken / u128::from(len)) as u64, (taken % u128::from(len)) as u64);
-                let count = left.min(len - skipped);
-                let rng = Rng::new(&[seed, pass, source as u64, Purpose::Pass as u64]);
-                let order = (count < len).then(|| Permutation::new(len, run, rng));
-                passes.push(Pass { first, source: source as u32, pass: pass as u32, skipped, order });
+                let is_whole = skipped == 0 && left >= len;
+                let count = if is_whole { left - left % len } else { left.min(len - skipped) };
+                let rng = Rng::new(&[seed, pass, group as u64, Purpose::Pass as u64]);
+                let order = (!is_whole).then(|| Permutation::new(len, run, rng));
+                stretches.push(Stretch {
+                    first,
+                    group: group as u32,
+                    len,
+                    pass: pass as u32,
+                    skipped,
+                    order,
+                });
                 (first, taken, left) = (first + count, taken + u128::from(count), left - count);
             }
         }
-        EpochItems(passes)
+        EpochItems { stretches, members: self.members.clone() }
     }
 }
 
-/// The part of one pass over one source that falls in an epoch.
+/// Whole passes over one group, or the part of one pass that falls in an epoch.
 #[derive(Clone, Debug)]
-struct Pass {
+struct Stretch {
     /// The index of its first item in the epoch.
     first: u64,
-    source: u32,
+    group: u32,
+    /// The items of one pass.
+    len: u64,
+    /// Its first pass.
     pass: u32,
-    /// How much of the pass earlier epochs took.
+    /// How much of that pass earlier epochs took.
     skipped: u64,
-    /// Decides which items fall in which epoch; `None` if the whole pass is in this one.
+    /// Decides which items fall in which epoch; `None` for whole passes.
     order: Option<Permutation>,
 }
 
-/// An epoch's items, source after source.
+/// An epoch's items, group after group.
 #[derive(Clone, Debug)]
-pub struct EpochItems(Vec<Pass>);
+pub struct EpochItems {
+    stretches: Vec<Stretch>,
+    members: Option<Members>,
+}
 
 impl EpochItems {
-    /// Whether the epoch takes from several passes over one source.
-    pub fn may_repeat(&self) -> bool {
-        self.0.windows(2).any(|passes| passes[0].source == passes[1].source)
-    }
-
     #[inline]
     pub fn get(&self, index: u64) -> Item {
-        let pass = &self.0[self.0.partition_point(|pass| pass.first <= index) - 1];
-        let place = pass.skipped + index - pass.first;
-        Item {
-            source: pass.source,
-            pass: pass.pass,
-            row: pass.order.as_ref().map_or(place, |order| order.get(place)),
-        }
+        let stretch = &self.stretches[self.stretches.partition_point(|stretch| stretch.first <= index) - 1];
+        let place = stretch.skipped + index - stretch.first;
+        let (passes, place) =
+            if place < stretch.len { (0, place) } else { (place / stretch.len, place % stretch.len) };
+        let member = stretch.order.as_ref().map_or(place, |order| order.get(place));
+        let (source, row) = self.members.as_ref().map_or((stretch.group, member), |members| {
+            let (source, row) = members[stretch.group as usize][member as usize];
+            (source, row.into())
+        });
+        Item { source, pass: stretch.pass.wrapping_add(passes as u32), row }
     }
 }

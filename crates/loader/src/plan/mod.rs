@@ -1,37 +1,45 @@
-//! An epoch's sequence of batches: a pure integer function of lengths, budget, seed and epoch.
+//! An epoch's batches: a pure function of lengths, budget, seed and epoch.
 //!
-//! The shuffled epoch is divided into windows, which are sorted and cut independently. A [`Plan`]
-//! keeps only how many batches each gives, and cuts a window again when its batches are needed.
-//! The windows' remainders are cut together, last.
+//! The shuffled epoch is divided into windows, which are sorted and cut independently. The [`Outline`]
+//! says how many batches each window gives, and is the same in every epoch. So an epoch's length is
+//! fixed, and a window is cut only when its batches are needed. A [`Dealer`] then groups a window's
+//! batches into steps of like cost, for the number of ranks that there are.
 //!
 //! Saved states point into this sequence: any change to it needs a new [`VERSION`].
 
+mod copies;
 mod cut;
 mod deal;
+mod epoch;
 mod mix;
+mod outline;
 mod padding;
 mod permutation;
+mod sort;
+mod steps;
 #[cfg(test)]
 mod tests;
+mod v1;
+mod window;
 
-use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use rayon::prelude::*;
-use voxmill_base::random::Rng;
-use voxmill_base::{Context, Ragged, Result};
+use voxmill_base::{Context, Error, Result};
 
 pub use self::cut::Budget;
-pub use self::deal::{Cursor, Dealer};
-use self::mix::EpochItems;
+pub use self::deal::{Cursor, Dealer, Step};
+pub use self::epoch::Draws;
+use self::epoch::Epoch;
 pub use self::mix::Mix;
+pub use self::outline::Outline;
 pub use self::padding::Padding;
-use self::permutation::Permutation;
+pub use self::steps::WorldSizes;
+use self::window::Window;
 
-/// The version of the planning algorithm. Version 1 let copies of an item share a batch.
+/// The version of the planning algorithm.
 pub const VERSION: u32 = 2;
-/// Items per window.
-pub const WINDOW: u64 = 1 << 16;
+/// Items per window. More would make costs alike on more ranks, and take more memory.
+pub const WINDOW: u64 = 1 << 18;
 
 /// One utterance or line, as an epoch draws it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -59,6 +67,10 @@ impl Size {
     pub fn max(self, other: Self) -> Self {
         Self { len: self.len.max(other.len), tokens: self.tokens.max(other.tokens) }
     }
+
+    fn largest(items: &[(Item, Self)]) -> Self {
+        items.iter().fold(Self::default(), |largest, &(_, size)| largest.max(size))
+    }
 }
 
 /// The last part of the key of each of the loader's own draws. The numbers are part of [`VERSION`].
@@ -70,30 +82,7 @@ pub enum Purpose {
     Window = 2,
     Speed = 3,
     Crop = 4,
-}
-
-/// A seed and an epoch: what every draw of that epoch starts from. The version of its plan goes with them.
-#[derive(Clone, Debug)]
-pub struct Draws(Rng, u32);
-
-impl Draws {
-    pub(crate) fn new(seed: u64, epoch: u64, version: u32) -> Self {
-        Self(Rng::new(&[seed, epoch]), version)
-    }
-
-    #[inline]
-    pub(crate) fn of_item(&self, item: Item) -> Rng {
-        self.0.fork(u64::from(item.source) << 32 | u64::from(item.pass)).fork(item.row)
-    }
-
-    #[inline]
-    pub(crate) fn of(&self, item: Item, purpose: Purpose) -> Rng {
-        self.of_item(item).fork(purpose as u64)
-    }
-
-    pub(crate) fn plan_version(&self) -> u32 {
-        self.1
-    }
+    Steps = 12,
 }
 
 /// Tells the planner how large each item is.
@@ -107,158 +96,119 @@ pub trait Sizes: Send + Sync {
 pub struct Recipe {
     pub mix: Mix,
     pub budget: Budget,
+    /// No item is larger in either part, in any epoch.
+    pub largest: Size,
+    /// Whether an item's size changes from epoch to epoch.
+    pub sizes_vary: bool,
     pub seed: u64,
     pub shuffle: bool,
+    /// Leave out what cannot fill a last step on every rank.
+    pub drop_last: bool,
     /// How many neighbouring rows are kept together, so that they can be fetched together.
     pub run: u64,
     pub window: u64,
 }
 
+impl Recipe {
+    /// The rows of a full batch, if no other budget can ever limit one.
+    fn batch_size(&self) -> Option<u64> {
+        Some(self.budget.items).filter(|&rows| self.budget.capacity(self.largest) == rows)
+    }
+
+    /// Whether no item may pass another. With a batch size, only a copy does, to keep batches full.
+    fn keeps_order(&self) -> bool {
+        !self.shuffle && self.batch_size().is_none()
+    }
+
+    /// Whether `items` make `batches` batches of [`Recipe::batch_size`], of which the last is short.
+    fn ends_short(&self, items: u64, batches: u64) -> bool {
+        self.batch_size().is_some_and(|rows| !items.is_multiple_of(rows) && items.div_ceil(rows) == batches)
+    }
+}
+
+/// How a version of the plan divides an epoch.
+enum Division {
+    V1(v1::Windows),
+    V2(Arc<Outline>),
+}
+
 /// One epoch's batches.
 pub struct Plan {
-    recipe: Recipe,
-    sizes: Arc<dyn Sizes>,
-    draws: Draws,
-    items: EpochItems,
-    /// Whether an item may come more than once, and its copies must go to different batches.
-    separates_copies: bool,
-    order: Option<Permutation>,
-    /// The places in the order that each window covers.
-    windows: Vec<Range<u64>>,
-    /// The number of each window's first batch, then that of the first of `last`.
+    epoch: Epoch,
+    division: Division,
+    /// The number of each window's first batch, and then the number of batches.
     firsts: Vec<u64>,
-    last: Ragged<Item>,
-}
-
-/// The full batches of a window, and what is left over.
-struct Cutting {
-    items: Vec<(Item, Size)>,
-    batches: Vec<Range<usize>>,
-    remainder: Range<usize>,
-}
-
-impl Cutting {
-    fn into_batches(self) -> Ragged<Item> {
-        self.batches.into_iter().map(|batch| self.items[batch].iter().map(|&(item, _)| item)).collect()
-    }
+    /// The window that was cut last. Nothing waits for this lock, so a fork cannot leave one stuck.
+    latest: Mutex<Option<(usize, Arc<Window>)>>,
 }
 
 impl Plan {
-    /// `version` is [`VERSION`], or the earlier one that began this epoch.
-    pub fn new(
-        recipe: &Recipe,
-        sizes: Arc<dyn Sizes>,
-        epoch: u64,
-        version: u32,
-        context: &Context,
-    ) -> Result<Self> {
-        let items = recipe.mix.epoch(recipe.seed, epoch, recipe.run);
-        let (len, draws) = (recipe.mix.len(), Draws::new(recipe.seed, epoch, version));
-        let mut plan = Self {
-            recipe: recipe.clone(),
-            sizes,
-            separates_copies: version > 1 && items.may_repeat(),
-            items,
-            order: recipe
-                .shuffle
-                .then(|| Permutation::new(len, recipe.run, draws.0.fork(Purpose::Order as u64))),
-            draws,
-            windows: Vec::new(),
-            firsts: vec![0],
-            last: Ragged::default(),
-        };
-        let rest = if len <= recipe.window {
-            plan.items_at(0..len)
-        } else if recipe.shuffle {
-            plan.count_shuffled_windows(context)?
-        } else {
-            plan.count_ordered_windows(context)?
-        };
-        let mut last = plan.cut(rest, len);
-        last.batches.extend(Some(last.remainder.clone()).filter(|remainder| !remainder.is_empty()));
-        plan.last = last.into_batches();
-        Ok(plan)
-    }
-
-    fn count_shuffled_windows(&mut self, context: &Context) -> Result<Vec<(Item, Size)>> {
-        let len = self.recipe.mix.len();
-        let step = len.div_ceil(len.div_ceil(self.recipe.window));
-        let windows: Vec<_> =
-            (0..len).step_by(step as usize).map(|start| start..len.min(start + step)).collect();
-        let summarise = |window: &Range<u64>| {
-            let cutting = self.cut_window(window.clone());
-            context.check().map(|()| (cutting.batches.len(), cutting.items[cutting.remainder].to_vec()))
-        };
-        let summaries: Vec<_> =
-            context.install(|| windows.par_iter().map(summarise).collect::<Result<_>>())?;
-        let mut rest = Vec::new();
-        for (window, (batches, remainder)) in windows.into_iter().zip(summaries) {
-            self.push_window(window, batches);
-            rest.extend(remainder);
+    /// The plan of `number`, by today's version.
+    pub fn new(outline: &Arc<Outline>, number: u64, context: &Context) -> Result<Self> {
+        let (mut epoch, mut counts, mut only) = (outline.epoch(number), outline.quotas.clone(), None);
+        if outline.is_tight {
+            (counts, only) = outline.count(&epoch, context)?;
+            if let Some(trial) = outline.stand_in(number).filter(|_| counts != outline.quotas) {
+                epoch = epoch.with_batches_of(trial);
+                (counts, only) = outline.count(&epoch, context)?;
+            }
         }
-        Ok(rest)
-    }
-
-    /// To keep the order, each window starts at the remainder of the one before.
-    fn count_ordered_windows(&mut self, context: &Context) -> Result<Vec<(Item, Size)>> {
-        let (len, mut start, mut end) = (self.recipe.mix.len(), 0, self.recipe.window);
-        while end < len {
-            context.check()?;
-            let cutting = self.cut_window(start..end);
-            self.push_window(start..end, cutting.batches.len());
-            (start, end) = (end - cutting.remainder.len() as u64, end + self.recipe.window);
+        if let extra @ 1.. = counts.iter().sum::<u64>() - outline.quotas.iter().sum::<u64>() {
+            context.note(format!(
+                "epoch {number} drew such long rows that it has {extra} more batches than the others; read the loader's length again"
+            ));
         }
-        Ok(self.items_at(start..len))
+        let plan = Self::from_counts(epoch, Division::V2(Arc::clone(outline)), &counts);
+        Ok(Self { latest: Mutex::new(only.map(|window| (0, Arc::new(window)))), ..plan })
     }
 
-    fn push_window(&mut self, window: Range<u64>, batches: usize) {
-        self.firsts.push(self.firsts[self.windows.len()] + batches as u64);
-        self.windows.push(window);
+    /// The plan that version 1 made of `number`, for the states that point into it.
+    pub fn v1(recipe: &Recipe, sizes: Arc<dyn Sizes>, number: u64, context: &Context) -> Result<Self> {
+        let epoch = Epoch::new(recipe, sizes, number, 1);
+        let (windows, counts) = v1::Windows::new(&epoch, context)?;
+        Ok(Self::from_counts(epoch, Division::V1(windows), &counts))
     }
 
-    fn items_at(&self, places: Range<u64>) -> Vec<(Item, Size)> {
-        // Two passes, so that the second's cache misses overlap.
-        let item = |place| self.items.get(self.order.as_ref().map_or(place, |order| order.get(place)));
-        let items: Vec<Item> = places.map(item).collect();
-        items.into_iter().map(|item| (item, self.size(item))).collect()
-    }
-
-    fn cut_window(&self, window: Range<u64>) -> Cutting {
-        self.cut(self.items_at(window.clone()), window.start)
-    }
-
-    fn cut(&self, mut items: Vec<(Item, Size)>, key: u64) -> Cutting {
-        let (recipe, mut rng) = (&self.recipe, self.draws.0.fork(key).fork(Purpose::Window as u64));
-        if recipe.shuffle {
-            items = cut::sort(&items, recipe.run, &mut rng);
-        }
-        let cut = if self.separates_copies { cut::cut_separating_copies } else { cut::cut };
-        let offsets = cut(&mut items, &recipe.budget, !recipe.shuffle);
-        let mut batches: Vec<_> = offsets.windows(2).map(|ends| ends[0]..ends[1]).collect();
-        let remainder = batches.pop().unwrap_or_default();
-        if recipe.shuffle {
-            rng.shuffle(&mut batches);
-        }
-        Cutting { items, batches, remainder }
+    fn from_counts(epoch: Epoch, division: Division, counts: &[u64]) -> Self {
+        let mut firsts = vec![0];
+        counts.iter().for_each(|count| firsts.push(firsts[firsts.len() - 1] + count));
+        Self { epoch, division, firsts, latest: Mutex::default() }
     }
 
     /// How many batches the epoch has, for all ranks together.
     pub fn len(&self) -> u64 {
-        self.firsts[self.windows.len()] + self.last.len() as u64
+        self.firsts[self.firsts.len() - 1]
     }
 
     pub fn draws(&self) -> &Draws {
-        &self.draws
+        &self.epoch.draws
     }
 
     pub fn size(&self, item: Item) -> Size {
-        self.sizes.size(item, &self.draws)
+        self.epoch.size(item)
     }
 
-    /// The window that holds `batch`: the number of its first batch, and its batches.
-    fn window_of(&self, batch: u64) -> (u64, Ragged<Item>) {
-        let index = self.firsts.partition_point(|&first| first <= batch) - 1;
-        let batches = self.windows.get(index).map(|window| self.cut_window(window.clone()).into_batches());
-        (self.firsts[index], batches.unwrap_or_else(|| self.last.clone()))
+    /// Whether the order of the batches depends on the number of ranks.
+    pub fn is_grouped(&self) -> bool {
+        self.epoch.recipe.shuffle && matches!(self.division, Division::V2(_))
+    }
+
+    fn window(&self, index: usize) -> Result<Arc<Window>> {
+        let latest = self.latest.try_lock().ok().and_then(|latest| latest.clone());
+        if let Some((_, window)) = latest.filter(|(cut, _)| *cut == index) {
+            return Ok(window);
+        }
+        let window = Arc::new(match &self.division {
+            Division::V1(windows) => Window::in_order(windows.batches(&self.epoch, index)),
+            Division::V2(outline) => outline.cut(&self.epoch, index),
+        });
+        if window.batches.len() as u64 != self.firsts[index + 1] - self.firsts[index] {
+            return Err(Error::limit("a part of this epoch drew rows too long for its share of the batches")
+                .with_remedy("go on to the next epoch with set_epoch, and report this as a bug"));
+        }
+        if let Ok(mut latest) = self.latest.try_lock() {
+            *latest = Some((index, Arc::clone(&window)));
+        }
+        Ok(window)
     }
 }

@@ -4,7 +4,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use voxmill_base::random::Rng;
 
-use super::{Budget, Item, Size, WINDOW, cut};
+use super::{Budget, Item, Size, cut, sort};
+
+/// The most utterances that are planned.
+const SAMPLE: u64 = 1 << 16;
 
 /// The batches that one `max_duration` gives.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, JsonSchema)]
@@ -20,18 +23,18 @@ pub struct Padding {
 }
 
 impl Padding {
-    /// Plans one window of an epoch over utterances that last `seconds`, at each budget that the
+    /// Plans a sample of utterances that last `seconds`, at each budget that the
     /// longest of them fits.
     pub fn of(seconds: &[f32], budgets: &[u32]) -> Vec<Self> {
         let (mut rng, len) = (Rng::new(&[]), seconds.len() as u64);
         let item = |place| {
-            let row = if len > WINDOW { rng.below(len) } else { place };
+            let row = if len > SAMPLE { rng.below(len) } else { place };
             let size = Size { len: ((seconds[row as usize] * 1000.0).round() as u32).max(1), tokens: 0 };
             (Item { source: 0, pass: 0, row }, size)
         };
-        let mut drawn: Vec<_> = (0..len.min(WINDOW)).map(item).collect();
+        let mut drawn: Vec<_> = (0..len.min(SAMPLE)).map(item).collect();
         rng.shuffle(&mut drawn);
-        let sorted = cut::sort(&drawn, 1, &mut rng);
+        let sorted = sort::by_len(&drawn, sort::JITTER, 1, &mut rng);
         let longest = seconds.iter().copied().reduce(f32::max).unwrap_or(f32::INFINITY);
         let at = |&max_duration: &u32| {
             let padded_len = u64::from(max_duration) * 1000;

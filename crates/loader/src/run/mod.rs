@@ -11,16 +11,17 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
+use voxmill_base::spelling::option_name;
 use voxmill_base::{Context, Error, Result};
 use voxmill_store::Fetcher;
 
 pub use self::placement::{Placement, Turn};
 use self::prefetch::Prefetch;
 pub(crate) use self::read_ahead::ReadAhead;
-use self::state::Position;
+use self::state::{Position, damaged};
 pub use self::state::{State, changed_settings, settings};
 pub use self::stats::{Skip, Stages, Stats, timed};
-use crate::plan::{Cursor, Dealer, Draws, Item, Plan, Recipe, Size, Sizes};
+use crate::plan::{Cursor, Dealer, Draws, Item, Outline, Plan, Recipe, Size, Sizes, Step, WorldSizes};
 
 /// How long a consumer waits before it looks for a cancellation.
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -60,14 +61,15 @@ pub trait Batcher: Sizes + 'static {
     }
 }
 
-/// A step's items for this rank, and the cursor after it.
-type Step = (Vec<Item>, Cursor);
 /// A step, and its audio if that has been asked for.
-type Job = (Step, Option<Fetcher>);
+type Job = (Result<Step>, Option<Fetcher>);
 
 struct Running<B: Batcher> {
     prefetch: Prefetch<Job, Result<(B::Batch, Stats, Cursor)>>,
     batches: u64,
+    world_sizes: WorldSizes,
+    /// The items that are left out, if too few remain for any step.
+    dropped_at_once: Option<u64>,
     skips: usize,
     last_delivery: Option<Instant>,
 }
@@ -86,6 +88,7 @@ pub struct Epochs<B: Batcher> {
     now: Position,
     /// The batches consumed since iteration began, or since `set_epoch`.
     taken: u64,
+    outline: Option<Arc<Outline>>,
     /// With its epoch and its version.
     plan: Option<((u64, u32), Arc<Plan>)>,
     running: Option<Running<B>>,
@@ -104,6 +107,7 @@ impl<B: Batcher> Epochs<B> {
             start: Position::start_of(0),
             now: Position::start_of(0),
             taken: 0,
+            outline: None,
             plan: None,
             running: None,
             stats: Stats::default(),
@@ -170,23 +174,43 @@ impl<B: Batcher> Epochs<B> {
     /// The steps of the whole epoch that is being iterated over, or else of the one that will be.
     /// Every rank takes that many.
     pub fn steps(&mut self) -> Result<u64> {
-        self.steps_from(Position { cursor: Cursor::default(), ..self.current() })
+        Ok(self.dealer(Position { cursor: Cursor::default(), ..self.current() })?.steps_left())
     }
 
     /// The steps that a new iteration takes: fewer than [`Epochs::steps`] after a resume.
     pub fn steps_to_run(&mut self) -> Result<u64> {
-        self.steps_from(self.next_start())
+        Ok(self.dealer(self.next_start())?.steps_left())
     }
 
-    fn steps_from(&mut self, position: Position) -> Result<u64> {
-        Ok(Dealer::new(self.plan(position)?).steps_left(position.cursor, self.placement.resolve()?.1))
+    /// Deals from `position` on. It fails if not even the whole epoch has a step.
+    fn dealer(&mut self, position: Position) -> Result<Dealer> {
+        let (plan, world_size) = (self.plan(position)?, self.placement.resolve()?.1);
+        let dealer = Dealer::new(plan, position.cursor, position.world_sizes, world_size);
+        if self.recipe.drop_last && position.cursor == Cursor::default() && dealer.steps_left() == 0 {
+            let message = format!(
+                "{} leaves nothing: {} rows do not fill one step at a world size of {world_size}",
+                option_name("drop_last"),
+                self.recipe.mix.len()
+            );
+            return Err(Error::usage(message).with_remedy("make batches smaller, or keep the last step"));
+        }
+        Ok(dealer)
     }
 
     fn plan(&mut self, Position { epoch, version, .. }: Position) -> Result<Arc<Plan>> {
         if let Some((_, plan)) = self.plan.as_ref().filter(|(planned, _)| *planned == (epoch, version)) {
             return Ok(Arc::clone(plan));
         }
-        let plan = || Plan::new(&self.recipe, self.batcher.clone(), epoch, version, &self.context);
+        let plan = || {
+            if version == 1 {
+                return Plan::v1(&self.recipe, self.batcher.clone(), epoch, &self.context);
+            }
+            let outline = match self.outline.take() {
+                Some(outline) => outline,
+                None => Arc::new(Outline::new(&self.recipe, self.batcher.clone(), &self.context)?),
+            };
+            Plan::new(self.outline.insert(outline), epoch, &self.context)
+        };
         let plan = Arc::new(timed(&mut self.stats.seconds.plan, plan)?);
         self.plan = Some(((epoch, version), Arc::clone(&plan)));
         Ok(plan)
@@ -205,23 +229,35 @@ impl<B: Batcher> Epochs<B> {
     /// The state `steps` steps after the epoch's start or a loaded state, for when copies do the
     /// iterating.
     pub fn state_after(&mut self, steps: u64) -> Result<State> {
-        let (start @ Position { epoch, .. }, left) = (self.start, self.steps_from(self.start)?);
+        let (start @ Position { epoch, .. }, mut dealer) = (self.start, self.dealer(self.start)?);
+        let left = dealer.steps_left();
         if steps > left {
             return Err(Error::usage(format!("steps is {steps}, but epoch {epoch} had {left} steps to run"))
                 .with_remedy("count the steps since set_epoch or load_state_dict"));
         }
-        let cursor = Dealer::new(self.plan(start)?).skip(start.cursor, steps, self.placement.resolve()?.1);
-        let position = if steps == left { start.start_of_next() } else { Position { cursor, ..start } };
+        let position = if steps == left {
+            start.start_of_next()
+        } else if steps == 0 {
+            start
+        } else {
+            dealer.skip(steps)?;
+            Position { cursor: dealer.cursor(), world_sizes: dealer.world_sizes(), ..start }
+        };
         Ok(State::new(position, self.batcher.settings()))
     }
 
     /// Makes the next iteration go on from `state`, which any number of ranks may have saved.
     pub fn load_state(&mut self, state: &State) -> Result<()> {
-        let position @ Position { epoch, cursor, .. } = state.position(&*self.batcher)?;
+        let position @ Position { epoch, cursor, world_sizes, .. } = state.position(&*self.batcher)?;
         let plan = self.plan(position)?;
-        if cursor.batches >= plan.len() || cursor.items >= Dealer::new(plan).batch(cursor.batches).len() {
-            return Err(Error::malformed(format!("the loader state points past the end of epoch {epoch}"))
-                .with_remedy("it is damaged: use an earlier one"));
+        let mut dealer = Dealer::new(Arc::clone(&plan), cursor, world_sizes, 1);
+        if cursor.batches >= plan.len()
+            || (cursor.items > 0 && cursor.items >= dealer.batch(cursor.batches)?.len())
+        {
+            return Err(damaged(&format!("points past the end of epoch {epoch}")));
+        }
+        if plan.is_grouped() && cursor != Cursor::default() && world_sizes.changes().is_empty() {
+            return Err(damaged("lacks its world_sizes"));
         }
         self.seek(position);
         Ok(())
@@ -237,10 +273,11 @@ impl<B: Batcher> Epochs<B> {
     pub fn largest_batches(&mut self) -> Result<Vec<B::Batch>> {
         self.batcher.count_tokens(&self.context)?;
         let plan = self.plan(self.current())?;
-        let (mut dealer, mut records) = (Dealer::new(Arc::clone(&plan)), [(0, 0); 5]);
+        let mut dealer = Dealer::new(Arc::clone(&plan), Cursor::default(), WorldSizes::default(), 1);
+        let mut records = [(0, 0); 5];
         for number in 0..plan.len() {
             self.context.check()?;
-            let batch = dealer.batch(number);
+            let batch = dealer.batch(number)?;
             let largest = batch.iter().map(|&item| plan.size(item)).fold(Size::default(), Size::max);
             let [items, len, tokens] = [batch.len() as u128, largest.len.into(), largest.tokens.into()];
             for (record, measure) in
@@ -256,7 +293,7 @@ impl<B: Batcher> Epochs<B> {
         numbers.dedup();
         let mut worker = self.batcher.worker()?;
         let make = |number| {
-            self.batcher.make(&mut worker, dealer.batch(number), plan.draws(), &mut Stats::default())
+            self.batcher.make(&mut worker, dealer.batch(number)?, plan.draws(), &mut Stats::default())
         };
         numbers.into_iter().map(make).collect()
     }
@@ -272,13 +309,11 @@ impl<B: Batcher> Epochs<B> {
     /// block for long.
     pub fn begin(&mut self, turn: Turn) -> Result<()> {
         self.seek(self.next_start());
-        let ((rank, world_size), plan) = (self.placement.resolve()?, self.plan(self.start)?);
-        let (mut dealer, mut cursor) = (Dealer::new(Arc::clone(&plan)), self.start.cursor);
-        let steps = (0..dealer.steps_left(cursor, world_size)).map(move |_| {
-            let step = dealer.step(cursor, rank, world_size);
-            cursor = step.1;
-            step
-        });
+        let (rank, plan) = (self.placement.resolve()?.0, self.plan(self.start)?);
+        let mut dealer = self.dealer(self.start)?;
+        let (world_sizes, left) = (dealer.world_sizes(), dealer.steps_left());
+        let dropped_at_once = (left == 0).then(|| dealer.drop_rest()).transpose()?;
+        let steps = (0..left).map(move |_| dealer.step(rank));
         let threads = match self.context.threads_given() {
             Some(threads) => threads,
             None => placement::default_threads(self.context.threads(), turn)?,
@@ -287,20 +322,28 @@ impl<B: Batcher> Epochs<B> {
             let (batcher, draws, mut scratch) =
                 (Arc::clone(&self.batcher), plan.draws().clone(), self.batcher.worker()?);
             let hand_over = self.read_ahead.as_ref().map(|read_ahead| read_ahead.hand_over);
-            Ok(move |((items, after), fetcher): Job| {
+            Ok(move |(step, fetcher): Job| {
+                let Step { items, after, dropped } = step?;
                 if let Some(hand_over) = hand_over {
                     hand_over(&mut scratch, fetcher);
                 }
-                let mut stats = Stats::default();
+                let mut stats = Stats { dropped, ..Stats::default() };
                 batcher.make(&mut scratch, &items, &draws, &mut stats).map(|batch| (batch, stats, after))
             })
         };
         let workers = (0..threads).map(worker).collect::<Result<_>>()?;
         let (batcher, begin) = (Arc::clone(&self.batcher), self.read_ahead.as_ref().map(|it| it.begin));
-        let begin = move |(items, _): &Step| begin?(&batcher, items);
+        let begin = move |step: &Result<Step>| begin?(&batcher, &step.as_ref().ok()?.items);
         let steps = read_ahead::ahead(steps.skip(turn.index).step_by(turn.of), begin, threads);
         let prefetch = Prefetch::start(steps, workers, threads + SPARE_BATCHES)?;
-        self.running = Some(Running { prefetch, batches: plan.len(), skips: 0, last_delivery: None });
+        self.running = Some(Running {
+            prefetch,
+            batches: plan.len(),
+            world_sizes,
+            dropped_at_once,
+            skips: 0,
+            last_delivery: None,
+        });
         Ok(())
     }
 
@@ -308,6 +351,11 @@ impl<B: Batcher> Epochs<B> {
     /// as not consumed.
     pub fn poll(&mut self) -> Poll<Option<Result<B::Batch>>> {
         let Some(mut running) = self.running.take() else { return Poll::Ready(None) };
+        if let Some(dropped) = running.dropped_at_once {
+            self.stats.dropped += dropped;
+            self.seek(self.now.start_of_next());
+            return Poll::Ready(None);
+        }
         let seconds = &mut self.stats.seconds;
         seconds.consume += running.last_delivery.take().map_or(0.0, |then| then.elapsed().as_secs_f64());
         let polled = match self.context.check().and_then(|()| running.prefetch.check_process()) {
@@ -328,9 +376,10 @@ impl<B: Batcher> Epochs<B> {
         for (count, skip) in (earlier + 1..).zip(skipped) {
             if count > self.max_skips {
                 let message = format!("over {} utterances failed; the last: {}", self.max_skips, skip.error);
-                return Err(
-                    Error::limit(message).with_remedy("`voxmill check` lists them all; or raise --max-skips")
-                );
+                return Err(Error::limit(message).with_remedy(format!(
+                    "`voxmill check` lists them all; or raise {}",
+                    option_name("max_skips")
+                )));
             }
             self.context.note(format!("skipped: {}", skip.error));
         }
@@ -347,7 +396,7 @@ impl<B: Batcher> Epochs<B> {
             ));
         }
         self.stats.add(stats);
-        self.now.cursor = after;
+        self.now = Position { cursor: after, world_sizes: running.world_sizes, ..self.now };
         self.taken += 1;
         if after.batches == running.batches {
             self.seek(self.now.start_of_next());

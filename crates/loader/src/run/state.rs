@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use voxmill_base::{Error, Result};
 
 use super::Batcher;
-use crate::plan::{self, Cursor};
+use crate::plan::{self, Cursor, WorldSizes};
 
 /// A place in the endless series of epochs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,11 +15,12 @@ pub struct Position {
     /// The plan's version: an epoch that an earlier release began ends as it was planned.
     pub version: u32,
     pub cursor: Cursor,
+    pub world_sizes: WorldSizes,
 }
 
 impl Position {
     pub fn start_of(epoch: u64) -> Self {
-        Self { epoch, version: plan::VERSION, cursor: Cursor::default() }
+        Self { epoch, version: plan::VERSION, cursor: Cursor::default(), world_sizes: WorldSizes::default() }
     }
 
     pub fn start_of_next(self) -> Self {
@@ -38,6 +39,10 @@ pub struct State {
     pub batches: u64,
     /// Items consumed of the batch after those.
     pub items: usize,
+    /// Each number of ranks that the epoch has run on, after the count of batches consumed before it.
+    /// The order of the batches depends on them.
+    #[serde(default)]
+    pub world_sizes: Vec<(u64, u32)>,
     /// Fingerprints of the data, and the options that batches depend on.
     pub settings: Map<String, Value>,
 }
@@ -50,8 +55,9 @@ impl State {
             .map_err(|error| Error::malformed(format!("not a loader state: {error}")))
     }
 
-    pub(super) fn new(Position { epoch, version, cursor }: Position, settings: Map<String, Value>) -> Self {
-        Self { version, epoch, batches: cursor.batches, items: cursor.items, settings }
+    pub(super) fn new(position: Position, settings: Map<String, Value>) -> Self {
+        let Position { epoch, version, cursor: Cursor { batches, items }, world_sizes } = position;
+        Self { version, epoch, batches, items, world_sizes: world_sizes.changes().to_vec(), settings }
     }
 
     /// The position, if the state was saved with `batcher`'s settings.
@@ -63,9 +69,17 @@ impl State {
                 .with_remedy("restore what changed, or start an epoch afresh with set_epoch"));
         }
         let cursor = Cursor { batches: self.batches, items: self.items };
-        let version = if cursor == Cursor::default() { plan::VERSION } else { self.version };
-        Ok(Position { epoch: self.epoch, version, cursor })
+        if cursor == Cursor::default() {
+            return Ok(Position::start_of(self.epoch));
+        }
+        let world_sizes = WorldSizes::new(&self.world_sizes, self.batches)
+            .ok_or_else(|| damaged("has world_sizes that no run could have had"))?;
+        Ok(Position { epoch: self.epoch, version: self.version, cursor, world_sizes })
     }
+}
+
+pub(super) fn damaged(fault: &str) -> Error {
+    Error::malformed(format!("the loader state {fault}")).with_remedy("it is damaged: use an earlier one")
 }
 
 fn check_version(version: u64) -> Result<()> {

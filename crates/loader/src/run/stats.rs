@@ -13,6 +13,8 @@ pub struct Stats {
     pub batches: u64,
     /// Utterances, or lines of text.
     pub utterances: u64,
+    /// Utterances or lines that `drop_last` left out of the epochs that have ended, on all ranks together.
+    pub dropped: u64,
     /// Audio read, before any change of speed.
     pub audio_seconds: f64,
     /// The share of the inputs that was padding.
@@ -73,6 +75,7 @@ impl Stats {
     pub(super) fn add(&mut self, batch: Self) {
         self.batches += 1;
         self.utterances += batch.utterances;
+        self.dropped += batch.dropped;
         self.audio_seconds += batch.audio_seconds;
         self.unknown_tokens += batch.unknown_tokens;
         self.skipped.extend(batch.skipped);

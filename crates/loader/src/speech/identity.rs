@@ -12,6 +12,7 @@ use super::{Named, Speech};
 use crate::Short;
 use crate::run::changed_settings;
 use crate::source::Source;
+use crate::tokens::hex;
 
 const STREAMS: &str = "streams";
 
@@ -33,6 +34,10 @@ impl Speech {
         let own = json!({
             "data": Vec::from_iter(data),
             "weights": options.weights,
+            "balance": options.balance,
+            "balance_power": (options.balance_power != 0.0).then_some(options.balance_power),
+            "balanced_rows": self.balanced_rows.map(hex),
+            "drop_last": options.drop_last.then_some(true),
             "tokens": options.tokens,
             "max_duration": options.duration_budget(),
             "max_tokens": options.max_tokens,

@@ -1,5 +1,6 @@
 //! How much of the budgets each row takes, and whether a batch can hold it.
 
+use voxmill_base::spelling::option_name;
 use voxmill_base::{Context, Error, Result};
 
 use super::{Named, Speech};
@@ -38,8 +39,8 @@ impl Speech {
     }
 
     /// Refuses utterances that no batch can hold at the slowest speed, and notes those that are too
-    /// short for a frame at the fastest.
-    pub(super) fn check_lengths(&self, source: usize, budget: &Budget, context: &Context) -> Result<()> {
+    /// short for a frame at the fastest. Returns the largest of each part of a size.
+    pub(super) fn check_lengths(&self, source: usize, budget: &Budget, context: &Context) -> Result<Size> {
         let (draws, [slowest, fastest]) = (Draws::new(0, 0, VERSION), self.timing.speed_range());
         let (item, source) = (Item { source: source as u32, pass: 0, row: 0 }, &self.sources[source]);
         let at = |row: usize, speed| Example {
@@ -50,12 +51,13 @@ impl Speech {
             speed,
         };
         let (manifest, longest) = (&source.manifest, self.fixed_len.unwrap_or(u64::from(u32::MAX - 1)));
-        let is_over = |&row: &usize| {
-            let size = self.size_of(&at(row, slowest));
-            u64::from(size.len) > longest || !budget.holds(1, size)
-        };
-        let mut over = (0..manifest.len()).filter(is_over);
-        if let Some(row) = over.next() {
+        let is_over = |size: Size| u64::from(size.len) > longest || !budget.holds(1, size);
+        let size = |row: usize| self.size_of(&at(row, slowest));
+        let largest = (0..manifest.len()).map(size).fold(Size::default(), Size::max);
+        let mut over = (0..manifest.len()).filter(|&row| is_over(size(row)));
+        if is_over(largest)
+            && let Some(row) = over.next()
+        {
             let (fault, remedy) = self.describe_excess(&at(row, slowest), longest, budget);
             let error = Error::limit(format!(
                 "{fault} ({} of {} utterances are too large)",
@@ -66,7 +68,9 @@ impl Speech {
                 .locate(row, error.with_remedy(format!("{remedy}, or drop them with `voxmill filter`"))));
         }
         let mut needs = self.streams.iter().filter_map(|named| named.needs.audio.as_ref());
-        let Some(need) = needs.find(|need| need.aligned && need.fewest_samples > 0) else { return Ok(()) };
+        let Some(need) = needs.find(|need| need.aligned && need.fewest_samples > 0) else {
+            return Ok(largest);
+        };
         let mut short = (0..manifest.len())
             .filter(|&row| at(row, fastest).own_samples(need.sample_rate) < need.fewest_samples);
         if let Some(row) = short.next().filter(|_| self.timing.short != crate::Short::Repeat) {
@@ -75,16 +79,11 @@ impl Speech {
                 "{count} utterances, such as {id:?}, are shorter than a frame: their input length is 0"
             ));
         }
-        Ok(())
+        Ok(largest)
     }
 
     /// Why no batch can hold `example`, and what would help.
-    fn describe_excess(
-        &self,
-        example: &Example<'_>,
-        longest: u64,
-        budget: &Budget,
-    ) -> (String, &'static str) {
+    fn describe_excess(&self, example: &Example<'_>, longest: u64, budget: &Budget) -> (String, String) {
         let (size, seconds) = (self.size_of(example), |len: u64| len as f64 / f64::from(self.timing.clock));
         let len = example.num_samples(self.timing.clock).max(self.fixed_len.unwrap_or(0));
         let at_speed = if example.speed == FULL_SPEED {
@@ -96,18 +95,18 @@ impl Speech {
         if len > longest {
             (
                 format!("{lasts}, and these features take at most {} s", seconds(longest)),
-                "cut them into segments",
+                "cut them into segments".into(),
             )
         } else if u64::from(size.tokens) > budget.padded_tokens {
             (
                 format!("has {} tokens, over the budget of {}", size.tokens, budget.padded_tokens),
-                "raise --max-tokens",
+                format!("raise {}", option_name("max_tokens")),
             )
         } else {
             let cost = if budget.quadratic_len.is_some() { " with its quadratic cost" } else { "" };
             (
                 format!("{lasts}, over the budget of {} s{cost}", seconds(budget.padded_len)),
-                "raise --max-duration",
+                format!("raise {}", option_name("max_duration")),
             )
         }
     }

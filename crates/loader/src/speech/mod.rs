@@ -1,5 +1,6 @@
 //! Batches of speech: opens a [`Loader`]'s sources and streams, and puts them together.
 
+mod balance;
 mod identity;
 mod lengths;
 mod make;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::Value;
+use voxmill_base::spelling::{option, option_name};
 use voxmill_base::{Context, Error, Result};
 use voxmill_corpus::{MAIN_ROLE, Manifest, ReadOptions, TRACKS};
 use xxhash_rust::xxh3::xxh3_64;
@@ -19,13 +21,13 @@ use xxhash_rust::xxh3::xxh3_64;
 pub use self::options::{Hooks, LoaderOptions, OnError, Transform};
 use self::setup::{INPUTS, TOKENS, Wanted};
 use crate::buffer::Pool;
-use crate::plan::{Draws, Item, Mix, Recipe, WINDOW};
+use crate::plan::{Draws, Item, Mix, Recipe, Size, WINDOW};
 use crate::reads::{self, Reads};
 use crate::selection::SplitChoice;
 use crate::source::{Role, Source};
 use crate::streams::require_field;
 use crate::timing::{FULL_SPEED, Period, Timing};
-use crate::{Batcher, Epochs, Example, Features, Layout, Needs, Skip, Stream, StreamOptions};
+use crate::{Batcher, Epochs, Example, Features, Layout, Needs, Short, Skip, Stream, StreamOptions};
 
 /// Shuffled, bucketed and padded batches of speech.
 pub type Loader = Epochs<Speech>;
@@ -40,6 +42,8 @@ pub struct Speech {
     reads: Reads,
     /// The length at the clock's rate that some stream pads every row to, and takes none over.
     fixed_len: Option<u64>,
+    /// A fingerprint of which rows have which value of the balanced field.
+    balanced_rows: Option<u64>,
 }
 
 /// A stream, with what the loader keeps for it.
@@ -94,10 +98,18 @@ impl Loader {
         require_distinct_names(&streams)?;
         let run = sources.iter().map(|source| run_length(&source.manifest)).min().unwrap_or(1);
         let timing = timing(options, &streams, run)?;
+        let lens = sources.iter().map(|source| source.manifest.len() as u64).collect();
+        let (mix, balanced_rows) = match &options.balance {
+            Some(field) => {
+                balance::mix(field, options.balance_power, &sources).map(|(mix, rows)| (mix, Some(rows)))?
+            }
+            None => (Mix::new(lens, options.weights.as_deref())?, None),
+        };
         let speech = Speech {
             options: options.clone(),
             fixed_len: lengths::fixed_len(&streams, timing.clock),
             classes: opened.classes,
+            balanced_rows,
             sources,
             streams,
             timing,
@@ -105,17 +117,35 @@ impl Loader {
         };
         if let Some(most) = options.max_tokens {
             if !speech.streams.iter().any(|named| named.needs.counts_as_tokens) {
-                return Err(Error::usage(format!("--max-tokens is {most}, and there are no tokens"))
-                    .with_remedy("pass --tokenizer"));
+                return Err(Error::usage(format!(
+                    "{} is {most}, and there are no tokens",
+                    option_name("max_tokens")
+                ))
+                .with_remedy(format!("pass {}", option("tokenizer"))));
             }
             speech.count_tokens(context)?;
         }
-        let budget = options.budget(speech.timing.clock);
-        (0..speech.sources.len()).try_for_each(|source| speech.check_lengths(source, &budget, context))?;
-        let lens = speech.sources.iter().map(|source| source.manifest.len() as u64).collect();
-        let mix = Mix::new(lens, options.weights.as_deref())?;
-        let recipe =
-            Recipe { mix, budget, seed: options.seed, shuffle: options.shuffle, run, window: WINDOW };
+        let mut budget = options.budget(speech.timing.clock);
+        let mut largest = Size::default();
+        for source in 0..speech.sources.len() {
+            largest = largest.max(speech.check_lengths(source, &budget, context)?);
+        }
+        if speech.fixed_len.is_some() || options.short != Short::Keep {
+            // All rows take one length, so a budget of time is a batch size.
+            budget.items = budget.capacity(Size { tokens: 0, ..largest });
+        }
+        let [slowest, fastest] = speech.timing.speed_range();
+        let recipe = Recipe {
+            mix,
+            budget,
+            largest,
+            sizes_vary: slowest != fastest,
+            seed: options.seed,
+            shuffle: options.shuffle,
+            drop_last: options.drop_last,
+            run,
+            window: WINDOW,
+        };
         let read_ahead = speech.read_ahead();
         Self::from_parts(speech, recipe, options.max_skips, context)
             .reading_ahead(read_ahead)

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use voxmill_base::spelling::{option, option_name};
 use voxmill_base::{Error, Result};
 use voxmill_corpus::Manifest;
 use voxmill_dsp::augment::SpecAugment;
@@ -40,6 +41,10 @@ with_audio_options! {
     split: Vec<String> = Vec::new(),
     /// Each source's share of an epoch's utterances [default: by size]
     weights: Option<Vec<f64>> = None,
+    /// A field, such as language, among whose values each epoch is shared
+    balance: Option<String> = None,
+    /// Each balanced value's share is its count to this power: 0 makes them equal, and 1 leaves them
+    balance_power: f64 = 0.0,
     /// The arrays of each batch, by name, in place of inputs and tokens. On the command line:
     /// clean={"audio": {"field": "clean"}}
     #[schemars(with = "HashMap<String, StreamOptions>", extend("x-flag" = "stream"))]
@@ -60,6 +65,8 @@ with_audio_options! {
     quadratic_duration: Option<f64> = None,
     /// Shuffle, and batch utterances of like length; otherwise keep the manifest's order
     shuffle: bool = true,
+    /// Leave out what cannot fill an epoch's last step on every rank
+    drop_last: bool = false,
     /// The seed of every random choice
     seed: u64 = 0,
     /// Take a random part of this many seconds from each longer utterance
@@ -144,35 +151,60 @@ impl LoaderOptions {
     pub(super) fn validate(&self) -> Result<()> {
         let count = |count: Option<u64>| count.map(|count| count as f64);
         for (name, value) in [
-            ("--max-duration", self.max_duration),
-            ("--quadratic-duration", self.quadratic_duration),
-            ("--crop", self.crop),
-            ("--batch-size", count(self.batch_size)),
-            ("--max-utterances", count(self.max_utterances)),
-            ("--max-tokens", count(self.max_tokens)),
+            ("max_duration", self.max_duration),
+            ("quadratic_duration", self.quadratic_duration),
+            ("crop", self.crop),
+            ("batch_size", count(self.batch_size)),
+            ("max_utterances", count(self.max_utterances)),
+            ("max_tokens", count(self.max_tokens)),
         ] {
             if let Some(value) = value.filter(|value| value.is_nan() || *value <= 0.0) {
-                return Err(Error::usage(format!("{name} is {value}, and must be positive")));
+                return Err(Error::usage(format!("{} is {value}, and must be positive", option_name(name))));
             }
         }
         if let Some(factor) = self.speed.iter().find(|factor| !(0.25..=4.0).contains(*factor)) {
             return Err(Error::usage(format!(
-                "--speed has the factor {factor}, and each must be between 0.25 and 4"
+                "{} has the factor {factor}, and each must be between 0.25 and 4",
+                option_name("speed")
             )));
         }
         if let Some((size, most)) = self.batch_size.zip(self.max_utterances) {
-            let error = Error::usage(format!("--batch-size is {size} and --max-utterances is {most}"));
+            let error = Error::usage(format!(
+                "{} is {size} and {} is {most}",
+                option_name("batch_size"),
+                option_name("max_utterances")
+            ));
             return Err(error.with_remedy("pass only one"));
         }
         if self.duration_budget().is_none() && self.row_budget().is_none() {
-            return Err(
-                Error::usage("batches have no limit").with_remedy("pass --max-duration or --batch-size")
-            );
+            return Err(Error::usage("batches have no limit").with_remedy(format!(
+                "pass {} or {}",
+                option("max_duration"),
+                option("batch_size")
+            )));
+        }
+        if self.balance.is_some() && self.weights.is_some() {
+            let error = Error::usage(format!(
+                "{} and {} both say how an epoch is shared",
+                option_name("balance"),
+                option_name("weights")
+            ));
+            return Err(error.with_remedy("pass only one"));
+        }
+        if self.balance.is_none() && self.balance_power != 0.0 {
+            let error = Error::usage(format!(
+                "{} is {}, and no field is balanced",
+                option_name("balance_power"),
+                self.balance_power
+            ));
+            return Err(error.with_remedy(format!("pass {}", option("balance"))));
         }
         if self.short != Short::Keep && self.crop.is_none() {
-            return Err(
-                Error::usage("--short says what a crop does, and there is none").with_remedy("pass --crop")
-            );
+            return Err(Error::usage(format!(
+                "{} says what a crop does, and there is none",
+                option_name("short")
+            ))
+            .with_remedy(format!("pass {}", option("crop"))));
         }
         Ok(())
     }

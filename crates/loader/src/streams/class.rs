@@ -20,7 +20,7 @@ pub struct Class {
     /// Strings, or the numbers and booleans that the field holds.
     pub classes: Vec<Value>,
     /// Each row's class: `[source][row]`.
-    ids: Vec<Vec<u32>>,
+    pub ids: Vec<Vec<u32>>,
 }
 
 /// A class as a manifest spells it, so that `3` in a list of classes is the `"3"` of a CSV file.

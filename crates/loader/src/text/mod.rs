@@ -67,6 +67,8 @@ pub struct TextLoaderOptions {
     pub quadratic_tokens: Option<u64>,
     /// Shuffle, and batch lines of like length; otherwise keep their order.
     pub shuffle: bool,
+    /// Leave out what cannot fill an epoch's last step on every rank.
+    pub drop_last: bool,
     /// The seed of the shuffle.
     pub seed: u64,
 }
@@ -83,6 +85,7 @@ impl Default for TextLoaderOptions {
             max_utterances: None,
             quadratic_tokens: None,
             shuffle: true,
+            drop_last: false,
             seed: 0,
         }
     }
@@ -138,6 +141,7 @@ impl TextLoader {
             quadratic_len: options.quadratic_tokens,
         };
         let mut splits = SplitChoice::new(&options.split, sources.len());
+        let mut largest = Size::default();
         let index = |(source, labels): (TextSource, Labels)| {
             let (index, source) = match source {
                 TextSource::File(path) if !options.split.is_empty() && !several => {
@@ -151,15 +155,25 @@ impl TextLoader {
                     (TokenIndex::of_manifest(&manifest, &labels, context)?, TextSource::Transcripts(manifest))
                 }
             };
-            check_lengths(&source, &index, &budget).map(|()| (source, index))
+            largest = largest.max(check_lengths(&source, &index, &budget)?);
+            Ok((source, index))
         };
         let sources = sources.into_iter().zip(labels).map(index).collect::<Result<Vec<_>>>()?;
         let mix = Mix::new(
             sources.iter().map(|(_, index)| index.len() as u64).collect(),
             options.weights.as_deref(),
         )?;
-        let recipe =
-            Recipe { mix, budget, seed: options.seed, shuffle: options.shuffle, run: 1, window: WINDOW };
+        let recipe = Recipe {
+            mix,
+            budget,
+            largest,
+            sizes_vary: false,
+            seed: options.seed,
+            shuffle: options.shuffle,
+            drop_last: options.drop_last,
+            run: 1,
+            window: WINDOW,
+        };
         let text = Text { options: options.clone(), sources, tokenizer, unk_id, bos_eos };
         Ok(Self::from_parts(text, recipe, 0, context))
     }
@@ -169,7 +183,9 @@ fn size_of_line(index: &TokenIndex, line: usize) -> Size {
     Size { len: u32::try_from(index.count(line) + 1).unwrap_or(u32::MAX), tokens: 0 }
 }
 
-fn check_lengths(source: &TextSource, index: &TokenIndex, budget: &Budget) -> Result<()> {
+/// Refuses lines that no batch can hold. Returns the size of the longest.
+fn check_lengths(source: &TextSource, index: &TokenIndex, budget: &Budget) -> Result<Size> {
+    let largest = (0..index.len()).map(|line| size_of_line(index, line)).fold(Size::default(), Size::max);
     let mut over = (0..index.len()).filter(|&line| !budget.holds(1, size_of_line(index, line)));
     let error = |line: usize, more: usize| {
         let (len, most) = (size_of_line(index, line).len, budget.padded_len);
@@ -178,7 +194,7 @@ fn check_lengths(source: &TextSource, index: &TokenIndex, budget: &Budget) -> Re
         ))
         .with_remedy("raise max_tokens, or split long lines")
     };
-    match (source, over.next()) {
+    match (source, if budget.holds(1, largest) { None } else { over.next() }) {
         (TextSource::File(path), _) if index.len() == 0 => {
             Err(Error::malformed("holds no lines").in_file(path))
         }
@@ -186,7 +202,7 @@ fn check_lengths(source: &TextSource, index: &TokenIndex, budget: &Budget) -> Re
             Err(error(line, over.count()).at_line(line as u64 + 1).in_file(path))
         }
         (TextSource::Transcripts(manifest), Some(row)) => Err(manifest.locate(row, error(row, over.count()))),
-        (_, None) => Ok(()),
+        (_, None) => Ok(largest),
     }
 }
 
@@ -226,6 +242,7 @@ impl Batcher for Text {
         let replaced = [
             ("data", Some(data)),
             ("tokenizer", Some(self.tokenizer.clone())),
+            ("drop_last", self.options.drop_last.then_some(true.into())),
             ("split", None),
             ("encoding", None),
         ];

@@ -1,0 +1,201 @@
+//! How many batches each window gives, in every epoch.
+//!
+//! How many a window needs changes a little with what an epoch draws. So its quota comes from trials,
+//! which cut it as the first few epochs would, and every epoch then cuts it into just that many.
+//!
+//! - Where only the number of rows limits a batch, the quota is a division, with no trial.
+//! - Where a window holds the same rows in every epoch, the quota needs hardly any margin: an epoch
+//!   that does not fit takes the batches of a trial, which do.
+//! - Where the rows themselves are drawn, nothing can stand in for them. The quota is then
+//!   [`DRAWN_MARGIN`] standard deviations above the mean.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use voxmill_base::{Context, Result};
+
+use super::epoch::{Epoch, divide};
+use super::sort::JITTER;
+use super::window::{Sorted, Window};
+use super::{Recipe, Sizes, VERSION};
+
+/// Margins, in standard deviations of a window's count of batches.
+const DRAWN_MARGIN: f64 = 6.0;
+const FIXED_MARGIN: f64 = 2.0;
+/// About how many items all trials cut together, with drawn rows and with fixed ones.
+const DRAWN_TRIAL_ITEMS: u64 = 1 << 18;
+const FIXED_TRIAL_ITEMS: u64 = 1 << 16;
+const MOST_TRIALS: u64 = 32;
+/// This many trials show the deviation by themselves.
+const TELLING_TRIALS: u64 = 16;
+/// In a window of this many batches, a few rare long items cannot use up the margin.
+const MANY_BATCHES: u64 = 256;
+
+/// What all epochs of a loader share.
+pub struct Outline {
+    recipe: Recipe,
+    sizes: Arc<dyn Sizes>,
+    /// The places in the order that each window covers.
+    windows: Vec<Range<u64>>,
+    /// The batches of each window.
+    pub(super) quotas: Vec<u64>,
+    /// Whether an epoch is cut before it begins, to see that it fits.
+    pub(super) is_tight: bool,
+    /// How many of the first epochs were tried.
+    trials: u64,
+}
+
+/// One cut of a window.
+struct Trial {
+    batches: f64,
+    /// The variance of that count, were the window's items drawn anew, one by one.
+    variance: f64,
+}
+
+/// How many batches a window needs.
+struct Estimate {
+    most: f64,
+    mean: f64,
+    margin: f64,
+}
+
+impl Estimate {
+    /// For a window that is `share` of the length of the one that was tried.
+    fn quota(&self, share: f64) -> u64 {
+        (self.most * share).ceil().max(self.mean * share + self.margin) as u64
+    }
+}
+
+fn len(places: &Range<u64>) -> u64 {
+    places.end - places.start
+}
+
+fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
+    let count = values.len() as f64;
+    values.sum::<f64>() / count
+}
+
+/// The sum of the squares of the values' distances from their mean.
+fn scatter(values: &[f64]) -> f64 {
+    let mean = mean(values.iter().copied());
+    values.iter().map(|value| (value - mean) * (value - mean)).sum()
+}
+
+impl Outline {
+    pub fn new(recipe: &Recipe, sizes: Arc<dyn Sizes>, context: &Context) -> Result<Self> {
+        // Windows hold whole batches of the largest items, so with a batch size only the last ends short.
+        let unit = recipe.budget.capacity(recipe.largest).min(recipe.mix.len()).max(1);
+        let windows = divide(recipe.mix.len(), recipe.window, unit);
+        let mut outline =
+            Self { recipe: recipe.clone(), sizes, windows, quotas: Vec::new(), is_tight: false, trials: 0 };
+        outline.quotas = outline.windows.iter().map(|places| outline.enough(places)).collect();
+        if !outline.windows.is_empty() && recipe.batch_size().is_none() {
+            context.install(|| outline.lower_quotas(context))?;
+        }
+        Ok(outline)
+    }
+
+    /// A count of batches that holds the window even if each of its items is the largest.
+    fn enough(&self, places: &Range<u64>) -> u64 {
+        let recipe = &self.recipe;
+        if recipe.keeps_order() && recipe.mix.most_copies() > 1 {
+            return len(places);
+        }
+        let expected = self.expected_copies(places);
+        let copies = recipe.mix.most_copies().min((expected + 8.0 * expected.sqrt() + 8.0) as u64);
+        len(places).div_ceil(recipe.budget.capacity(recipe.largest)).max(copies).min(len(places))
+    }
+
+    /// How many copies of the most repeated item fall in the window, on average.
+    fn expected_copies(&self, places: &Range<u64>) -> f64 {
+        let share = if self.recipe.shuffle { len(places) as f64 / self.recipe.mix.len() as f64 } else { 1.0 };
+        self.recipe.mix.most_copies() as f64 * share
+    }
+
+    /// Whether a window holds other rows from epoch to epoch.
+    fn is_drawn(&self) -> bool {
+        self.recipe.mix.varies() || (self.recipe.shuffle && self.windows.len() > 1)
+    }
+
+    /// Lowers the quotas to what trials show that the windows need.
+    fn lower_quotas(&mut self, context: &Context) -> Result<()> {
+        let (shuffle, first) = (self.recipe.shuffle, len(&self.windows[0]));
+        let varies = shuffle || self.is_drawn() || self.recipe.sizes_vary;
+        self.trials = match self.is_drawn() {
+            true => (DRAWN_TRIAL_ITEMS / first).clamp(2, MOST_TRIALS),
+            false if varies => (FIXED_TRIAL_ITEMS / first).clamp(1, MOST_TRIALS),
+            false => 1,
+        };
+        let needed: Vec<u64> = if shuffle {
+            // Shuffled windows are alike, so the first speaks for all.
+            let estimate = self.estimate(&self.windows[0], context)?;
+            self.windows.iter().map(|places| estimate.quota(len(places) as f64 / first as f64)).collect()
+        } else {
+            let quota = |places| Ok(self.estimate(places, context)?.quota(1.0));
+            self.windows.par_iter().map(quota).collect::<Result<_>>()?
+        };
+        self.quotas.iter_mut().zip(needed).for_each(|(quota, needed)| *quota = needed.min(*quota));
+        let is_large = shuffle && self.windows.len() > 1 && self.quotas[0] >= MANY_BATCHES;
+        self.is_tight = varies && !is_large;
+        Ok(())
+    }
+
+    fn trial(&self, places: &Range<u64>, number: u64) -> Trial {
+        let (sorted, budget) = (Sorted::new(&self.epoch(number), places, JITTER), &self.recipe.budget);
+        let shares = sorted.items.iter().map(|&(_, size)| 1.0 / budget.capacity(size) as f64);
+        let variance = if self.is_drawn() { scatter(&Vec::from_iter(shares)) } else { 0.0 };
+        Trial { batches: sorted.cut(budget).len() as f64, variance }
+    }
+
+    fn estimate(&self, places: &Range<u64>, context: &Context) -> Result<Estimate> {
+        let trial = |number| context.check().map(|()| self.trial(places, number));
+        let trials: Vec<Trial> = (0..self.trials).into_par_iter().map(trial).collect::<Result<_>>()?;
+        let counts: Vec<f64> = trials.iter().map(|trial| trial.batches).collect();
+        let (recipe, batches) = (&self.recipe, mean(counts.iter().copied()));
+        let deviation = if self.trials >= TELLING_TRIALS {
+            (scatter(&counts) / (self.trials - 1) as f64).sqrt()
+        } else if !recipe.shuffle {
+            // Unsorted batches differ in size by about a quarter.
+            if self.is_drawn() || recipe.sizes_vary { batches.sqrt() / 4.0 } else { 0.0 }
+        } else if self.is_drawn() {
+            // Runs are drawn whole. A copy, or an item longer than any in the trials, can add a batch.
+            let of_items = mean(trials.iter().map(|trial| trial.variance)) * recipe.run as f64;
+            let of_copies = if self.windows.len() > 1 { self.expected_copies(places) } else { 0.0 };
+            (of_items + of_copies + 1.0).sqrt()
+        } else {
+            batches / 1000.0
+        };
+        let margin = match self.is_drawn() {
+            // The mean is uncertain too, and trials that all agree may have missed a rare count.
+            true => DRAWN_MARGIN * (1.0 + 1.0 / self.trials as f64).sqrt() * deviation.max(0.25),
+            false => FIXED_MARGIN * deviation,
+        };
+        Ok(Estimate { most: counts.into_iter().fold(0.0, f64::max), mean: batches, margin })
+    }
+
+    pub(super) fn epoch(&self, number: u64) -> Epoch {
+        Epoch::new(&self.recipe, Arc::clone(&self.sizes), number, VERSION)
+    }
+
+    /// A trial with the same rows as the epoch `number`, if there is one.
+    pub(super) fn stand_in(&self, number: u64) -> Option<Epoch> {
+        (!self.is_drawn()).then(|| self.epoch(number % self.trials))
+    }
+
+    pub(super) fn cut(&self, epoch: &Epoch, index: usize) -> Window {
+        Window::new(epoch, &self.windows[index], self.quotas[index])
+    }
+
+    /// How many batches each window of `epoch` gives; and the window, if there is only one.
+    pub(super) fn count(&self, epoch: &Epoch, context: &Context) -> Result<(Vec<u64>, Option<Window>)> {
+        if self.windows.len() == 1 {
+            let window = self.cut(epoch, 0);
+            return Ok((vec![window.batches.len() as u64], Some(window)));
+        }
+        let count = |index| context.check().map(|()| self.cut(epoch, index).batches.len() as u64);
+        let counts =
+            context.install(|| (0..self.windows.len()).into_par_iter().map(count).collect::<Result<_>>());
+        Ok((counts?, None))
+    }
+}

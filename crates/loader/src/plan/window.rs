@@ -1,0 +1,111 @@
+//! Cuts one window of an epoch into a given number of batches.
+
+use std::ops::Range;
+
+use voxmill_base::Ragged;
+
+use super::copies::Copies;
+use super::epoch::Epoch;
+use super::sort::{self, JITTER};
+use super::steps::Cost;
+use super::{Budget, Item, Size, cut};
+
+/// How often a smaller budget is tried, to make more batches that are all a little smaller.
+const SPREADING_TRIES: usize = 4;
+/// A window that lacks at most one batch in this many gets them by splitting.
+const SPLITS_ONE_IN: usize = 256;
+
+/// A window's batches, before they are grouped into steps.
+pub struct Window {
+    pub batches: Ragged<Item>,
+    /// Of each batch that may be moved. Those after them stay where they are.
+    pub costs: Vec<Cost>,
+}
+
+/// A window's items, in the order in which they are cut.
+pub struct Sorted {
+    pub items: Vec<(Item, Size)>,
+    copies: Option<Copies>,
+    keeps_order: bool,
+}
+
+impl Sorted {
+    pub fn new(epoch: &Epoch, places: &Range<u64>, jitter: u64) -> Self {
+        let (recipe, mut rng) = (&epoch.recipe, epoch.draws.of_window(places.start));
+        let mut items = epoch.items_at(places.clone());
+        if recipe.shuffle {
+            items = sort::by_len(&items, jitter, recipe.run, &mut rng);
+            if recipe.budget.limits_tokens() {
+                items = sort::by_tokens(&items, &recipe.budget, jitter, recipe.run, &mut rng);
+            }
+            // The short batch ends the epoch and may be dropped, so it must not hold the shortest items.
+            if let Some(rows) = recipe.batch_size() {
+                let (len, short) = (items.len() as u64, items.len() as u64 % rows);
+                items[rng.below(len - short + 1) as usize..].rotate_left(short as usize);
+            }
+        }
+        let copies = (recipe.mix.most_copies() > 1).then(|| Copies::find(&items)).flatten();
+        Self { items, copies, keeps_order: recipe.keeps_order() }
+    }
+
+    /// In batches that are as full as `budget` allows.
+    pub fn cut(&self, budget: &Budget) -> Ragged<(Item, Size)> {
+        let mut items = self.items.clone();
+        let offsets = match &self.copies {
+            Some(copies) => copies.cut(&mut items, budget, self.keeps_order),
+            None => cut::cut(&mut items, budget, self.keeps_order),
+        };
+        Ragged::from_parts(offsets, items).expect("a cut covers its items")
+    }
+
+    /// Cuts again with smaller budgets, for a count nearer to `quota` than that of `best`, and not over it.
+    fn spread(&self, mut best: Ragged<(Item, Size)>, budget: &Budget, quota: usize) -> Ragged<(Item, Size)> {
+        let (mut share, mut count, spare) = (1.0, best.len(), quota / SPLITS_ONE_IN);
+        for _ in 0..SPREADING_TRIES {
+            if best.len() + spare >= quota {
+                break;
+            }
+            share *= count as f64 / (quota - spare / 2) as f64;
+            let batches = self.cut(&budget.scaled(share));
+            count = batches.len();
+            if (best.len() + 1..=quota).contains(&count) {
+                best = batches;
+            }
+        }
+        best
+    }
+}
+
+impl Window {
+    pub fn in_order(batches: Ragged<Item>) -> Self {
+        Self { batches, costs: Vec::new() }
+    }
+
+    /// The items at `places` in `quota` batches, or in more if they cannot be made to fit.
+    pub fn new(epoch: &Epoch, places: &Range<u64>, quota: u64) -> Self {
+        let (recipe, quota) = (&epoch.recipe, quota as usize);
+        let mut sorted = Sorted::new(epoch, places, JITTER);
+        let mut full = sorted.cut(&recipe.budget);
+        // Less jitter makes less padding, and so fewer batches.
+        for jitter in [JITTER / 2, 0] {
+            if full.len() > quota && recipe.shuffle {
+                sorted = Sorted::new(epoch, places, jitter);
+                full = sorted.cut(&recipe.budget);
+            }
+        }
+        let full = sorted.spread(full, &recipe.budget, quota);
+        let lens: Vec<usize> = full.rows().map(<[_]>::len).collect();
+        let parts = full.rows().zip(cut::part_counts(&lens, quota));
+        let batches: Vec<_> = parts.flat_map(|(batch, parts)| cut::split(batch, parts)).collect();
+        let mut movable = if recipe.shuffle { batches.len() } else { 0 };
+        if recipe.ends_short(places.end - places.start, batches.len() as u64) {
+            while movable > 0 && (batches[movable - 1].len() as u64) < recipe.budget.items {
+                movable -= 1;
+            }
+        }
+        Self {
+            costs: batches[..movable].iter().map(|batch| Cost::of(batch, &recipe.budget)).collect(),
+            batches: batches.into_iter().map(|batch| batch.iter().map(|&(item, _)| item)).collect(),
+        }
+    }
+}
