@@ -203,3 +203,36 @@ def test_packed_recordings_load_as_they_decode(data, tmp_path, name):
     expected, rate = voxmill.read_audio(tmp_path / name)
     batch = next(iter(voxmill.Loader(tmp_path / "packed", features="waveform", sample_rate=rate)))
     assert np.array_equal(batch.inputs[0], expected)
+
+
+@pytest.mark.parametrize("codec", ["libopus", "libvorbis"])
+def test_ogg_pieces_that_do_not_start_at_zero(data, tmp_path, codec):
+    options = ["-t", 3.5, "-ar", 16000, "-c:a", codec, "-f", "segment", "-segment_time", 1]
+    ffmpeg("-i", speech(data), *options, tmp_path / "%d.ogg")
+    pieces = sorted(tmp_path.glob("*.ogg"))
+    assert len(pieces) == 4
+    for piece in pieces:
+        check_lossy(piece)
+
+
+def test_an_ogg_stream_that_lost_its_first_audio_is_not_a_later_piece(data, tmp_path):
+    ffmpeg("-i", speech(data), "-t", 1.5, tmp_path / "a.opus")
+    _, head, tags, _, last = (tmp_path / "a.opus").read_bytes().split(b"OggS")
+    with pytest.raises(DataError):
+        voxmill.read_audio(b"OggS".join([b"", head, tags, last]))
+
+
+@pytest.mark.parametrize(("name", "length"), [("a.opus", 91512), ("a.ogg", 27200)])
+def test_a_copied_ogg_stream_starts_at_its_cut(data, tmp_path, name, length):
+    ffmpeg("-i", speech(data), "-t", 3, "-ar", 16000, tmp_path / name)
+    cut = tmp_path / f"cut-{name}"
+    ffmpeg("-ss", 1.1 if name == "a.opus" else 1.3, "-i", tmp_path / name, "-c", "copy", cut)
+    assert len(voxmill.read_audio(cut)[0]) == length < len(decoded(cut))
+    if name == "a.ogg":
+        assert soundfile.info(cut).frames == length
+
+
+def test_joined_mp3_files_keep_the_frame_after_a_tag(data, tmp_path):
+    ffmpeg("-i", speech(data), "-t", 3, "-ar", 16000, tmp_path / "a.mp3")
+    (joined := tmp_path / "joined.mp3").write_bytes(2 * (tmp_path / "a.mp3").read_bytes())
+    assert len(voxmill.read_audio(joined)[0]) == len(decoded(joined)) + 576

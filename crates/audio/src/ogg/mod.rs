@@ -49,6 +49,14 @@ pub(crate) fn open(blob: &Arc<Blob>) -> Result<Opened> {
         patch = pages::mark_last_page(blob)?;
         reader = Packets::open(blob, patch)?;
     }
+    // Symphonia says that a stream of one page starts at 0, and only its packets tell otherwise. A
+    // longer stream that has lost all pages but its last looks the same.
+    let mut start = reader.track.start_ts.get();
+    if let Some(first) = reader.peek_time()?.filter(|first| *first > start)
+        && pages::are_all_there(blob)?
+    {
+        start = first;
+    }
     let (track, parameters) = (&reader.track, reader.parameters.clone());
     let end = track
         .num_frames
@@ -62,7 +70,7 @@ pub(crate) fn open(blob: &Arc<Blob>) -> Result<Opened> {
         CODEC_ID_VORBIS => ("vorbis", 8192, track.delay.unwrap_or(0)),
         _ => ("flac", 0, 0),
     };
-    let origin = track.start_ts.get().saturating_add(delay.into()).max(0);
+    let origin = start.saturating_add(delay.into()).max(0);
     let sample_rate = parameters.sample_rate.unwrap_or(0).into();
     let channels = parameters.channels.as_ref().map_or(0, |channels| channels.count() as u64);
     let mut info = AudioInfo::new(codec, sample_rate, channels, end.saturating_sub(origin as u64))?;

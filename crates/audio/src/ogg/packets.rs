@@ -29,6 +29,8 @@ const REFUSED: [(&[u8], &str); 4] = [
 
 pub(super) struct Packets {
     reader: OggReader<'static>,
+    /// The next packet, if [`Packets::peek_time`] has read it.
+    peeked: Option<Packet>,
     pub track: Track,
     pub parameters: AudioCodecParameters,
 }
@@ -67,16 +69,26 @@ impl Packets {
                 Reverse(parameters.channels.as_ref().map(|channels| channels.count()))
             })
             .ok_or_else(|| damaged("the Ogg stream is damaged: its codec's header is not valid"))?;
-        Ok(Self { reader, track, parameters })
+        Ok(Self { reader, peeked: None, track, parameters })
     }
 
     /// Goes to the packet that has `time`, or one before it.
     pub fn seek(&mut self, time: i64) -> Result<()> {
+        self.peeked = None;
         let to = SeekTo::Timestamp { ts: Timestamp::new(time), track_id: self.track.id };
         guarded(|| self.reader.seek(SeekMode::Accurate, to)).map(drop)
     }
 
+    /// The time of the next packet.
+    pub fn peek_time(&mut self) -> Result<Option<i64>> {
+        self.peeked = self.next_packet()?;
+        Ok(self.peeked.as_ref().map(|packet| packet.pts.get()))
+    }
+
     pub fn next_packet(&mut self) -> Result<Option<Packet>> {
+        if let Some(packet) = self.peeked.take() {
+            return Ok(Some(packet));
+        }
         while let Some(packet) = guarded(|| self.reader.next_packet())? {
             if packet.track_id == self.track.id {
                 return Ok(Some(packet));

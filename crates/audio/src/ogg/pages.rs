@@ -1,5 +1,7 @@
 //! What Symphonia does not tell about an Ogg file's pages (RFC 3533).
 
+use std::collections::BTreeMap;
+
 use symphonia::core::checksum::Crc32;
 use symphonia::core::io::Monitor;
 use voxmill_base::Result;
@@ -57,6 +59,22 @@ pub(super) fn streams(blob: &Blob) -> Result<Vec<(u32, Vec<u8>)>> {
 pub(super) fn has_one_stream(blob: &Blob) -> Result<bool> {
     let Some((_, size)) = valid_page(blob, 0)? else { return Ok(false) };
     Ok(valid_page(blob, size)?.is_some_and(|(flags, _)| flags & BEGINS_STREAM == 0))
+}
+
+/// Whether the file is nothing but valid pages, and each stream's are numbered from 0 with no gap.
+pub(super) fn are_all_there(blob: &Blob) -> Result<bool> {
+    let (mut counts, mut offset) = (BTreeMap::new(), 0);
+    while offset < blob.size()? {
+        let Some((_, size)) = valid_page(blob, offset)? else { return Ok(false) };
+        let header = blob.get(offset, HEADER_BYTES)?;
+        let count = counts.entry(integer(&header[14..18], false)).or_insert(0);
+        if integer(&header[18..22], false) != *count {
+            return Ok(false);
+        }
+        *count += 1;
+        offset += size;
+    }
+    Ok(true)
 }
 
 /// The flags and size of the page at `offset`, if there is one and its CRC holds.
