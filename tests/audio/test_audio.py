@@ -223,8 +223,18 @@ def ogg_page(number, flags, granule, packet):
 
 
 def test_an_ogg_page_cannot_claim_hours_for_one_packet(tmp_path):
-    pages = [(2, 0, b"OpusHead\1\1" + bytes(9)), (0, 0, b"OpusTags" + bytes(8)), (4, 2**31, b"\xf8\xff\xfe")]
+    pages = [(2, 0, b"OpusHead\1\1" + bytes(9)), (0, 0, b"OpusTags" + bytes(8))]
+    pages += [(0, 960, b"\xf8\xff\xfe"), (4, 2**31, b"\xf8\xff\xfe")]
     (tmp_path / "a.opus").write_bytes(b"".join(ogg_page(number, *page) for number, page in enumerate(pages)))
     limit = "resource.setrlimit(resource.RLIMIT_AS, (6 << 30,) * 2)"
     source = f"import resource, voxmill; {limit}; voxmill.read_audio('a.opus')"
     assert "expected 2147483648 samples" in python("-c", source, cwd=tmp_path, status=1).stderr
+
+
+@pytest.mark.parametrize("shape", [(1, 800), (2, 16000), (16, 800)])
+def test_samples_with_their_channels_first_are_refused(tmp_path, shape):
+    with pytest.raises(voxmill.Error, match=r"pass samples\.T"):
+        voxmill.write_audio(tmp_path / "a.wav", np.zeros(shape), 16000)
+    voxmill.write_audio(tmp_path / "a.wav", np.zeros(shape).T, 16000)
+    info = voxmill.audio_info(tmp_path / "a.wav")
+    assert (info.channels, info.num_samples) == shape

@@ -106,3 +106,14 @@ def test_a_lang_directory_takes_its_models_normalisation(tmp_path):
         voxmill.Loader(tmp_path / "data"),
     )
     assert by_words.tokens.tolist() == by_pieces.tokens.tolist()
+
+
+@pytest.mark.parametrize("mark", [" | ", " ; ", "; ", "|", " / ", " , "])
+def test_a_mark_between_pronunciations_is_not_a_phone(tmp_path, mark):
+    with pytest.raises(voxmill.Error, match=r"dict:2: .*between pronunciations"):
+        entries(tmp_path, f"mill m i l\nwind w i n d{mark}w ai n d\n")
+
+
+def test_a_bar_that_ends_each_word_or_spells_a_click_is_a_phone(tmp_path):
+    lines = ["a_b a | b |", "ca |\\ a", "mill m i l l |"]
+    assert sorted(entries(tmp_path, "\n".join(lines))) == lines

@@ -76,6 +76,7 @@ impl Lexicon {
             );
         }
         self.require_separate_phones()?;
+        self.require_one_pronunciation_a_line()?;
         let mut uses = vec![0_usize; self.token_names().len()];
         self.tokens().values().iter().for_each(|&token| uses[token as usize] += 1);
         if self.starts_with_title(&uses) {
@@ -101,6 +102,30 @@ impl Lexicon {
             && phones.iter().all(|&phone| uses[phone as usize] == 1)
             && 2 * phones.len() >= lone
             && (phones.len() > 1 || self.word(0).eq_ignore_ascii_case("word"))
+    }
+
+    /// Fails if a mark stands between two runs of phones. It is a phone itself where the word has it,
+    /// or where it also ends the line, as the `|` after each word does in fairseq's lexicons.
+    fn require_one_pronunciation_a_line(&self) -> Result<()> {
+        const MARKS: [char; 4] = ['|', ';', '/', ','];
+        let names: Vec<&str> = self.token_names().collect();
+        // X-SAMPA's clicks, such as `|\`, are phones.
+        let mark_in = |name: &&str| name.chars().find(|c| MARKS.contains(c) && !name.contains('\\'));
+        let marks: Vec<Option<char>> = names.iter().map(mark_in).collect();
+        if marks.iter().all(Option::is_none) {
+            return Ok(());
+        }
+        for (entry, (row, word)) in self.tokens().rows().zip(self.words()).enumerate() {
+            let [before @ .., last] = row else { continue };
+            let separates = |mark: &char| !word.contains(*mark) && !names[*last as usize].ends_with(*mark);
+            if let Some(mark) = before.iter().filter_map(|&token| marks[token as usize]).find(separates) {
+                let message =
+                    format!("{mark:?} stands among the phones of {word:?}, as between pronunciations");
+                let remedy = "put each pronunciation on a line of its own or, if it is a phone, rename it";
+                return Err(self.place(entry, Error::malformed(message).with_remedy(remedy)));
+            }
+        }
+        Ok(())
     }
 
     /// Fails if pronunciations are not cut into phones, or are in a notation of their own.

@@ -145,6 +145,12 @@ fn with_floats<T: Send>(
         numpy.call_method1("require", (array, "float32", "CA"))?.extract()?;
     let channels = match *array.shape() {
         [_] => 1,
+        // A few samples of a few channels could be meant either way.
+        [len, channels] if len > 0 && channels > len.max(8) => {
+            let message = format!("samples have shape [{len}, {channels}], not (N,) or (N, channels)");
+            return Err(Error::usage(message).with_remedy("if the channels come first, pass samples.T"))
+                .or_raise();
+        }
         [_, channels] if channels <= audio::MAX_CHANNELS.into() => channels as u16,
         ref shape => {
             return Err(Error::usage(format!("samples have shape {shape:?}, not (N,) or (N, channels)")))
