@@ -118,3 +118,21 @@ def test_the_loader_refuses_the_statistics_of_other_features(tmp_path):
     assert abs(batch.inputs.mean()) < 1e-3
     with pytest.raises(voxmill.Error, match='preset is "kaldi", not "lhotse"'):
         voxmill.Loader(corpus, cmvn=stats, features=voxmill.Fbank("lhotse"))
+
+
+def test_features_and_subsets_of_a_datasets_manifest_keep_its_labels(tmp_path):
+    voxmill.write_audio(tmp_path / "a.wav", np.sin(np.arange(32000)) / 2, 16000)
+    (plain := tmp_path / "m.jsonl").write_text('{"audio": "a.wav", "text": "Mill, Wheel!"}')
+    data, out = tmp_path / "data", tmp_path / "fbank"
+    voxmill.prepare(plain, data, unit="char", case="lower", punctuation="remove")
+
+    def labels(source, **options):
+        (batch,) = voxmill.Loader(source, **options)
+        return batch.texts, None if batch.tokens is None else batch.tokens.tolist()
+
+    assert labels(data)[0] == ["mill wheel"]
+    command("features", data, out)
+    command("filter", data / "manifest.jsonl", tmp_path / "subset.jsonl")
+    assert labels(out, features="stored") == labels(tmp_path / "subset.jsonl") == labels(data)
+    command("features", plain, out, "--overwrite")
+    assert labels(out, features="stored") == (["Mill, Wheel!"], None)

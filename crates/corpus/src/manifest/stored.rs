@@ -3,22 +3,30 @@
 use std::io::Write;
 
 use arrow_buffer::Buffer;
+use voxmill_base::atomic::folder_of;
 use voxmill_base::{Context, Error, Result};
 use voxmill_dataset::cache;
 
-use crate::{Manifest, StoredLabels};
+use crate::{Dataset, Manifest, SourceKind, StoredLabels};
 
 /// The field that holds, in hexadecimal, the checksum of a row's `byte_length` bytes.
 pub const CHECKSUM: &str = "crc64nvme";
 
 impl Manifest {
     /// The labels of the dataset that these rows are from, whether they were read from it, merged
-    /// from it, or written from it to the manifest that was read.
+    /// from it, or written from it to the manifest or the stored features that were read.
     pub fn stored_labels(&self) -> Result<StoredLabels> {
+        let (source, folder) = (self.source(), folder_of(self.source()));
         match (&self.origin.merged_labels, self.dataset()) {
             (Some(labels), _) => Ok(labels.clone()),
             (_, Some(dataset)) => Ok(dataset.labels()),
-            _ => StoredLabels::beside(self.source()),
+            _ if source.ends_with(Dataset::MANIFEST) && folder.join(Dataset::DESCRIPTION).exists() => {
+                Ok(Dataset::open(folder, &Context::default())?.labels())
+            }
+            _ if self.kind() == SourceKind::Kaldi && source.is_dir() => {
+                StoredLabels::beside(&source.join("feats.scp"))
+            }
+            _ => StoredLabels::beside(source),
         }
     }
 

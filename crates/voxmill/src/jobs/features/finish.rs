@@ -1,9 +1,10 @@
 //! Joins the parts of a job into a Kaldi data directory.
 
 use std::collections::BTreeMap;
+use std::fs;
 
-use voxmill_base::{Context, Error, Result, atomic, text_file};
-use voxmill_corpus::{KaldiTables, Row};
+use voxmill_base::{Context, Error, Result, ResultExt, atomic, text_file};
+use voxmill_corpus::{KaldiTables, Row, StoredLabels};
 use voxmill_formats::cmvn::CmvnStats;
 use voxmill_formats::kaldi::Records;
 use voxmill_loader::FeaturesDescription;
@@ -32,6 +33,22 @@ pub(super) const TABLES: [&str; 11] = [
 const EXAMPLES: usize = 20;
 
 impl FeatureJob {
+    /// Copies the source's labels to where [`StoredLabels::beside`] finds them for the index. Returns
+    /// the files of the labels that an earlier job left.
+    fn stage_labels(&self) -> Result<Vec<String>> {
+        let place = |name: &str| format!("{INDEX}.labels/{name}");
+        let stage = |name: &str, bytes: Vec<u8>| atomic::write(self.workspace().other(&place(name)), bytes);
+        let labels = self.manifest.stored_labels()?;
+        for (name, (path, _)) in labels.files()? {
+            stage(&name, fs::read(&path).in_file(&path)?)?;
+        }
+        if !labels.is_empty() {
+            stage(StoredLabels::NORMALIZATION, format!("{:#}\n", labels.normalization).into_bytes())?;
+        }
+        let old = StoredLabels::beside(&self.out.join(INDEX))?.files()?;
+        Ok(old.keys().map(String::as_str).chain([StoredLabels::NORMALIZATION]).map(place).collect())
+    }
+
     /// Writes the tables and statistics, once every part has run.
     pub(super) fn join(&self, context: &Context) -> Result<Stored> {
         let (workspace, mut content) = (self.workspace(), Xxh3::new());
@@ -115,10 +132,12 @@ impl FeatureJob {
         let description = FeaturesDescription { content_fingerprint, ..self.description() };
         let json = serde_json::to_string_pretty(&description).map_err(Error::unsupported)?;
         atomic::write(workspace.other(FeaturesDescription::FILE), json + "\n")?;
+        let mut retired = self.retired()?;
+        retired.extend(self.stage_labels()?);
         context.check()?;
         // The claim has compared the descriptions, and the archives speak for the fingerprint.
         let overwrites = |name: &str| self.options.overwrite || name == FeaturesDescription::FILE;
-        workspace.publish(INDEX, &self.retired()?, overwrites, context)?;
+        workspace.publish(INDEX, &retired, overwrites, context)?;
         Ok(Stored {
             utterances,
             skipped: skipped.len(),
