@@ -167,3 +167,31 @@ def test_a_tarred_row_may_be_marked_to_be_skipped(tmp_path):
     listed = [{"audio_filepath": f"{key}.flac", "duration": 0.5, "normalized_text": key} for key in "ab"]
     write_manifest(tmp_path / "tarred_audio_manifest.json", [listed[0], listed[1] | {"_skipme": True}])
     np.testing.assert_equal(heard_by_text(tmp_path), {"a": SOUNDS[0]})
+
+
+def test_small_members_are_fields_and_others_are_counted(tmp_path):
+    members = {
+        "a.flac": SOUNDS[0],
+        "a.cls": b"3\n",
+        "a.label": b"007",
+        "a.npy": b"\x93NUMPY",
+        "a.index": b"\0",
+    }
+    write_tar(tmp_path / "tars/0.tar", members)
+    notes = command("pack", tmp_path / "tars", tmp_path / "packed").stderr
+    assert "neither audio nor a label (2): a.npy, a.index" in notes
+    (row,) = voxmill.Manifest.read(tmp_path / "packed")
+    assert (row["cls"], row["label"]) == (3, "007")
+
+
+def test_a_state_from_before_members_were_fields_resumes(tmp_path):
+    def loader(extension):
+        members = {f"{n}.flac": SOUNDS[n] for n in range(3)} | {f"{n}.{extension}": b"3" for n in range(3)}
+        write_tar(tmp_path / extension / "0.tar", members)
+        return voxmill.Loader(tmp_path / extension, max_utterances=1)
+
+    earlier, now = loader("xyz"), loader("cls")
+    batches = iter(earlier)
+    next(batches)
+    now.load_state_dict(earlier.state_dict())
+    assert [batch.ids for batch in now] == [batch.ids for batch in batches]

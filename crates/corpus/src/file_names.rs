@@ -39,3 +39,7 @@ pub fn transcript_stem(name: &str) -> Option<&str> {
     let (stem, extension) = name.rsplit_once('.')?;
     ["txt", "lab"].iter().any(|known| known.eq_ignore_ascii_case(extension)).then_some(stem)
 }
+
+/// The extensions of tar members that hold a number or a few words, and become fields of that name.
+pub const FIELD_MEMBERS: [&str; 11] =
+    ["cls", "cls2", "class", "count", "index", "inx", "id", "label", "lab", "text", "transcript"];

@@ -3,9 +3,10 @@
 use arrow_buffer::ToByteSlice;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::Manifest;
 use crate::fields::kaldi::FRAME_SHIFT;
+use crate::file_names::FIELD_MEMBERS;
 use crate::table::Table;
+use crate::{Manifest, SourceKind};
 
 impl Manifest {
     /// A hash of the selected rows and of every field but the folders in paths.
@@ -15,18 +16,30 @@ impl Manifest {
 
     /// What the first release may have had as the fingerprint of the same source. It found no split in
     /// the name of a Lhotse file or a tar, and did not read a Kaldi directory's frame shift, which
-    /// also gives rows of stored features their durations.
+    /// also gives rows of stored features their durations. Nor did it keep a tar's `.cls` members and the like.
     pub fn earlier_fingerprints(&self) -> impl Iterator<Item = u64> {
         let undo: [fn(&mut Table); 3] = [
             |table| (table.split, table.split_names) = Default::default(),
             |table| drop(table.custom.shift_remove(FRAME_SHIFT)),
             |table| table.duration = Default::default(),
         ];
-        let mut table = Table::clone(&self.table);
-        undo.into_iter().map(move |undo| {
-            undo(&mut table);
-            self.with_selection(table.fingerprint())
-        })
+        let mut tables = vec![Table::clone(&self.table)];
+        if self.kind() == SourceKind::Tars {
+            let mut table = Table::clone(&self.table);
+            table.custom.retain(|name, _| {
+                let extension = name.trim_start_matches("original_").rsplit('.').next();
+                !extension.is_some_and(|extension| FIELD_MEMBERS.contains(&extension))
+            });
+            tables.push(table);
+        }
+        let without_members = tables.get(1).map(Table::fingerprint);
+        let undone = tables.into_iter().flat_map(move |mut table| {
+            undo.into_iter().map(move |undo| {
+                undo(&mut table);
+                table.fingerprint()
+            })
+        });
+        without_members.into_iter().chain(undone).map(|table| self.with_selection(table))
     }
 
     fn with_selection(&self, table: u64) -> u64 {

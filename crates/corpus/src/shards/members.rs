@@ -8,10 +8,12 @@ use voxmill_store::{Blob, Location, is_remote};
 
 use super::write::BLOCK;
 use crate::Row;
-use crate::file_names::audio_stem;
+use crate::file_names::{FIELD_MEMBERS, audio_stem};
 
 /// The largest transcript or JSON member that is read.
 const MAX_LABEL_BYTES: u64 = 16 << 20;
+/// The largest member that becomes a field.
+const MAX_FIELD_BYTES: u64 = 64 << 10;
 /// How much is read at once: little from a disk, where audio can be skipped, and much from a store.
 const LOCAL_WINDOW: usize = 4 << 10;
 const REMOTE_WINDOW: usize = 8 << 20;
@@ -20,7 +22,7 @@ pub struct Member {
     pub name: String,
     pub offset: u64,
     len: u64,
-    /// The bytes of a `.txt` or a `.json`.
+    /// The bytes of a `.txt`, a `.json`, or a small member of text among [`FIELD_MEMBERS`].
     pub label: Option<Vec<u8>>,
 }
 
@@ -91,13 +93,16 @@ pub fn members(path: &Path, context: &Context) -> Result<Vec<Member>> {
         if !kind.is_file() || is_hidden {
             continue;
         }
-        let mut label = (name.ends_with(".txt") || name.ends_with(".json")).then(Vec::new);
+        let is_field = len <= MAX_FIELD_BYTES
+            && name.rsplit_once('.').is_some_and(|(_, extension)| FIELD_MEMBERS.contains(&extension));
+        let mut label = (is_field || name.ends_with(".txt") || name.ends_with(".json")).then(Vec::new);
         if let Some(bytes) = &mut label {
             if len > MAX_LABEL_BYTES {
                 return Err(Error::limit(format!("{name} is over {} MiB", MAX_LABEL_BYTES >> 20)));
             }
             entry.read_to_end(bytes)?;
         }
+        let label = label.filter(|bytes| !is_field || !bytes.contains(&0) && str::from_utf8(bytes).is_ok());
         members.push(Member { name, offset, len, label });
     }
     // Only the empty block at the end tells a whole tar from one cut between two members.

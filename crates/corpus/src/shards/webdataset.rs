@@ -12,7 +12,7 @@ use super::write::key_of;
 use crate::builder::Builder;
 use crate::fields::{Role, USUAL};
 use crate::file_names::audio_stem;
-use crate::{ReadOptions, Row, json};
+use crate::{ReadOptions, Row, Value, json};
 
 /// WebDataset's key ends at the first dot of the last part of the name.
 fn webdataset_key(member: &Member) -> &str {
@@ -82,6 +82,9 @@ pub fn read(folder: &Path, tar: &Tar<'_>, builder: &mut Builder<'_>) -> Result<(
             [a, b, ..] => Err(Error::unsupported(format!("{} and {} are one sample", a.name, b.name))
                 .with_remedy("give each a transcript of its own name, or unpack the tar")),
         };
+        for member in sample.iter().filter(|member| !is_audio(member) && member.label.is_none()) {
+            builder.tally.count("tar members left out for being neither audio nor a label", &member.name);
+        }
         builder.push(&path, 0, row.for_utterance(key))?;
     }
     Ok(())
@@ -100,7 +103,12 @@ fn labelled(key: &str, sample: &[Member], options: &ReadOptions) -> Result<Row<'
         if extension == ".txt" {
             row.text = Some(trim(&text).to_owned().into());
         } else if extension.ends_with(".txt") {
-            row.keep(extension[1..].to_owned(), crate::Value::Text(trim(&text).to_owned().into()));
+            row.keep(extension[1..].to_owned(), Value::Text(trim(&text).to_owned().into()));
+        } else if !extension.ends_with(".json") {
+            let text = trim(&text).to_owned();
+            let is_integer = text.parse::<i64>().is_ok_and(|number| number.to_string() == text);
+            let value = if is_integer { Value::Json(text.into()) } else { Value::Text(text.into()) };
+            row.keep(extension.trim_start_matches('.').to_owned(), value);
         } else {
             let fields = json::object(trim(&text))?;
             let names: Vec<_> = fields.iter().map(|(name, _)| name).collect();
