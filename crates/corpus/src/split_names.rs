@@ -12,14 +12,19 @@
 //! | `data/other-00000-of-00002.parquet` | `other` |
 
 use std::ops::Range;
+use std::path::Path;
 
 use foldhash::HashSet;
 
 use crate::ReadOptions;
 use crate::file_names::audio_stem;
 
-const KEYWORDS: [&str; 10] =
-    ["train", "training", "validation", "valid", "dev", "val", "test", "testing", "eval", "evaluation"];
+/// Those of `datasets`, and then the compounds that corpora such as VoiceBank use.
+#[rustfmt::skip]
+const KEYWORDS: [&str; 16] = [
+    "train", "training", "validation", "valid", "dev", "val", "test", "testing", "eval", "evaluation",
+    "trainset", "validset", "devset", "valset", "testset", "evalset",
+];
 
 /// The split of each of a source's files: audio files, shards or manifests. `paths` start at the
 /// source's directory and have `/` between their parts. Pass them all at once, since a name is read
@@ -48,6 +53,16 @@ pub fn splits_of<'a>(paths: &'a [impl AsRef<str>], options: &ReadOptions) -> Vec
             .unwrap_or(found.name)
     };
     found.iter().map(|found| found.map(name)).collect()
+}
+
+/// The split that a whole source is named after: `en_train.jsonl`, the directory `dev-clean`, or
+/// `test/manifest.jsonl`. A directory above the source counts only if it is just a keyword.
+pub fn split_of_source(source: &Path) -> Option<String> {
+    let name = source.file_name()?.to_str()?;
+    let path = [if source.is_dir() { format!("{name}/") } else { name.to_owned() }];
+    let own = splits_of(&path, &ReadOptions::default())[0].filter(|split| keyword(split).is_some());
+    let above = || source.parent()?.file_name()?.to_str().filter(|name| keyword(name) == Some(name));
+    own.or_else(above).map(str::to_owned)
 }
 
 /// The word of `name`, in any case, that makes it the name of a split.

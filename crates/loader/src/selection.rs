@@ -12,7 +12,8 @@ pub struct SplitChoice<'a> {
 }
 
 impl<'a> SplitChoice<'a> {
-    /// Among several `sources`, one that has no splits is taken whole.
+    /// Among several `sources`, one that has no splits is taken whole, unless its name says that it is
+    /// for evaluation and the others are for training, or the other way round.
     pub fn new(patterns: &'a [String], sources: usize) -> Self {
         Self { patterns, several: sources > 1, first: None }
     }
@@ -35,7 +36,15 @@ impl<'a> SplitChoice<'a> {
                     ))
                     .in_file(manifest.source()));
             }
-            if let Some(&name) = codes.first().and_then(|&code| names.get(usize::from(code))) {
+            if let Some(name) = manifest.implied_split_against(self.patterns) {
+                let message = format!("is named after the split {name}, which was not asked for");
+                let remedy = format!("leave it out, or add {name} to {}", voxmill_base::option_name("split"));
+                return Err(Error::usage(message).with_remedy(remedy).in_file(manifest.source()));
+            }
+            let implied =
+                (self.several && self.patterns.is_empty()).then(|| manifest.implied_split()).flatten();
+            let stated = codes.first().and_then(|&code| names.get(usize::from(code)).copied());
+            if let Some(name) = stated.or(implied.as_deref()) {
                 let first = self.first.get_or_insert_with(|| name.to_owned());
                 if is_training_split(first) != is_training_split(name) {
                     return Err(Error::usage(format!(
