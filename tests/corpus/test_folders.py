@@ -154,3 +154,33 @@ def test_a_loader_does_not_mix_splits_unless_they_are_turned_off(tmp_path, caplo
     assert "split" not in command("convert", tmp_path, "-", "--column", "split=").stdout.replace(
         str(tmp_path), ""
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "want"),
+    [
+        (
+            "0.000000\t0.500000\tthe mill\n\\\t80.0\t900.0\n0.5\t0.5\t\n0.500000\t1.000000\tturns\n",
+            "the mill turns",
+        ),
+        ("0,250000\t1,000000\tflour\n", "flour"),
+        ("0.10 0.50 the\n0.50 0.90 mill\n", "the mill"),
+        ("Text:  THE MILL\nConf:  4\n\nWORD START END ASDSCORE\nTHE 0.1 0.2 5.0\n", "THE MILL"),
+        ("1.5 2.5 and 3.5 sacks\n", "1.5 2.5 and 3.5 sacks"),
+        ("Text: a noun\n", "Text: a noun"),
+    ],
+)
+def test_times_and_keys_in_a_transcript_file_are_not_words(tmp_path, text, want):
+    sound(tmp_path / "a.wav", 0.1)
+    put(tmp_path / "a.txt", text)
+    assert read(tmp_path, "text") == [(want,)]
+
+
+@pytest.mark.parametrize(
+    "text", ["1\n00:00:00,000 --> 00:00:01,000\nflour\n", "[00:00.000 --> 00:01.000] flour"]
+)
+def test_subtitles_are_not_a_transcript(tmp_path, text):
+    sound(tmp_path / "a.wav", 0.1)
+    put(tmp_path / "a.txt", text)
+    with pytest.raises(voxmill.Error, match=r"a.txt.*subtitles"):
+        read(tmp_path)

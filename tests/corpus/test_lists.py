@@ -180,3 +180,21 @@ def test_a_prepared_dataset_keeps_a_field_that_was_turned_off(tmp_path):
     path = jsonl(tmp_path / "m.jsonl", [{"audio": sound(tmp_path / "a.wav").name, "sentence": "a prompt"}])
     voxmill.prepare(path, tmp_path / "data", columns={"text": None})
     assert read(tmp_path / "data", "text", "sentence") == [(None, "a prompt")]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("speakers", "texts"),
+    [
+        (["anna", "bob", "carl", "dora"], ["yes", "yes", "no", "no"]),
+        (["anna", "bob", "carl", "dora"], ["lights on", "lights on", "lights off", "lights off"]),
+        (["Ann Miller", "Bob Wheeler", "Carl Baker", "Dora Rye"], ["yes", "no", "up", "down"]),
+        (["anna", "anna", "bob", "bob"], ["1", "2", "3", "4"]),
+    ],
+)
+def test_keywords_are_not_taken_for_speakers(tmp_path, speakers, texts, order):
+    path = put(tmp_path / "list.txt", lines(clips(4), *[speakers, texts][::order]))
+    with pytest.raises(voxmill.Error, match=r"which field is the transcript.*header="):
+        read(path)
+    header = ["audio", *["speaker", "text"][::order]]
+    assert read(path, "speaker", "text", header=header) == list(zip(speakers, texts, strict=True))

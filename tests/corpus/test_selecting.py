@@ -134,3 +134,13 @@ def test_hours_are_a_seeded_subset_of_what_meets_the_conditions(tmp_path, caplog
     assert "there are only 1.8" in caplog.text
     with pytest.raises(errors.OptionError, match="hours"):
         draw(forward, hours=0)
+
+
+@pytest.mark.parametrize("values", [(True, False), ("True", "False"), ("TRUE", "FALSE")])
+@pytest.mark.parametrize(
+    ("condition", "want"), [("=True", "a"), ("=true", "a"), ("!=True", "b"), ("!=true", "b"), ("=False", "b")]
+)
+def test_booleans_match_in_any_spelling(tmp_path, values, condition, want):
+    rows = [{"audio": f"{name}.wav", "is_test": value} for name, value in zip("ab", values, strict=True)]
+    manifest = voxmill.Manifest.read(jsonl(tmp_path / "m.jsonl", rows))
+    assert [row["id"] for row in manifest.filter(where=[f"is_test{condition}"])] == [want]

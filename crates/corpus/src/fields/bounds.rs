@@ -10,10 +10,22 @@ use crate::{Extent, ReadOptions};
 
 const STARTS: &[&str] = &["start", "begin", "onset"];
 const ENDS: &[&str] = &["end", "stop"];
+/// Names that are bounds only as a pair. Sound event lists say `offset` for the end.
+const PAIRS: [(&str, &str); 4] = [("onset", "offset"), ("from", "to"), ("tmin", "tmax"), ("xmin", "xmax")];
 
 /// The first of `names` like `start_ms`, `EndTime` or `segment_end`.
 fn find<'a>(mut names: impl Iterator<Item = &'a str>, bounds: &[&str]) -> Option<&'a str> {
     names.find(|name| words(name).split('_').any(|word| bounds.contains(&word.trim_end_matches("time"))))
+}
+
+/// The first two of `names` that differ only as one of [`PAIRS`] does, like `onset_ms` and `offset_ms`.
+fn find_pair<'a>(names: impl Iterator<Item = &'a str> + Clone) -> Option<(&'a str, &'a str)> {
+    names.clone().find_map(|start| {
+        let key = words(start);
+        let (first, unit) = key.split_at(key.find('_').unwrap_or(key.len()));
+        let wanted = [PAIRS.iter().find(|pair| pair.0 == first)?.1, unit].concat();
+        Some((start, names.clone().find(|end| words(end) == wanted)?))
+    })
 }
 
 fn remedy(start: &str, end: &str) -> String {
@@ -56,6 +68,17 @@ pub fn require_both(names: &[impl AsRef<str>], roles: &[Option<Role>]) -> Result
             .map(|at| names[at].as_ref())
     };
     let spare = || names.iter().zip(roles).filter(|(_, role)| role.is_none()).map(|(name, _)| name.as_ref());
+    let has_length = named(&[Role::Stop, Role::End, Role::Duration, Role::NumSamples]).is_some();
+    if let Some(offset) = named(&[Role::Offset]) {
+        let spare_end = spare().find(|name| words(name) == "offset").filter(|_| !has_length);
+        let spare_start = find(spare(), if has_length { &["onset"] } else { STARTS })
+            .filter(|_| words(offset) == "offset" && named(&[Role::Stop, Role::End]).is_none());
+        if let Some((start, end)) = spare_start.zip(Some(offset)).or(Some(offset).zip(spare_end)) {
+            let keep = option("columns").entry("end", ());
+            return Err(Error::malformed(format!("beside {start:?}, {end:?} could be where a segment ends"))
+                .with_remedy(format!("{}; if it is not, {keep}", remedy(start, end))));
+        }
+    }
     let pair = match (named(&[Role::Start, Role::Offset]), named(&[Role::Stop, Role::End])) {
         (None, Some(end)) => find(spare(), STARTS).map(|start| (start, end)),
         (Some(start), None) if named(&[Role::Duration, Role::NumSamples]).is_none() => {
@@ -76,7 +99,8 @@ pub fn require_read(table: &Table, options: &ReadOptions, context: &Context) -> 
         return Ok(());
     }
     let custom = || table.custom.keys().map(String::as_str);
-    let Some((start, end)) = find(custom(), STARTS).zip(find(custom(), ENDS)) else { return Ok(()) };
+    let bounds = find(custom(), STARTS).zip(find(custom(), ENDS)).or_else(|| find_pair(custom()));
+    let Some((start, end)) = bounds else { return Ok(()) };
     let mut seen = HashMap::default();
     for at in (0..table.len).filter(|&at| table.extent(at) != Extent::Segment) {
         let begins = table.custom[start].raw(at);

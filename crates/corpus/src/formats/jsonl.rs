@@ -6,12 +6,15 @@ pub mod write;
 use std::path::Path;
 
 use voxmill_base::text_file::trim;
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, option};
 
 use crate::builder::Builder;
-use crate::fields::{PADDLE, Role, RowMaker};
+use crate::fields::{PADDLE, Role, RowMaker, VOXMILL};
 use crate::json::{self, Fields};
 use crate::{Row, Value};
+
+/// One usual frame of features. A start below this is more likely to be in seconds.
+const FEWEST_SAMPLES: u64 = 400;
 
 /// `adjust` sees each row first.
 pub fn read(
@@ -60,7 +63,29 @@ impl<'a, 'text> Records<'a, 'text> {
             self.learn(usize::from(keyed))?;
         }
         let fields = self.roles.iter().zip(self.fields.drain(..));
-        self.maker.row(fields.map(|(role, (name, value))| (*role, name, value)))
+        let row = self.maker.row(fields.map(|(role, (name, value))| (*role, name, value)))?;
+        if row.num_samples.is_none() && row.sample_rate.is_none() {
+            self.require_start_in_samples(&row)?;
+        }
+        Ok(row)
+    }
+
+    /// With no rate and no count of samples beside it, `start` could be meant as seconds. Where it
+    /// could not open the audio, voxmill has written such rows itself, always with an id; so with
+    /// one, only a small start is doubted.
+    fn require_start_in_samples(&self, row: &Row<'_>) -> Result<()> {
+        let is_doubtful =
+            |start| start > 0 && (start < FEWEST_SAMPLES || row.duration.is_some() && row.id.is_none());
+        if !row.start.is_some_and(is_doubtful)
+            || !self.roles.contains(&Some(Role::Start))
+            || self.maker.options.columns.contains_key("start")
+            || std::ptr::eq(self.maker.dialect, &VOXMILL)
+        {
+            return Ok(());
+        }
+        let [seconds, samples] = ["offset", "start"].map(|field| option("columns").entry(field, "start"));
+        Err(Error::malformed("start could be in samples or in seconds")
+            .with_remedy(format!("for seconds pass {seconds}; for samples, {samples}")))
     }
 
     /// Later PaddleSpeech puts the audio's fields in `input[0]` and the text's in `output[0]`.

@@ -44,6 +44,11 @@ fn is_number(cell: &str) -> bool {
     cell.starts_with(|c: char| c.is_ascii_digit()) && cell.parse::<f64>().is_ok()
 }
 
+fn is_word(cell: &str) -> bool {
+    // From Thai on come the scripts that put no spaces in a sentence.
+    cell.chars().all(|c| c != ' ' && c < '\u{e00}')
+}
+
 fn file_name(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
@@ -146,6 +151,8 @@ impl<'a> Sample<'a> {
         };
         if self.is_normalized(second, third) {
             Some([(second, ORIGINAL_TEXT), (third, "text")])
+        } else if self.may_be_either(second, third) || self.may_be_either(third, second) {
+            None
         } else if is_text(third) && self.is_speaker(second, third) {
             Some([(second, "speaker"), (third, "text")])
         } else if is_text(second) && (self.is_speaker(third, second) || self.is_one_word(third, second)) {
@@ -180,15 +187,33 @@ impl<'a> Sample<'a> {
 
     /// Whether `column` has whole numbers, or a few values again and again where `text` does not.
     fn is_speaker(&self, column: usize, text: usize) -> bool {
-        let repeats =
-            |column| 2 * self.values(column).collect::<HashSet<_>>().len() <= self.values(column).count();
-        self.values(column).all(|cell| cell.parse::<u64>().is_ok()) || repeats(column) && !repeats(text)
+        self.values(column).all(|cell| cell.parse::<u64>().is_ok())
+            || self.repeats(column) && !self.repeats(text)
+    }
+
+    fn repeats(&self, column: usize) -> bool {
+        2 * self.values(column).collect::<HashSet<_>>().len() <= self.values(column).count()
+    }
+
+    /// Whether `names` could be speakers who say `other`, however those look like speakers themselves:
+    /// in a corpus of keywords or digits it is the transcripts that repeat.
+    fn may_be_either(&self, names: usize, other: usize) -> bool {
+        let is_name = |cell: &str| {
+            let is_capitalised =
+                |word: &str| word.starts_with(char::is_uppercase) && word.ends_with(char::is_lowercase);
+            is_word(cell) && cell.ends_with(char::is_alphanumeric)
+                || cell.split(' ').count() <= 3 && cell.split(' ').all(is_capitalised)
+        };
+        self.may_be_text(names)
+            && self.values(names).all(is_name)
+            && match self.may_be_text(other) {
+                true => self.values(other).all(is_name) || self.repeats(other) && !self.repeats(names),
+                false => self.repeats(names),
+            }
     }
 
     /// Whether `column` has single words where `text` has sentences.
     fn is_one_word(&self, column: usize, text: usize) -> bool {
-        // From Thai on come the scripts that put no spaces in a sentence.
-        let is_word = |cell: &str| cell.chars().all(|c| c != ' ' && c < '\u{e00}');
         self.may_be_text(column)
             && self.values(column).all(is_word)
             && self.values(text).any(|cell| cell.contains(' '))

@@ -28,7 +28,9 @@ fn is_unchecked(row: &Row<'_>) -> bool {
 }
 
 pub fn voxmill(mut writer: Writer<'_>, out: &mut (dyn Write + Send)) -> Result<()> {
-    writer.measure(|row| row.offset.is_some() || is_unchecked(row), |_| false)?;
+    // With no rate beside it, a start could be taken for seconds.
+    let has_bare_start = |row: &Row<'_>| row.start.is_some() && row.num_samples.is_none();
+    writer.measure(|row| row.offset.is_some() || is_unchecked(row) || has_bare_start(row), |_| false)?;
     writer.each_row(out, |_, row, out, _| {
         object::write_row(&row, out);
         Ok(())

@@ -57,19 +57,26 @@ enum Test {
     Compare(fn(Ordering) -> bool, f64),
 }
 
-/// Text with wildcards. If it is a number, so is any spelling of that in a numeric field.
-struct Pattern(WildMatch, Option<f64>);
+/// Text with wildcards. If it is a number, so is any spelling of that in a numeric field. If it is
+/// `true` or `false`, case does not matter, since JSON, Python and spreadsheets each have their own.
+struct Pattern(WildMatch, Option<f64>, Option<bool>);
 
 impl Pattern {
     fn new(text: &str) -> Self {
-        Self(WildMatch::new(text), number(text))
+        Self(WildMatch::new(text), number(text), boolean(text))
     }
 
     fn fits(&self, value: &Value<'_>) -> bool {
         // Long integers, such as ids, can differ and still be the same float.
         let exact = self.1.filter(|number| number.abs() < 1e15 && matches!(value, Value::Json(_)));
-        self.0.matches(value.as_str()) || exact.is_some() && exact == number(value.as_str())
+        self.0.matches(value.as_str())
+            || self.2.is_some() && self.2 == boolean(value.as_str())
+            || exact.is_some() && exact == number(value.as_str())
     }
+}
+
+fn boolean(text: &str) -> Option<bool> {
+    [("true", true), ("false", false)].iter().find(|(name, _)| text.eq_ignore_ascii_case(name)).map(|it| it.1)
 }
 
 fn number(text: &str) -> Option<f64> {
