@@ -108,7 +108,7 @@ def test_a_lang_directory_takes_its_models_normalisation(tmp_path):
     assert by_words.tokens.tolist() == by_pieces.tokens.tolist()
 
 
-@pytest.mark.parametrize("mark", [" | ", " ; ", "; ", "|", " / ", " , "])
+@pytest.mark.parametrize("mark", [" | ", " ; ", "; ", "|", " / "])
 def test_a_mark_between_pronunciations_is_not_a_phone(tmp_path, mark):
     with pytest.raises(voxmill.Error, match=r"dict:2: .*between pronunciations"):
         entries(tmp_path, f"mill m i l\nwind w i n d{mark}w ai n d\n")

@@ -107,7 +107,7 @@ impl Lexicon {
     /// Fails if a mark stands between two runs of phones. It is a phone itself where the word has it,
     /// or where it also ends the line, as the `|` after each word does in fairseq's lexicons.
     fn require_one_pronunciation_a_line(&self) -> Result<()> {
-        const MARKS: [char; 4] = ['|', ';', '/', ','];
+        const MARKS: [char; 3] = ['|', ';', '/'];
         let names: Vec<&str> = self.token_names().collect();
         // X-SAMPA's clicks, such as `|\`, are phones.
         let mark_in = |name: &&str| name.chars().find(|c| MARKS.contains(c) && !name.contains('\\'));

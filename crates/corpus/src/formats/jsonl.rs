@@ -64,18 +64,17 @@ impl<'a, 'text> Records<'a, 'text> {
         }
         let fields = self.roles.iter().zip(self.fields.drain(..));
         let row = self.maker.row(fields.map(|(role, (name, value))| (*role, name, value)))?;
-        if row.num_samples.is_none() && row.sample_rate.is_none() {
+        if row.duration.is_some() && row.num_samples.is_none() && row.sample_rate.is_none() {
             self.require_start_in_samples(&row)?;
         }
         Ok(row)
     }
 
-    /// With no rate and no count of samples beside it, `start` could be meant as seconds. Where it
+    /// Beside a duration, with no rate or count of samples, `start` could be meant as seconds. Where it
     /// could not open the audio, voxmill has written such rows itself, always with an id; so with
     /// one, only a small start is doubted.
     fn require_start_in_samples(&self, row: &Row<'_>) -> Result<()> {
-        let is_doubtful =
-            |start| start > 0 && (start < FEWEST_SAMPLES || row.duration.is_some() && row.id.is_none());
+        let is_doubtful = |start| start > 0 && (start < FEWEST_SAMPLES || row.id.is_none());
         if !row.start.is_some_and(is_doubtful)
             || !self.roles.contains(&Some(Role::Start))
             || self.maker.options.columns.contains_key("start")
