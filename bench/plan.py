@@ -50,13 +50,14 @@ def read_lines(path: Path) -> list[Any]:
 
 
 def real(manifests: Path) -> Iterator[Data]:
-    """These sets are small, so their budgets are too. Tokens are characters, and words."""
+    """A small set has small budgets. Tokens are characters, and words."""
     rows = read_lines(manifests / "paddlespeech/aishell/manifest.test.raw.gz")
     seconds, tokens = [row["feat_shape"][0] for row in rows], [len(row["text"]) for row in rows]
     yield Data("AISHELL-1 test", np.array(seconds), np.array(tokens), 100, 400)
     rows = read_lines(manifests / "librispeechmix/dev-clean-2mix.jsonl.gz")
     seconds, tokens = [row["durations"][0] for row in rows], [len(row["texts"][0].split()) for row in rows]
     yield Data("LibriSpeech dev-clean", np.array(seconds), np.array(tokens), 100, 400)
+    yield Data("dev-clean, 40 times", np.tile(seconds, 40), np.tile(tokens, 40), 600, 2400)
 
 
 def write_manifest(data: Data, path: Path) -> voxmill.Manifest:

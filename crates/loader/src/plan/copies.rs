@@ -103,8 +103,8 @@ impl Copies {
         while order.len() < items.len() {
             let (start, mut largest) = (order.len(), Size::default());
             let items_left = (items.len() - start) as u64;
-            let fewest_batches =
-                items_left.div_ceil(budget.items).max(len_left.div_ceil(budget.padded_len.max(1)));
+            // Only full batches count, so that a short one at the end needs no copies.
+            let fewest_batches = (items_left / budget.items).max(len_left / budget.padded_len.max(1));
             loop {
                 let fits = |&index: &usize| {
                     (!keep_order || index == order.len())

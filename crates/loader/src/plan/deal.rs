@@ -76,6 +76,11 @@ impl Dealer {
         Ok(&self.batch(self.cursor.batches + ahead)?[consumed..])
     }
 
+    /// The items from the batch that is `ahead` of the cursor to the epoch's end.
+    fn items_from(&mut self, ahead: u64) -> Result<u64> {
+        (ahead..self.batches_left()).map(|ahead| Ok(self.rest_of(ahead)?.len() as u64)).sum()
+    }
+
     fn batches_left(&self) -> u64 {
         self.plan.len() - self.cursor.batches
     }
@@ -104,16 +109,14 @@ impl Dealer {
 
     /// Goes to the epoch's end, and counts the items that were left.
     pub fn drop_rest(&mut self) -> Result<u64> {
-        let dropped = (0..self.batches_left()).map(|ahead| Ok(self.rest_of(ahead)?.len() as u64)).sum();
+        let dropped = self.items_from(0);
         self.cursor = Cursor { batches: self.plan.len(), items: 0 };
         dropped
     }
 
     /// Takes the next step, which there must be.
     pub fn step(&mut self, rank: usize) -> Result<Step> {
-        let is_even =
-            self.plan.epoch.recipe.drop_last || self.batches_left().is_multiple_of(self.world_size as u64);
-        let items = if is_even || self.steps_left() > 2 {
+        let items = if self.takes_whole_batches()? {
             let items = self.rest_of(rank as u64)?.to_vec();
             self.pass(1);
             items
@@ -122,6 +125,15 @@ impl Dealer {
         };
         let dropped = if self.steps_left() == 0 { self.drop_rest()? } else { 0 };
         Ok(Step { items, after: self.cursor, dropped })
+    }
+
+    fn takes_whole_batches(&mut self) -> Result<bool> {
+        let (world_size, left) = (self.world_size as u64, self.batches_left());
+        if self.plan.epoch.recipe.drop_last || left.is_multiple_of(world_size) || self.steps_left() > 2 {
+            return Ok(true);
+        }
+        // Splitting would spoil a step of like costs, so it is left to the last, if that has items enough.
+        Ok(self.plan.is_grouped() && self.items_from(world_size)? >= world_size)
     }
 
     /// One of the last two steps, in which batches are split until every rank has one.

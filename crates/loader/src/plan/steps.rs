@@ -9,24 +9,33 @@ use super::{Budget, Item, Size};
 
 /// After this many changes of the world size in one epoch, the order stays as it is.
 const MOST_CHANGES: usize = 64;
+/// Attention is taken to cost as much as the rest of a model at this many times the mean batch's length.
+const QUADRATIC_AT_MEANS: u128 = 3;
 
-/// What a batch costs a model. Full batches are alike in rows times length, so what tells them apart is
-/// the work that grows with the square of the length, or with the length times the tokens.
+/// What a batch costs, in proportion, under two kinds of model.
 #[derive(Clone, Copy)]
 pub struct Cost {
     /// Rows times length times tokens; 0 if tokens have no budget.
     transducer: u128,
-    /// Rows times the square of the length.
+    /// Rows times length, and a part that grows with the square of the length.
     attention: u128,
 }
 
 impl Cost {
-    pub fn of(batch: &[(Item, Size)], budget: &Budget) -> Self {
-        let Size { len, tokens } = Size::largest(batch);
-        let padded = batch.len() as u128 * u128::from(len);
-        // Without a budget, tokens may or may not have been counted.
-        let tokens = if budget.limits_tokens() { tokens } else { 0 };
-        Self { transducer: padded * u128::from(tokens), attention: padded * u128::from(len) }
+    pub fn of_each(batches: &[&[(Item, Size)]], budget: &Budget) -> Vec<Self> {
+        let largest: Vec<Size> = batches.iter().map(|batch| Size::largest(batch)).collect();
+        let mean_len =
+            largest.iter().map(|size| u128::from(size.len)).sum::<u128>() / batches.len().max(1) as u128;
+        let cost = |(batch, Size { len, tokens }): (&&[_], Size)| {
+            let padded = batch.len() as u128 * u128::from(len);
+            // Without a budget, tokens may or may not have been counted.
+            let tokens = if budget.limits_tokens() { tokens } else { 0 };
+            Self {
+                transducer: padded * u128::from(tokens),
+                attention: padded * (QUADRATIC_AT_MEANS * mean_len + u128::from(len)),
+            }
+        };
+        batches.iter().zip(largest).map(cost).collect()
     }
 }
 

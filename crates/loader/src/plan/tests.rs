@@ -44,7 +44,7 @@ fn recipe(lens: Vec<u64>, weights: Option<&[f64]>) -> Recipe {
     }
 }
 
-fn plans(recipe: &Recipe, sizes: impl Sizes + 'static) -> impl Fn(u64) -> Arc<Plan> {
+fn plans<S: Sizes + 'static>(recipe: &Recipe, sizes: S) -> impl Fn(u64) -> Arc<Plan> + use<S> {
     let outline = Arc::new(Outline::new(recipe, Arc::new(sizes), &Context::default()).unwrap());
     move |epoch| Arc::new(Plan::new(&outline, epoch, &Context::default()).unwrap())
 }
@@ -216,18 +216,22 @@ fn with_a_batch_size_all_batches_but_the_last_are_full() {
 
 #[test]
 fn an_epoch_that_does_not_fit_takes_the_batches_of_a_trial() {
-    let plans = plans(&Recipe { window: WINDOW, ..recipe(vec![40], None) }, Drawn);
-    let plans = Vec::from_iter((0..400).map(plans));
-    assert!(plans.iter().all(|plan| plan.len() == plans[0].len()));
-    let stands_in = |epoch: &usize| items(&deal(&plans[*epoch], 1))[0].pass as usize != *epoch;
-    let epochs = Vec::from_iter((0..400).filter(stands_in));
-    assert!((1..20).contains(&epochs.len()), "{epochs:?}");
-    for epoch in epochs {
-        let (plan, trial) = (&plans[epoch], &plans[epoch % 32]);
-        for batch in deal(plan, 1).concat() {
-            assert!(BUDGET.holds(batch.len(), largest(plan, &batch)));
-            assert_ne!(plan.draws().of_item(batch[0]).bits(), trial.draws().of_item(batch[0]).bits());
+    /// Far longer after the epochs that are tried.
+    struct Growing;
+    impl Sizes for Growing {
+        fn size(&self, item: Item, draws: &Draws) -> Size {
+            let size = Perturbed.size(item, draws);
+            if item.pass < 32 { size } else { Size { len: 100, ..size } }
         }
+    }
+    let plans = plans(&Recipe { window: WINDOW, ..recipe(vec![200], None) }, Growing);
+    let (late, trial) = (plans(35), plans(3));
+    let (batches, tried) = (deal(&late, 1).concat(), deal(&trial, 1).concat());
+    assert_ne!(batches, tried);
+    assert_eq!(BTreeSet::from_iter(&batches), BTreeSet::from_iter(&tried));
+    for item in batches.concat() {
+        assert_eq!(late.size(item), trial.size(item));
+        assert_ne!(late.draws().of_item(item).bits(), trial.draws().of_item(item).bits());
     }
 }
 
@@ -258,7 +262,10 @@ fn steps_cost_alike_across_windows() {
     let plan = plan(&Recipe { budget, window: 8192, ..recipe(vec![40_000], None) }, 1);
     let (first, place, _) = deal_from(&plan, Place::default(), 8, 50);
     for steps in [first, deal_from(&plan, place, 6, u64::MAX).0] {
-        let cost = |batch: &Vec<Item>| batch.len() as u64 * u64::from(largest(&plan, batch).len).pow(2);
+        let cost = |batch: &Vec<Item>| {
+            let len = u64::from(largest(&plan, batch).len);
+            batch.len() as u64 * len * (100 + len)
+        };
         let used: u64 = steps.concat().iter().map(cost).sum();
         let taken: u64 =
             steps.iter().map(|step| step.iter().map(cost).max().unwrap() * step.len() as u64).sum();
@@ -328,6 +335,6 @@ fn the_plan_of_each_version_does_not_change() {
     let counted = Recipe { budget: TWELVE_ROWS, ..mixed.clone() };
     assert_eq!(
         (VERSION, [mixed, plain, large, counted].map(|recipe| digest(plan(&recipe, 5)))),
-        (2, [0, 0, 0, 0])
+        (2, [4427541938081713072, 8069709436545380207, 4434661627413418609, 1132852060550832943])
     );
 }

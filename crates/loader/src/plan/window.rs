@@ -104,7 +104,7 @@ impl Window {
             }
         }
         Self {
-            costs: batches[..movable].iter().map(|batch| Cost::of(batch, &recipe.budget)).collect(),
+            costs: Cost::of_each(&batches[..movable], &recipe.budget),
             batches: batches.into_iter().map(|batch| batch.iter().map(|&(item, _)| item)).collect(),
         }
     }
