@@ -39,7 +39,7 @@ def test_padding_is_low_while_batch_mates_change(librispeech, tmp_path):
             (len(again[key] & mates) - 1) / max(len(mates) - 1, 1) for mates, _ in epoch for key in mates
         ]
         assert np.mean(shares) <= 1 / 3
-        full = [size for _, size in epoch[:-1]]
+        full = sorted(size for _, size in epoch)[1:]  # The remainder may come at any step.
         assert max(full) <= 1.1 * min(full)
 
 
