@@ -26,9 +26,10 @@ Schema = Mapping[str, Any]
 #: What Python takes, where that is more than a flag can be. A key is `option` or `Struct.option`.
 TYPES = {
     "columns": "Mapping[str, str | None]",
+    "defaults": "Mapping[str, object]",
     "matches": "str | Sequence[str] | Mapping[str, str]",
-    "noise": "StrPath | Manifest | None",
-    "reverb": "StrPath | Manifest | None",
+    "noise": "StrPath | Sequence[StrPath] | Manifest | None",
+    "reverb": "StrPath | Sequence[StrPath] | Manifest | None",
     "shard_size": "int | str",
     "spec_augment": "bool | dict[str, float]",
     "text_keys": "str | Sequence[str]",

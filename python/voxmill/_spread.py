@@ -12,6 +12,8 @@ from ._option_tables import PATHS
 if TYPE_CHECKING:
     from _typeshed import StrPath
 
+    from ._rows import Source
+
 T = TypeVar("T")
 
 #: Each part reads the index and plans anew, so more would cost more than they spread.
@@ -53,13 +55,13 @@ def gather(executor: Any, calls: Iterable[Callable[[], T]]) -> list[T]:
     return [future.result() for future in futures]
 
 
-def run(job: Callable[..., T], paths: Sequence[StrPath], executor: Any, options: Mapping[str, Any]) -> T:
+def run(job: Callable[..., T], paths: Sequence[Source], executor: Any, options: Mapping[str, Any]) -> T:
     """Runs `job(*paths)` here, or begins and finishes it here and has `executor` run its parts."""
     if executor is None:
         return job(*paths, **options)
     # Before the last step, a job returns how far it has come, and not its report.
     step: Callable[..., Any] = job
     count = min(step(*paths, begin=True, **options)["tasks"], MAX_PARTS)
-    call = partial(step, *map(anchored, paths), **for_workers(options))
+    call = partial(step, *map(_with_anchored_paths, paths), **for_workers(options))
     parts = gather(executor, [partial(call, part=f"{number + 1}/{count}") for number in range(count)])
     return job(*paths, finish=True, results=[part["result"] for part in parts if "result" in part], **options)

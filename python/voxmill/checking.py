@@ -9,15 +9,15 @@ from ._keywords import takes
 from ._native import checking as _native
 
 if TYPE_CHECKING:
-    from _typeshed import StrPath
     from typing_extensions import Unpack
 
+    from ._rows import Source
     from .options import CheckKeywords
     from .results import Findings
 
 
 @takes("CheckKeywords")
-def check(source: StrPath, *, executor: Any = None, **options: Unpack[CheckKeywords]) -> Findings:
+def check(source: Source, *, executor: Any = None, **options: Unpack[CheckKeywords]) -> Findings:
     """Decode a whole corpus and list every fault, as `voxmill check` does.
 
     Faults are returned, not raised: the result is the dict that `--json` prints. `executor` is a Dask

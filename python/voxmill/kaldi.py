@@ -19,6 +19,7 @@ from .errors import UnsupportedError
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from ._rows import Source
     from .options import StoreFeaturesKeywords
     from .results import StoredFeatures
 
@@ -63,7 +64,7 @@ def write(
 
 @takes("StoreFeaturesKeywords")
 def store_features(
-    source: str | os.PathLike[str],
+    source: Source,
     out: str | os.PathLike[str],
     *,
     executor: Any = None,

@@ -51,12 +51,12 @@ class AudioKeywords(TypedDict, total=False):
     """The rate that audio is converted to. Default: that of the features, 16000."""
     quality: Quality
     """The filter for changes of rate and speed. One of "high", "fast". Default: "high"."""
-    reverb: StrPath | Manifest | None
+    reverb: StrPath | Sequence[StrPath] | Manifest | None
     """A source of room impulse responses; if it has several splits, those for training. Default:
     None."""
     reverb_probability: float
     """The chance that an utterance is reverberated. Default: 0.5."""
-    noise: StrPath | Manifest | None
+    noise: StrPath | Sequence[StrPath] | Manifest | None
     """A source of noise recordings; if it has several splits, those for training. Default: None."""
     noise_probability: float
     """The chance that an utterance gets noise. Default: 0.5."""
@@ -139,6 +139,12 @@ class CheckKeywords(TypedDict, total=False):
     allow_commands: bool
     """Run the shell commands that a wav.scp or a manifest gives in place of audio files. Default:
     False."""
+    folder_fields: Sequence[str]
+    """Names for the levels of directories that hold the audio, below any split. Default: []."""
+    join: StrPath | None
+    """A table whose columns are added to the rows, by id. Default: None."""
+    defaults: Mapping[str, object]
+    """The value of a field, for rows that lack it. Default: {}."""
     unicode_form: UnicodeForm
     """Bring transcripts into a Unicode normal form. One of "keep", "nfc", "nfd", "nfkc", "nfkd".
     Default: "keep"."""
@@ -429,6 +435,12 @@ class LangBpeKeywords(TypedDict, total=False):
     allow_commands: bool
     """Run the shell commands that a wav.scp or a manifest gives in place of audio files. Default:
     False."""
+    folder_fields: Sequence[str]
+    """Names for the levels of directories that hold the audio, below any split. Default: []."""
+    join: StrPath | None
+    """A table whose columns are added to the rows, by id. Default: None."""
+    defaults: Mapping[str, object]
+    """The value of a field, for rows that lack it. Default: {}."""
     threads: int | None
     """Worker threads. Default: one per core."""
 
@@ -480,6 +492,12 @@ class LangKeywords(TypedDict, total=False):
     allow_commands: bool
     """Run the shell commands that a wav.scp or a manifest gives in place of audio files. Default:
     False."""
+    folder_fields: Sequence[str]
+    """Names for the levels of directories that hold the audio, below any split. Default: []."""
+    join: StrPath | None
+    """A table whose columns are added to the rows, by id. Default: None."""
+    defaults: Mapping[str, object]
+    """The value of a field, for rows that lack it. Default: {}."""
     threads: int | None
     """Worker threads. Default: one per core."""
 
@@ -545,12 +563,12 @@ class LoaderKeywords(TypedDict, total=False):
     """The rate that audio is converted to. Default: that of the features, 16000."""
     quality: Quality
     """The filter for changes of rate and speed. One of "high", "fast". Default: "high"."""
-    reverb: StrPath | Manifest | None
+    reverb: StrPath | Sequence[StrPath] | Manifest | None
     """A source of room impulse responses; if it has several splits, those for training. Default:
     None."""
     reverb_probability: float
     """The chance that an utterance is reverberated. Default: 0.5."""
-    noise: StrPath | Manifest | None
+    noise: StrPath | Sequence[StrPath] | Manifest | None
     """A source of noise recordings; if it has several splits, those for training. Default: None."""
     noise_probability: float
     """The chance that an utterance gets noise. Default: 0.5."""
@@ -589,6 +607,12 @@ class LoaderKeywords(TypedDict, total=False):
     allow_commands: bool
     """Run the shell commands that a wav.scp or a manifest gives in place of audio files. Default:
     False."""
+    folder_fields: Sequence[str]
+    """Names for the levels of directories that hold the audio, below any split. Default: []."""
+    join: StrPath | None
+    """A table whose columns are added to the rows, by id. Default: None."""
+    defaults: Mapping[str, object]
+    """The value of a field, for rows that lack it. Default: {}."""
 
 
 class MfccKeywords(TypedDict, total=False):
@@ -741,6 +765,12 @@ class PackKeywords(TypedDict, total=False):
     allow_commands: bool
     """Run the shell commands that a wav.scp or a manifest gives in place of audio files. Default:
     False."""
+    folder_fields: Sequence[str]
+    """Names for the levels of directories that hold the audio, below any split. Default: []."""
+    join: StrPath | None
+    """A table whose columns are added to the rows, by id. Default: None."""
+    defaults: Mapping[str, object]
+    """The value of a field, for rows that lack it. Default: {}."""
     threads: int | None
     """Worker threads. Default: one per core."""
 
@@ -795,6 +825,12 @@ class PrepareKeywords(TypedDict, total=False):
     allow_commands: bool
     """Run the shell commands that a wav.scp or a manifest gives in place of audio files. Default:
     False."""
+    folder_fields: Sequence[str]
+    """Names for the levels of directories that hold the audio, below any split. Default: []."""
+    join: StrPath | None
+    """A table whose columns are added to the rows, by id. Default: None."""
+    defaults: Mapping[str, object]
+    """The value of a field, for rows that lack it. Default: {}."""
     unicode_form: UnicodeForm
     """Bring transcripts into a Unicode normal form. One of "keep", "nfc", "nfd", "nfkc", "nfkd".
     Default: "keep"."""
@@ -862,6 +898,12 @@ class ReadKeywords(TypedDict, total=False):
     allow_commands: bool
     """Run the shell commands that a wav.scp or a manifest gives in place of audio files. Default:
     False."""
+    folder_fields: Sequence[str]
+    """Names for the levels of directories that hold the audio, below any split. Default: []."""
+    join: StrPath | None
+    """A table whose columns are added to the rows, by id. Default: None."""
+    defaults: Mapping[str, object]
+    """The value of a field, for rows that lack it. Default: {}."""
 
 
 class SplitKeywords(TypedDict, total=False):
@@ -909,6 +951,12 @@ class StatsKeywords(TypedDict, total=False):
     allow_commands: bool
     """Run the shell commands that a wav.scp or a manifest gives in place of audio files. Default:
     False."""
+    folder_fields: Sequence[str]
+    """Names for the levels of directories that hold the audio, below any split. Default: []."""
+    join: StrPath | None
+    """A table whose columns are added to the rows, by id. Default: None."""
+    defaults: Mapping[str, object]
+    """The value of a field, for rows that lack it. Default: {}."""
     unicode_form: UnicodeForm
     """Bring transcripts into a Unicode normal form. One of "keep", "nfc", "nfd", "nfkc", "nfkd".
     Default: "keep"."""
@@ -1064,6 +1112,12 @@ class StoreFeaturesKeywords(TypedDict, total=False):
     allow_commands: bool
     """Run the shell commands that a wav.scp or a manifest gives in place of audio files. Default:
     False."""
+    folder_fields: Sequence[str]
+    """Names for the levels of directories that hold the audio, below any split. Default: []."""
+    join: StrPath | None
+    """A table whose columns are added to the rows, by id. Default: None."""
+    defaults: Mapping[str, object]
+    """The value of a field, for rows that lack it. Default: {}."""
     threads: int | None
     """Worker threads. Default: one per core."""
 
@@ -1113,6 +1167,12 @@ class TextLoaderKeywords(TypedDict, total=False):
     allow_commands: bool
     """Run the shell commands that a wav.scp or a manifest gives in place of audio files. Default:
     False."""
+    folder_fields: Sequence[str]
+    """Names for the levels of directories that hold the audio, below any split. Default: []."""
+    join: StrPath | None
+    """A table whose columns are added to the rows, by id. Default: None."""
+    defaults: Mapping[str, object]
+    """The value of a field, for rows that lack it. Default: {}."""
 
 
 class TokensKeywords(TypedDict, total=False):
@@ -1245,6 +1305,12 @@ class TrainKeywords(TypedDict, total=False):
     allow_commands: bool
     """Run the shell commands that a wav.scp or a manifest gives in place of audio files. Default:
     False."""
+    folder_fields: Sequence[str]
+    """Names for the levels of directories that hold the audio, below any split. Default: []."""
+    join: StrPath | None
+    """A table whose columns are added to the rows, by id. Default: None."""
+    defaults: Mapping[str, object]
+    """The value of a field, for rows that lack it. Default: {}."""
     overwrite: bool
     """Replace files of other content at model_prefix. Default: False."""
 

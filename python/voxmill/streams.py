@@ -41,6 +41,8 @@ def split_objects(keywords: dict[str, Any]) -> tuple[dict[str, Any], dict[str, A
     if (transform := options.pop("transform", None)) is not None:
         objects["transform"] = partial(_transform, transform)
     for name in ("noise", "reverb"):
+        if isinstance(options.get(name), list | tuple):
+            options[name] = Manifest.read(options[name])
         if isinstance(options.get(name), Manifest):
             objects[name] = options.pop(name)
     if isinstance(extractor := options.get("features"), Extractor):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ._keywords import takes
 from ._native import text as _native
+from ._native.manifest import Manifest
 from ._native.tokenizer import Tokenizer
 from ._tensors import like, to_numpy
 from .errors import OptionError
@@ -178,16 +179,20 @@ def pad_list(sequences: Sequence[Any], padding_value: float = 0.0) -> Any:
 
 @takes("VocabKeywords")
 def build_vocab(
-    manifest_paths: _Path | Sequence[_Path], vocab_path: _Path | None = None, **options: Unpack[VocabKeywords]
+    manifest_paths: _Path | Manifest | Sequence[_Path | Manifest],
+    vocab_path: _Path | None = None,
+    **options: Unpack[VocabKeywords],
 ) -> None:
     """Prints the settings and writes a vocabulary, as `voxmill vocab` does."""
     given: dict[str, Any] = {**options, "manifest_paths": manifest_paths}
     if vocab_path is not None:
         given["vocab_path"] = vocab_path
     for name in ("manifest_paths", "text_keys"):
-        if isinstance(given.get(name), str | os.PathLike):
+        if isinstance(given.get(name), str | os.PathLike | Manifest):
             given[name] = [given[name]]
-    _native.build_vocab(**given)
+    sources = list(given["manifest_paths"])
+    given["manifest_paths"] = [source for source in sources if not isinstance(source, Manifest)]
+    _native.build_vocab([source for source in sources if isinstance(source, Manifest)], **given)
 
 
 def count_manifest(counter: Counter[str], text_feature: TextFeaturizer, manifest_path: _Path) -> None:

@@ -203,4 +203,5 @@ def test_later_paddlespeech_streams(tmp_path):
 
 
 def test_audio_is_not_a_manifest(tmp_path):
-    assert "an audio file" in command("convert", sound(tmp_path / "a.wav"), "-", status=1).stderr
+    unnamed = sound(tmp_path / "a.wav").rename(tmp_path / "a.csv")
+    assert "an audio file" in command("convert", unnamed, "-", status=1).stderr

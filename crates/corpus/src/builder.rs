@@ -28,6 +28,8 @@ pub(crate) struct Builder<'a> {
     pub rows_may_repeat: bool,
     /// Whether any row came with an id that is meant to be unique.
     pub ids_are_given: bool,
+    /// False for a table that is joined to a source, whose rows need only ids.
+    pub needs_audio: bool,
     /// `None` when the first fault ends the reading.
     faults: Option<Vec<Fault>>,
 }
@@ -44,6 +46,7 @@ impl<'a> Builder<'a> {
             may_rename: false,
             rows_may_repeat: false,
             ids_are_given: false,
+            needs_audio: true,
             faults,
         }
     }
@@ -63,7 +66,10 @@ impl<'a> Builder<'a> {
             Err(error) => return self.fault(FaultKind::BadRow, place(error.clone())),
         };
         self.ids_are_given |= row.id.is_some();
-        if let Err(error) = row.settle() {
+        let no_id = || Error::malformed("the row has no id").with_remedy("give it one, or remove it");
+        if let Err(error) =
+            if self.needs_audio { row.settle() } else { row.id.as_ref().map(drop).ok_or_else(no_id) }
+        {
             let error = if let Some(id) = &row.id { error.for_utterance(id) } else { error };
             return self.fault(FaultKind::BadRow, place(error));
         }
@@ -80,11 +86,12 @@ impl<'a> Builder<'a> {
         parse: impl Fn(Part, &mut Builder<'a>) -> Result<()> + Sync,
     ) -> Result<()> {
         let (options, context, collect_faults) = (self.options, self.context, self.faults.is_some());
+        let needs_audio = self.needs_audio;
         let parts = Mutex::new(parts.fuse().enumerate());
         let joiner = Mutex::new(Joiner { whole: self, next: 0, waiting: BTreeMap::new(), outcome: Ok(()) });
         let work = |_| {
             while let Some((number, part)) = parts.lock().map_or(None, |mut parts| parts.next()) {
-                let mut builder = Builder::new(options, context, collect_faults);
+                let mut builder = Builder { needs_audio, ..Builder::new(options, context, collect_faults) };
                 let parsed = part.and_then(|part| parse(part, &mut builder));
                 let parsed = parsed.and_then(|()| context.advance(builder.table.len as u64));
                 if !joiner.lock().is_ok_and(|mut joiner| joiner.take(number, parsed.map(|()| builder))) {

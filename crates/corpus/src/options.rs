@@ -5,6 +5,9 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
+use voxmill_base::{Error, Result, option_name};
+
+use crate::file_names::audio_stem;
 
 /// The kinds of source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -70,6 +73,13 @@ pub struct ReadOptions {
     pub encoding: Option<String>,
     /// Run the shell commands that a wav.scp or a manifest gives in place of audio files
     pub allow_commands: bool,
+    /// Names for the levels of directories that hold the audio, below any split
+    pub folder_fields: Vec<String>,
+    /// A table whose columns are added to the rows, by id
+    pub join: Option<PathBuf>,
+    /// The value of a field, for rows that lack it
+    #[schemars(with = "BTreeMap<String, String>", extend("x-flag" = "default"))]
+    pub defaults: BTreeMap<String, serde_json::Value>,
 }
 
 /// Python turns a field off with `None`, and the command with an empty name.
@@ -79,17 +89,36 @@ fn null_as_empty<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<
 }
 
 impl ReadOptions {
+    /// Fails if an option for parsing files is given that `source` has no use for. It `takes` those named.
+    pub(crate) fn refuse_for(&self, source: &str, takes: &[&str]) -> Result<()> {
+        let given = [
+            ("from", self.from.is_some()),
+            ("variables", !self.variables.is_empty()),
+            ("columns", !self.columns.is_empty()),
+            ("header", !self.header.is_empty()),
+            ("supervisions", self.supervisions.is_some()),
+            ("encoding", self.encoding.is_some() && self.join.is_none()),
+        ];
+        let unused = given.into_iter().find(|(name, is_given)| *is_given && !takes.contains(name));
+        unused.map_or(Ok(()), |(name, _)| {
+            let error = Error::usage(format!("{} does not apply to {source}", option_name(name)));
+            Err(error.with_remedy("give it where the file that needs it is read, or leave it out"))
+        })
+    }
+
     /// Whether [`ReadOptions::columns`] says that nothing holds `field`.
     pub fn turns_off(&self, field: &str) -> bool {
         self.columns.get(field).is_some_and(String::is_empty)
     }
 
-    /// Whether `path`, where plain text would do too, is a speech source: a folder, a URL, or a file that
-    /// is named like a manifest.
+    /// Whether `path`, where plain text would do too, is a speech source: a folder, a URL, standard
+    /// input, or a file that is named like a manifest or like audio.
     pub fn names_a_source(&self, path: &Path) -> bool {
         let name = path.to_string_lossy().to_lowercase();
         let extension = name.trim_end_matches(".gz").rsplit_once('.').map_or("", |parts| parts.1);
         self.from.is_some()
+            || name == "-"
+            || audio_stem(&name).is_some()
             || path.is_dir()
             || voxmill_store::is_remote(path)
             || ["jsonl", "json", "csv", "tsv", "parquet", "scp"].contains(&extension)

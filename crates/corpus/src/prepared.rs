@@ -61,14 +61,9 @@ fn origin(dataset: &Dataset, roots: Roots, options: &ReadOptions) -> Arc<Origin>
         own.chain(dataset.description().files.keys().map(String::as_str))
             .map(|name| dataset.folder().join(name)),
     );
-    let (kind, allow_commands) = (SourceKind::Prepared, options.allow_commands);
     Arc::new(Origin {
-        kind,
-        inputs,
-        roots,
-        allow_commands,
         dataset: Some(dataset.clone()),
-        merged_labels: None,
+        ..Origin::new(SourceKind::Prepared, inputs, roots, options)
     })
 }
 

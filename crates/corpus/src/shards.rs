@@ -2,7 +2,7 @@
 
 mod index;
 mod members;
-mod mirror;
+pub(crate) mod mirror;
 mod nemo;
 mod webdataset;
 mod write;
@@ -13,14 +13,13 @@ use voxmill_base::{Context, Error, Result};
 use voxmill_store::{files, is_remote};
 
 pub use self::write::ShardWriter;
-use crate::{Dataset, Fault, Manifest, ReadOptions};
+use crate::source::Read;
+use crate::{Dataset, ReadOptions};
 
 /// The folder of a dataset that holds the work of an unfinished `pack`.
 pub const PACK_SCRATCH: &str = ".voxmill/pack";
 /// The file in [`PACK_SCRATCH`] that is written before any shard, and says whose they are.
 pub const PACK_CLAIM: &str = "job.json";
-
-type Read = (Manifest, Vec<Fault>);
 
 /// Reads `source` if it is a URL or some tars.
 pub(crate) fn read(
@@ -46,9 +45,5 @@ pub(crate) fn read(
     if !is_url && !index::is_at(source, options.from) {
         return Ok(None);
     }
-    let (manifest, faults) = index::read(source, options, context, collect_faults)?;
-    if options.splits.is_empty() {
-        return Ok(Some((manifest, faults)));
-    }
-    Ok(Some((manifest.select(manifest.rows_in_splits(&options.splits)?), faults)))
+    index::read(source, options, context, collect_faults).map(Some)
 }

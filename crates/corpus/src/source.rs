@@ -1,40 +1,81 @@
 //! Recognises a source and hands it to its reader.
 
+mod amend;
+mod any;
+mod audio_files;
+mod rows;
+mod standard_input;
+
 use std::path::Path;
 use std::sync::Arc;
 
 use voxmill_base::output::Folder;
 use voxmill_base::{Context, Error, Result, ResultExt, atomic};
 
+pub use self::any::AnySource;
+use self::audio_files::is_audio_file;
 use crate::builder::Builder;
 use crate::manifest::Origin;
 use crate::paths::Roots;
 use crate::{Dataset, Fault, Manifest, ReadOptions, SourceKind, fields, formats, layouts, prepared};
 
+/// The valid rows, and the faults of the others.
+pub type Read = (Manifest, Vec<Fault>);
+
 impl Manifest {
-    /// Reads a corpus folder, a manifest file, a Kaldi data directory or a prepared dataset, and
-    /// stops at the first fault. No audio is opened.
-    pub fn read(source: impl AsRef<Path>, options: &ReadOptions, context: &Context) -> Result<Self> {
-        Ok(read(source.as_ref(), options, context, false)?.0)
+    /// Reads a corpus folder, a manifest file, a Kaldi data directory, a prepared dataset or audio
+    /// files, and stops at the first fault. No audio is opened. A manifest gets the options that can
+    /// still apply to it, and refuses the others.
+    pub fn read(source: impl Into<AnySource>, options: &ReadOptions, context: &Context) -> Result<Self> {
+        Ok(read(source.into(), options, context, false)?.0)
     }
 
     /// As [`Manifest::read`], but returns the sound rows and the fault of every other. It still
     /// fails if the source as a whole cannot be read.
     pub fn read_with_faults(
-        source: impl AsRef<Path>,
+        source: impl Into<AnySource>,
         options: &ReadOptions,
         context: &Context,
     ) -> Result<(Self, Vec<Fault>)> {
-        read(source.as_ref(), options, context, true)
+        read(source.into(), options, context, true)
     }
 }
 
-pub fn read(
+fn read(source: AnySource, options: &ReadOptions, context: &Context, collect_faults: bool) -> Result<Read> {
+    let (manifest, faults) = match source {
+        AnySource::Path(path) if path.as_os_str() == "-" => {
+            standard_input::read(options, context, collect_faults)?
+        }
+        AnySource::Path(path) if options.from.is_none() && is_audio_file(&path) => {
+            audio_files::read(&[path], options, context, collect_faults)?
+        }
+        AnySource::Path(path) => read_path(&path, options, context, collect_faults)?,
+        AnySource::AudioFiles(files) => audio_files::read(&files, options, context, collect_faults)?,
+        AnySource::Manifest(manifest) => (reopen(manifest, options)?, Vec::new()),
+    };
+    Ok((amend::apply(manifest, options, context)?, faults))
+}
+
+fn reopen(mut manifest: Manifest, options: &ReadOptions) -> Result<Manifest> {
+    options.refuse_for("a Manifest, which is read already", &[])?;
+    if let Some(root) = &options.audio_root {
+        let mut roots = Roots::only(root)?;
+        roots.variables = manifest.origin.roots.variables.clone();
+        manifest.change_origin(|origin| origin.roots = roots);
+    }
+    if options.allow_commands {
+        manifest.change_origin(|origin| origin.allow_commands = true);
+    }
+    Ok(manifest)
+}
+
+/// The rows of a file, a folder or a URL, before they are [amended](amend).
+pub fn read_path(
     source: &Path,
     options: &ReadOptions,
     context: &Context,
     collect_faults: bool,
-) -> Result<(Manifest, Vec<Fault>)> {
+) -> Result<Read> {
     if source.is_dir() {
         Folder::finish_interrupted(source, context)?;
     }
@@ -46,7 +87,7 @@ pub fn read(
         layouts::recognise(source, options.from, context)?
     } else if !metadata.is_file() {
         let error = Error::unsupported("a source must be a file or a folder, not a pipe or a device");
-        return Err(error.with_remedy("save it to a file").in_file(source));
+        return Err(error.with_remedy("pipe it to standard input, and name - as the source").in_file(source));
     } else if source.ends_with(Dataset::DESCRIPTION) {
         (SourceKind::Prepared, atomic::folder_of(source).to_owned())
     } else if source.ends_with("wav.scp") {
@@ -56,14 +97,10 @@ pub fn read(
     } else {
         (options.from.map_or_else(|| formats::recognise(source, options), Ok)?, source.to_owned())
     };
-    let (manifest, faults) = match kind {
-        SourceKind::Prepared => prepared::read(&source, options, context, collect_faults)?,
-        _ => read_as(kind, &source, options, context, collect_faults)?,
-    };
-    if options.splits.is_empty() {
-        return Ok((manifest, faults));
+    match kind {
+        SourceKind::Prepared => prepared::read(&source, options, context, collect_faults),
+        _ => read_as(kind, &source, options, context, collect_faults),
     }
-    Ok((manifest.select(manifest.rows_in_splits(&options.splits)?), faults))
 }
 
 pub fn read_as(
@@ -101,15 +138,7 @@ pub fn read_as(
     let mut inputs = std::mem::take(&mut builder.inputs);
     let (table, rows, faults) = builder.finish()?;
     inputs.extend(table.files.iter().map(|(_, file)| file.clone()));
-    roots.variables = options.variables.clone();
-    let origin = Origin {
-        kind,
-        inputs,
-        roots,
-        allow_commands: options.allow_commands,
-        dataset: None,
-        merged_labels: None,
-    };
+    let origin = Origin::new(kind, inputs, roots, options);
     let manifest = Manifest::new(table, rows, Arc::new(origin));
     fields::bounds::require_read(&manifest.table, options, context).map(|()| (manifest, faults))
 }

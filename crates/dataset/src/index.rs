@@ -113,7 +113,8 @@ fn remove_outdated(folders: &[PathBuf], index: &str, fingerprint: u64) {
     }
 }
 
-fn write(Index { mut table, fingerprint, probed }: Index, out: &mut dyn Write) -> Result<()> {
+/// Writes the bytes of an index.
+pub fn write(Index { mut table, fingerprint, probed }: Index, out: &mut dyn Write) -> Result<()> {
     let buffers: Vec<Buffer> = table.storage().into_iter().map(|column| column.freeze()).collect();
     let header = Header {
         fingerprint,
@@ -133,7 +134,7 @@ fn write(Index { mut table, fingerprint, probed }: Index, out: &mut dyn Write) -
 }
 
 /// What `bytes` hold, unless they are not an index. Only the header is looked at.
-fn read(bytes: &Buffer, manifest: &Path) -> Option<Index> {
+pub fn read(bytes: &Buffer, manifest: &Path) -> Option<Index> {
     let (header_len, rest) = bytes.split_first_chunk()?;
     let json = rest.get(..usize::try_from(u64::from_le_bytes(*header_len)).ok()?)?;
     let header: Header = serde_json::from_slice(json).ok()?;

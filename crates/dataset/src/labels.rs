@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use voxmill_base::atomic::AtomicFile;
 use voxmill_base::{Context, Error, Result, ResultExt, output, text_file};
@@ -16,7 +17,7 @@ use voxmill_store::files;
 use crate::{Dataset, hash_file, paths};
 
 /// A source's tokenizer, token table, lang directory and normalisation, each if it has one.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct StoredLabels {
     /// What is done to transcripts before they are encoded, as the text crate's type is serialised.
     pub normalization: Value,

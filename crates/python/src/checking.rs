@@ -1,21 +1,20 @@
 //! `check` and `stats`.
 
-use std::path::PathBuf;
-
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
+use voxmill::corpus::AnySource;
 use voxmill::jobs;
 use voxmill::jobs::check::{CheckJob, CheckSettings};
 use voxmill::jobs::parts::Share;
 
-use crate::{job, values};
+use crate::{job, manifest, values};
 
 /// The findings of `voxmill check`, or one share of it.
 #[pyfunction]
 #[pyo3(signature = (source, *, threads=None, **options))]
 fn check<'py>(
     py: Python<'py>,
-    source: PathBuf,
+    #[pyo3(from_py_with = manifest::source)] source: AnySource,
     threads: Option<usize>,
     options: Option<&Bound<'_, PyDict>>,
 ) -> PyResult<Bound<'py, PyAny>> {
@@ -37,7 +36,7 @@ fn check<'py>(
 #[pyo3(signature = (source, *, threads=None, **options))]
 fn stats<'py>(
     py: Python<'py>,
-    source: PathBuf,
+    #[pyo3(from_py_with = manifest::source)] source: AnySource,
     threads: Option<usize>,
     options: Option<&Bound<'_, PyDict>>,
 ) -> PyResult<Bound<'py, PyAny>> {

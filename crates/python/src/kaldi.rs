@@ -8,12 +8,12 @@ use numpy::{Element, IntoPyArray, PyArray1, PyReadonlyArrayDyn, PyUntypedArrayMe
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use voxmill::Error;
-use voxmill::corpus::Manifest;
+use voxmill::corpus::{AnySource, Manifest};
 use voxmill::formats::kaldi::{self, Compression, Matrix, Object, Position, TableReader, TableWriter};
 use voxmill::jobs;
 
 use crate::error::OrRaise;
-use crate::{job, ragged, values};
+use crate::{job, manifest, ragged, values};
 
 fn to_array(py: Python<'_>, object: Object) -> Bound<'_, PyAny> {
     fn rows<T: Element>(py: Python<'_>, matrix: Matrix<T>) -> Bound<'_, PyAny> {
@@ -107,7 +107,7 @@ fn read_labels<'py>(py: Python<'py>, folder: PathBuf, command: &str) -> PyResult
 #[pyo3(signature = (source, out, *, threads=None, **options))]
 fn store_features<'py>(
     py: Python<'py>,
-    source: PathBuf,
+    #[pyo3(from_py_with = manifest::source)] source: AnySource,
     out: PathBuf,
     threads: Option<usize>,
     options: Option<&Bound<'py, PyDict>>,

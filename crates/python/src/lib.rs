@@ -19,6 +19,7 @@ mod manifest;
 mod pack;
 mod pt;
 mod ragged;
+mod records;
 mod schema;
 mod string_batches;
 mod symbols;

@@ -1,16 +1,16 @@
 //! `Manifest` and `prepare`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use numpy::PyArray1;
-use pyo3::exceptions::PyIndexError;
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::exceptions::{PyIndexError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyCapsule, PyDict, PyList, PySlice, PyTuple};
-use voxmill::corpus::{self, Value};
+use voxmill::corpus::{self, AnySource, Cell, ReadOptions, Record, Row, Value};
 use voxmill::jobs::{self, PrepareSettings};
 
 use crate::error::OrRaise;
-use crate::{job, ragged, values};
+use crate::{job, ragged, records, values};
 
 /// A table of utterances. Indexing gives a row as a dict, with absolute paths; a slice, a mask or a
 /// list of indices gives another manifest. Arrow libraries, such as polars, read it directly.
@@ -18,8 +18,28 @@ use crate::{job, ragged, values};
 pub struct Manifest(pub corpus::Manifest, Recipe);
 
 /// A picklable call that makes a manifest again. It is small, and copies of a prepared dataset
-/// made by it share their pages.
-type Recipe = Py<PyAny>;
+/// made by it share their pages. Rows that no file holds have none, and are pickled themselves.
+type Recipe = Option<Py<PyAny>>;
+
+/// Any argument that names a source: a path, a `Manifest`, or audio files in a list.
+pub fn source(given: &Bound<'_, PyAny>) -> PyResult<AnySource> {
+    if let Ok(manifest) = given.cast::<Manifest>() {
+        return Ok(manifest.get().0.clone().into());
+    }
+    let files = || given.try_iter()?.map(|file| file?.extract()).collect::<PyResult<_>>();
+    let source = given.extract().map(AnySource::Path).or_else(|_| files().map(AnySource::AudioFiles));
+    source.map_err(|_| {
+        PyTypeError::new_err(format!(
+            "a source is a path, a Manifest or a list of audio files, not this {}; Manifest.from_rows takes rows and tables",
+            given.get_type().name().map_or_else(|_| "value".into(), |name| name.to_string())
+        ))
+    })
+}
+
+/// `path` as a process in another working directory must spell it.
+fn anchored(path: &Path) -> PyResult<PathBuf> {
+    Ok(if voxmill::store::is_remote(path) { path.to_owned() } else { std::path::absolute(path)? })
+}
 
 /// The call `Manifest.method(*arguments, **options)`.
 fn recipe<'py>(
@@ -30,7 +50,7 @@ fn recipe<'py>(
 ) -> PyResult<Recipe> {
     let mut all = vec![py.get_type::<Manifest>().getattr(method)?];
     all.extend(arguments.into_pyobject(py)?);
-    Ok(py.import("functools")?.call_method("partial", PyTuple::new(py, all)?, options)?.unbind())
+    Ok(Some(py.import("functools")?.call_method("partial", PyTuple::new(py, all)?, options)?.unbind()))
 }
 
 impl Manifest {
@@ -45,13 +65,32 @@ impl Manifest {
             .ok_or_else(|| PyIndexError::new_err("no such row in the manifest"))
     }
 
-    fn row<'py>(&self, py: Python<'py>, row: usize) -> PyResult<Bound<'py, PyDict>> {
+    fn measured_row(&self, py: Python<'_>, row: usize) -> PyResult<Row<'_>> {
         let read = || self.0.measured_row(row);
         // Only these may have their header read, which can mean waiting for a store.
-        let fields = match self.0.seconds(row).is_none() || self.0.field(row, "offset").is_some() {
-            true => job::run_here(py, || py.detach(read))?,
-            false => read().or_raise()?,
-        };
+        match self.0.seconds(row).is_none() || self.0.field(row, "offset").is_some() {
+            true => job::run_here(py, || py.detach(read)),
+            false => read().or_raise(),
+        }
+    }
+
+    fn row<'py>(&self, py: Python<'py>, row: usize) -> PyResult<Bound<'py, PyDict>> {
+        Self::dict(py, &self.measured_row(py, row)?)
+    }
+
+    /// The fields that `function` gives for the row, less those that it was shown so.
+    fn changes(&self, function: &Bound<'_, PyAny>, row: usize) -> PyResult<Record<'static>> {
+        let shown = self.measured_row(function.py(), row)?;
+        let returned = function.call1((Self::dict(function.py(), &shown)?,))?;
+        let mut changes = records::record(&returned, |error| self.0.locate(row, error))?;
+        changes.retain(|(name, cell)| match cell {
+            Cell::Value(value) => shown.get(name).as_ref() != Some(value),
+            Cell::Audio { bytes, .. } => name != "audio" || shown.embedded.as_ref() != Some(bytes),
+        });
+        Ok(changes)
+    }
+
+    fn dict<'py>(py: Python<'py>, fields: &Row<'_>) -> PyResult<Bound<'py, PyDict>> {
         let dict = PyDict::new(py);
         for (name, value) in fields.fields() {
             match value {
@@ -72,18 +111,78 @@ impl Manifest {
 
 #[pymethods]
 impl Manifest {
-    /// Read a corpus folder, a manifest file, a Kaldi data directory or a prepared dataset.
+    /// Read a corpus folder, a manifest file, a Kaldi data directory, a prepared dataset or audio files.
     #[staticmethod]
     #[pyo3(signature = (source, *, threads=None, **options))]
-    fn read(
-        py: Python<'_>,
-        source: PathBuf,
+    fn read<'py>(
+        source: &Bound<'py, PyAny>,
         threads: Option<usize>,
-        options: Option<&Bound<'_, PyDict>>,
+        options: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Self> {
-        let (recipe, options) =
-            (recipe(py, "read", (source.as_os_str(),), options)?, values::options(options)?);
-        Ok(Self(job::run(py, threads, |context| corpus::Manifest::read(source, &options, context))?, recipe))
+        let (py, given, read) =
+            (source.py(), self::source(source)?, values::options::<ReadOptions>(options)?);
+        let again = options.map_or_else(|| Ok(PyDict::new(py)), |options| options.copy())?;
+        for (name, path) in
+            [("audio_root", &read.audio_root), ("supervisions", &read.supervisions), ("join", &read.join)]
+        {
+            path.iter().try_for_each(|path| again.set_item(name, anchored(path)?.as_os_str()))?;
+        }
+        let recipe = match &given {
+            AnySource::Manifest(_) => recipe(py, "read", (source,), Some(&again))?,
+            AnySource::Path(path) if path.exists() || voxmill::store::is_remote(path) => {
+                recipe(py, "read", (anchored(path)?.as_os_str(),), Some(&again))?
+            }
+            _ => None,
+        };
+        Ok(Self(job::run(py, threads, |context| corpus::Manifest::read(given, &read, context))?, recipe))
+    }
+
+    /// Make a manifest of dicts, of a table with `__arrow_c_stream__` (pyarrow, polars, pandas), or of a
+    /// `datasets.Dataset`. Names mean what they mean in a file, and `audio` may hold a file's bytes.
+    #[staticmethod]
+    #[pyo3(signature = (rows, *, threads=None, **options))]
+    fn from_rows<'py>(
+        rows: &Bound<'py, PyAny>,
+        threads: Option<usize>,
+        options: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Self> {
+        let (py, mut read) = (rows.py(), values::options::<ReadOptions>(options)?);
+        let (rows, picks, audio): (Bound<'py, PyAny>, Option<PyReadonlyArray1<'py, u64>>, Option<String>) =
+            py.import("voxmill._rows")?.call_method1("unpack", (rows,))?.extract()?;
+        if let Some(audio) = audio {
+            read.columns.entry("audio".into()).or_insert(audio);
+        }
+        let manifest = if rows.hasattr("__arrow_c_stream__")? {
+            let (batches, picks) = (records::batches(&rows)?, picks.map(|picks| picks.as_array().to_vec()));
+            job::run(py, threads, |context| {
+                corpus::Manifest::from_arrow(&batches, picks.as_deref(), &read, context)
+            })
+        } else {
+            let record = |(number, row): (u64, PyResult<_>)| {
+                py.check_signals()?;
+                records::record(&row?, |error| error.in_file("<rows>").at_line(number))
+            };
+            let records = (1..).zip(rows.try_iter()?).map(record).collect::<PyResult<Vec<_>>>()?;
+            job::run(py, threads, |context| corpus::Manifest::from_records(&records, &read, context))
+        };
+        Ok(Self(manifest?, None))
+    }
+
+    /// The same rows, each with the fields of the dict that `function(row)` returns. `None` removes a
+    /// field. The function is called once for each row, now.
+    fn map(&self, function: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let changes =
+            (0..self.0.len()).map(|row| self.changes(function, row)).collect::<PyResult<Vec<_>>>()?;
+        Ok(Self(
+            job::run(function.py(), None, |context| self.0.map(|row| Ok(changes[row].clone()), context))?,
+            None,
+        ))
+    }
+
+    /// The manifest that was pickled as these bytes.
+    #[staticmethod]
+    fn _from_bytes(py: Python<'_>, bytes: &[u8]) -> PyResult<Self> {
+        Ok(Self(py.detach(|| corpus::Manifest::from_bytes(bytes)).or_raise()?, None))
     }
 
     /// Join manifests. `prefix_ids` puts each one's number before its ids.
@@ -161,9 +260,17 @@ impl Manifest {
         ))
     }
 
-    /// A pickled manifest is read from its source again, and goes through the same steps.
-    fn __reduce__<'py>(&self, py: Python<'py>) -> (&Recipe, Bound<'py, PyTuple>) {
-        (&self.1, PyTuple::empty(py))
+    /// A pickled manifest is read from its source again, and goes through the same steps. One from
+    /// `from_rows` or `map` holds its rows.
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Recipe, Bound<'py, PyTuple>)> {
+        let recipe = match &self.1 {
+            Some(recipe) => Some(recipe.clone_ref(py)),
+            None => {
+                let bytes = py.detach(|| self.0.to_bytes()).or_raise()?;
+                recipe(py, "_from_bytes", (PyBytes::new(py, &bytes),), None)?
+            }
+        };
+        Ok((recipe, PyTuple::empty(py)))
     }
 
     /// The fields that any row of the source has.
@@ -231,7 +338,7 @@ impl Manifest {
 #[pyo3(signature = (source, out, *, threads=None, **options))]
 fn prepare<'py>(
     py: Python<'py>,
-    source: PathBuf,
+    #[pyo3(from_py_with = self::source)] source: AnySource,
     out: PathBuf,
     threads: Option<usize>,
     options: Option<&Bound<'_, PyDict>>,

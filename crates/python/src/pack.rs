@@ -4,18 +4,18 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use voxmill::corpus::Manifest;
+use voxmill::corpus::{AnySource, Manifest};
 use voxmill::jobs::PackJob;
 use voxmill::jobs::parts::Share;
 
-use crate::{job, values};
+use crate::{job, manifest, values};
 
 /// Write indexed tar shards, with the options of `voxmill pack`.
 #[pyfunction]
 #[pyo3(signature = (source, dest, *, threads=None, **options))]
 fn pack<'py>(
     py: Python<'py>,
-    source: PathBuf,
+    #[pyo3(from_py_with = manifest::source)] source: AnySource,
     dest: PathBuf,
     threads: Option<usize>,
     options: Option<&Bound<'_, PyDict>>,

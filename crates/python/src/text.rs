@@ -10,6 +10,7 @@ use voxmill::base::text_file;
 use voxmill::text::{self, Splitter, VocabOptions};
 
 use crate::error::OrRaise;
+use crate::manifest::Manifest;
 use crate::string_batches::{sized, strings};
 use crate::{job, ragged, tokenizer, values};
 
@@ -96,11 +97,19 @@ impl Featurizer {
 
 /// Prints the settings, then builds the vocabulary.
 #[pyfunction]
-#[pyo3(signature = (threads=None, **options))]
-fn build_vocab(py: Python<'_>, threads: Option<usize>, options: Option<&Bound<'_, PyDict>>) -> PyResult<()> {
+#[pyo3(signature = (manifests, threads=None, **options))]
+fn build_vocab(
+    py: Python<'_>,
+    manifests: Vec<PyRef<'_, Manifest>>,
+    threads: Option<usize>,
+    options: Option<&Bound<'_, PyDict>>,
+) -> PyResult<()> {
+    let manifests: Vec<_> = manifests.iter().map(|manifest| manifest.0.clone()).collect();
     let options: VocabOptions = values::options(options)?;
     py.import("builtins")?.call_method1("print", (options.to_string(),))?;
-    job::run(py, threads, |context| text::build_vocab(&options, context).map(drop))
+    job::run(py, threads, |context| {
+        voxmill::jobs::tokenizer::build_vocab(&options, &manifests, context).map(drop)
+    })
 }
 
 #[pyfunction]

@@ -8,10 +8,12 @@ use pyo3::types::{PyDict, PyList, PyTuple};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill::base::output;
+use voxmill::corpus::AnySource;
 use voxmill::text::{Tokenizer, TrainOptions, Trainer};
 use voxmill::{Error, jobs};
 
 use crate::error::to_exception;
+use crate::manifest::{self, Manifest};
 use crate::string_batches::strings;
 use crate::{job, values};
 
@@ -27,29 +29,36 @@ pub struct Saving {
 }
 
 enum Input {
-    Paths(Vec<PathBuf>),
+    Sources(Vec<AnySource>),
     Sentences(Vec<PyBackedStr>),
 }
 
 impl Input {
     fn of(input: &Bound<'_, PyAny>) -> PyResult<Self> {
-        if let Ok(path) = input.extract::<PathBuf>() {
+        if input.is_instance_of::<Manifest>() {
+            return Ok(Self::Sources(vec![manifest::source(input)?]));
+        } else if let Ok(path) = input.extract::<PathBuf>() {
             let listed = path
                 .to_str()
                 .filter(|_| !path.exists())
-                .map(|list| list.split(',').map(PathBuf::from).collect());
-            return Ok(Self::Paths(listed.unwrap_or(vec![path])));
+                .map(|list| list.split(',').map(AnySource::from).collect());
+            return Ok(Self::Sources(listed.unwrap_or(vec![path.into()])));
         }
         let is_path = |item: Bound<'_, PyAny>| {
-            item.extract::<PathBuf>().is_ok_and(|path| {
-                path.is_file()
-                    || path.is_dir() && path.components().count() > 1
-                    || item.extract::<&str>().is_err()
-            })
+            item.is_instance_of::<Manifest>()
+                || item.extract::<PathBuf>().is_ok_and(|path| {
+                    path.is_file()
+                        || path.is_dir() && path.components().count() > 1
+                        || item.extract::<&str>().is_err()
+                })
         };
         let is_list = input.is_instance_of::<PyList>() || input.is_instance_of::<PyTuple>();
         if is_list && input.try_iter()?.take(PROBED_ITEMS).flatten().any(is_path) {
-            return input.extract().map(Self::Paths);
+            return input
+                .try_iter()?
+                .map(|item| manifest::source(&item?))
+                .collect::<PyResult<_>>()
+                .map(Self::Sources);
         }
         strings(input).map(Self::Sentences)
     }
@@ -73,15 +82,16 @@ pub fn train(
     };
     job::run(py, threads, |context| {
         let (tokenizer, paths) = match &input {
-            Input::Paths(paths) => {
-                (jobs::tokenizer::train(paths, &inputs, &read, &options, context)?, &paths[..])
+            Input::Sources(sources) => {
+                let paths = sources.iter().filter_map(AnySource::path).map(PathBuf::from).collect();
+                (jobs::tokenizer::train(sources, &inputs, &read, &options, context)?, paths)
             }
             Input::Sentences(lines) => {
-                (Trainer::from_lines(lines.iter(), &options, context)?.train()?, &[][..])
+                (Trainer::from_lines(lines.iter(), &options, context)?.train()?, Vec::new())
             }
         };
         if let Some(prefix) = &model_prefix {
-            output::publish(tokenizer.files_with_vocab(prefix, paths)?, saving.overwrite, context)?;
+            output::publish(tokenizer.files_with_vocab(prefix, &paths)?, saving.overwrite, context)?;
         }
         Ok(tokenizer)
     })

@@ -1,4 +1,4 @@
-//! The column of a custom field, and its type.
+//! The column of a custom field.
 
 use std::borrow::Cow;
 
@@ -104,44 +104,6 @@ impl Field {
     pub(crate) fn storage(&mut self) -> [&mut dyn Storage; 4] {
         let [kinds, offsets, bytes] = self.cells.storage();
         [kinds, offsets, bytes, &mut self.rows]
-    }
-}
-
-/// The type that holds every value of a field.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Type {
-    /// Whole numbers that fit 64 bits.
-    Integer,
-    /// Numbers, of which some have a fraction or an exponent.
-    Float,
-    /// `true` and `false`.
-    Boolean,
-    /// Strings.
-    Text,
-    /// Lists, objects, or values of several types.
-    Json,
-}
-
-impl Type {
-    /// `None` for `null`, which every type holds.
-    fn of(value: Value<'_>) -> Option<Self> {
-        let Value::Json(json) = value else { return Some(Self::Text) };
-        match &*json {
-            "null" => None,
-            "true" | "false" => Some(Self::Boolean),
-            _ if json.parse::<i64>().is_ok() => Some(Self::Integer),
-            _ if json.contains(['.', 'e', 'E']) && json.parse::<f64>().is_ok() => Some(Self::Float),
-            _ => Some(Self::Json),
-        }
-    }
-
-    pub(crate) fn of_all<'a>(values: impl Iterator<Item = Value<'a>>) -> Self {
-        let join = |a, b| match (a, b) {
-            (Self::Integer, Self::Float) | (Self::Float, Self::Integer) => Self::Float,
-            _ if a == b => a,
-            _ => Self::Json,
-        };
-        values.filter_map(Self::of).reduce(join).unwrap_or(Self::Text)
     }
 }
 

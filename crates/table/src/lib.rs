@@ -6,13 +6,13 @@
 //! once into [`Numbers`] or [`Children`] by whatever needs those.
 //!
 //! ```
-//! use voxmill_table::{Row, Table, Type, Value};
+//! use voxmill_table::{Row, Table, Value};
 //!
 //! let (mut table, mut row) = (Table::default(), Row::new("a", "a.flac", Some("hello")));
 //! row.keep("score", Value::number(0.5));
 //! table.push(&mut row, 1)?;
 //! assert_eq!(table.text.text(0), Some("hello"));
-//! assert_eq!(table.field_type("score", 0..1), Type::Float);
+//! assert_eq!(table.field(0, "score"), Some(Value::number(0.5)));
 //! # Ok::<(), voxmill_base::Error>(())
 //! ```
 
@@ -28,7 +28,7 @@ mod table;
 pub use cells::Cells;
 pub use children::Children;
 pub use column::{Column, Number, Storage};
-pub use field::{Field, Type};
+pub use field::Field;
 pub use numbers::{Axes, NumberRows, Numbers};
 pub use row::{Extent, Row, STANDARD_FIELDS, Value, reconcile, to_samples};
 pub use table::{MAX_FIELDS, Table};

@@ -7,7 +7,7 @@ use indexmap::{IndexMap, IndexSet};
 use voxmill_base::{Error, Result};
 
 use crate::cells::TEXT;
-use crate::{Cells, Column, Extent, Field, Number, Row, STANDARD_FIELDS, Storage, Type, Value};
+use crate::{Cells, Column, Extent, Field, Number, Row, STANDARD_FIELDS, Storage, Value};
 
 /// The most custom fields that one manifest may have.
 pub const MAX_FIELDS: usize = 1024;
@@ -155,16 +155,6 @@ impl Table {
             ((file, None), _) => error.in_file(file),
         }
     }
-    /// The type that holds the field's value in each of `rows`.
-    pub fn field_type(&self, name: &str, rows: impl Iterator<Item = usize>) -> Type {
-        match (name, self.custom.get(name)) {
-            (_, Some(field)) => Type::of_all(rows.filter_map(|row| field.value(row))),
-            ("duration" | "offset", _) => Type::Float,
-            _ if name == "split" || self.cells(name).is_some() => Type::Text,
-            _ => Type::Integer,
-        }
-    }
-
     /// The index of a split's name, which is added if it is new.
     pub fn split_code(&mut self, name: &str) -> Result<u16> {
         let known = self.split_names.get_index_of(name);

@@ -39,4 +39,4 @@ pub use symbols::SymbolTable;
 pub use table::TableUnit;
 pub use tokenizer::Tokenizer;
 pub use train::{NormalizationRule, TrainOptions, Trainer, file_blocks, line_blocks};
-pub use vocab::{VocabOptions, build_vocab, count_tokens, manifest_texts};
+pub use vocab::{VocabOptions, build_vocab, build_vocab_with, count_tokens, manifest_texts};

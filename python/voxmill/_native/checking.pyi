@@ -1,12 +1,10 @@
-from _typeshed import StrPath
 from typing_extensions import Unpack
 
+from .._rows import Source
 from ..options import StatsKeywords
 from ..results import CorpusStats, Findings
 
 __all__ = ["check", "stats"]
 
-def check(source: StrPath, *, threads: int | None = None, **options: object) -> Findings: ...
-def stats(
-    source: StrPath, *, threads: int | None = None, **options: Unpack[StatsKeywords]
-) -> CorpusStats: ...
+def check(source: Source, *, threads: int | None = None, **options: object) -> Findings: ...
+def stats(source: Source, *, threads: int | None = None, **options: Unpack[StatsKeywords]) -> CorpusStats: ...

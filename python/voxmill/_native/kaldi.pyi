@@ -6,6 +6,7 @@ from _typeshed import StrPath
 from numpy.typing import ArrayLike, NDArray
 from typing_extensions import Self
 
+from .._rows import Source
 from ..results import StoredFeatures
 
 __all__ = ["Reader", "TransitionModel", "read_at", "read_labels", "store_features", "write"]
@@ -38,5 +39,5 @@ def write(
 ) -> int: ...
 def read_labels(folder: StrPath, command: str) -> dict[str, NDArray[np.int32]]: ...
 def store_features(
-    source: StrPath, out: StrPath, *, threads: int | None = None, **options: object
+    source: Source, out: StrPath, *, threads: int | None = None, **options: object
 ) -> StoredFeatures: ...

@@ -1,9 +1,10 @@
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import SupportsIndex, final, overload
 
 from _typeshed import StrPath
 from typing_extensions import Unpack
 
+from .._rows import Source
 from ..options import FilterKeywords, Format, PrepareKeywords, ReadKeywords, SplitKeywords
 from ..results import Prepared, Row
 
@@ -12,7 +13,11 @@ __all__ = ["Manifest", "prepare"]
 @final
 class Manifest:
     @staticmethod
-    def read(source: StrPath, *, threads: int | None = None, **options: Unpack[ReadKeywords]) -> Manifest: ...
+    def read(source: Source, *, threads: int | None = None, **options: Unpack[ReadKeywords]) -> Manifest: ...
+    @staticmethod
+    def from_rows(
+        rows: object, *, threads: int | None = None, **options: Unpack[ReadKeywords]
+    ) -> Manifest: ...
     @staticmethod
     def merge(
         manifests: Sequence[Manifest], *, prefix_ids: bool = False, threads: int | None = None
@@ -32,6 +37,7 @@ class Manifest:
         threads: int | None = None,
         **options: Unpack[FilterKeywords],
     ) -> Manifest: ...
+    def map(self, function: Callable[[Row], Mapping[str, object]]) -> Manifest: ...
     def split(self, **options: Unpack[SplitKeywords]) -> Manifest: ...
     def probe(self, *, threads: int | None = None) -> Manifest: ...
     @property
@@ -47,5 +53,5 @@ class Manifest:
     def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
 
 def prepare(
-    source: StrPath, out: StrPath, *, threads: int | None = None, **options: Unpack[PrepareKeywords]
+    source: Source, out: StrPath, *, threads: int | None = None, **options: Unpack[PrepareKeywords]
 ) -> Prepared: ...

@@ -5,6 +5,7 @@ from typing import Any, Literal, TypeAlias, final
 from typing_extensions import Unpack
 
 from ..options import TrainKeywords
+from .manifest import Manifest
 from .ragged import Ragged
 
 __all__ = ["Tokenizer"]
@@ -19,7 +20,7 @@ class Tokenizer:
     def load(path: _Path, unit: _Unit | None = None, *, table: _Path | None = None) -> Tokenizer: ...
     @staticmethod
     def train(
-        input: _Path | Iterable[_Path] | None = None,
+        input: _Path | Manifest | Iterable[_Path | Manifest] | None = None,
         *,
         sentence_iterator: Iterable[str] | None = None,
         model_prefix: _Path | None = None,

@@ -60,7 +60,8 @@ def _of_text(*args: Any, **given: Any) -> native.Epochs:
 class Loader(Epochs[Batch]):
     """Shuffled, bucketed and padded batches of speech, made by Rust threads.
 
-    `source` is a prepared dataset, a corpus folder, a manifest or a `Manifest`; a list is mixed.
+    `source` is a prepared dataset, a corpus folder, a manifest or a `Manifest`; a list is mixed,
+    unless it is of audio files, which are then one source.
     `features` may also be an `Fbank` or an `Mfcc`, `tokenizer` a `Tokenizer` or a function from text
     to ids, and `spec_augment` a dict of its settings. `transform(samples, rng)` returns a waveform of
     the same length. Arrays are those of `framework`, and with `pin_memory` PyTorch's are page-locked.

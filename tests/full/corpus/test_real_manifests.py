@@ -122,7 +122,7 @@ def test_arrow_libraries_read_a_manifest(tmp_path):
     for part in (manifest, manifest[1:]):
         rows = [
             {key: value for key, value in row.items() if value is not None}
-            for row in pyarrow.table(part).to_pylist()
+            for row in pyarrow.table(part).drop_columns("whole_file").to_pylist()
         ]
         assert rows == list(part)
     assert polars.DataFrame(manifest)["num_samples"].to_list() == [16000, 7777, 9000, 16000]

@@ -49,7 +49,7 @@ impl Args {
         let (mut manifest, normalization) =
             (self.transfer.read(&self.source, context)?, self.normalization.0);
         if !normalization.is_identity() {
-            manifest = manifest.with_texts(|text| normalization.apply(text))?;
+            manifest = manifest.map_texts(|text| normalization.apply(text), context)?;
         }
         self.transfer.write(&manifest, context)
     }

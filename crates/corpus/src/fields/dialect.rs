@@ -39,6 +39,13 @@ pub(crate) enum Role {
     Shape,
 }
 
+impl Role {
+    /// The role that has this name in voxmill's own manifest.
+    pub fn named(name: &str) -> Option<Self> {
+        VOXMILL.names.iter().find(|(_, names)| names[0] == name).map(|(role, _)| *role)
+    }
+}
+
 /// One tool's names for the fields.
 pub(crate) struct Dialect {
     /// Each role's names, best first. A role also answers to its name in [`VOXMILL`].
@@ -74,6 +81,9 @@ pub(crate) static VOXMILL: Dialect = Dialect {
 
 /// JSON Lines with voxmill's names, unless it is a prepared dataset's.
 pub(crate) static JSON_LINES: Dialect = Dialect { names: &[], typed: false, extent: Extent::Prefix };
+
+/// A table that is joined to a source. Only its ids and labels have roles.
+pub(crate) static JOINED: Dialect = Dialect { names: &[], typed: true, extent: Extent::Whole };
 
 pub(crate) static NEMO: Dialect = Dialect {
     names: &[
@@ -182,6 +192,12 @@ impl Dialect {
                 chosen.push(role);
             }
         }
+        if std::ptr::eq(self, &JOINED) {
+            return Ok(roles
+                .iter()
+                .map(|role| role.filter(|role| is_label(*role) || *role == Role::Split))
+                .collect());
+        }
         self.settle_units(&mut roles, options);
         super::bounds::turn_off(&mut roles, options);
         Ok(roles)
@@ -202,6 +218,10 @@ impl Dialect {
         if let Some(column) = options.columns.values().find(|column| !column.is_empty() && !has(column)) {
             let error = Error::lookup(format!("there is no column {column:?}"));
             return Err(error.with_remedy(format!("give --column one of {}", found())));
+        }
+        if std::ptr::eq(self, &JOINED) {
+            let no_id = || Error::lookup(format!("no id column among {}", found()));
+            return roles.contains(&Some(Role::Id)).then_some(()).ok_or_else(no_id);
         }
         let has_tracks = names.iter().any(|name| name.as_ref() == crate::TRACKS);
         if !roles.contains(&Some(Role::Audio)) && !roles.contains(&Some(Role::Features)) && !has_tracks {

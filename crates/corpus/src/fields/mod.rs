@@ -10,7 +10,7 @@ use std::borrow::Cow;
 use voxmill_audio::MAX_SAMPLE_RATE;
 use voxmill_base::{Error, Result};
 
-pub(crate) use self::dialect::{Dialect, JSON_LINES, NEMO, PADDLE, Role, USUAL, VOXMILL};
+pub(crate) use self::dialect::{Dialect, JOINED, JSON_LINES, NEMO, PADDLE, Role, USUAL, VOXMILL};
 use crate::paths::{self, Roots};
 use crate::{Extent, ReadOptions, Row, Value, json};
 

@@ -1,10 +1,13 @@
 //! The formats of manifests: a module for each, with its reader and its writer.
 
+pub mod arrow;
 pub mod delimited;
 mod document;
+pub mod embedded;
 mod fairseq;
 pub mod formula;
 pub mod header;
+pub mod joined;
 pub mod jsonl;
 pub mod kaldi;
 pub mod keyed;

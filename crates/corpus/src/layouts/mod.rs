@@ -12,7 +12,7 @@ mod ljspeech;
 mod metadata;
 mod mls;
 mod pairs;
-mod sidecar;
+pub mod sidecar;
 
 use std::path::{Path, PathBuf};
 

@@ -38,8 +38,11 @@ impl Manifest {
             parts.iter().map(Self::stored_labels).collect::<Result<_>>()?,
             context,
         )?);
-        let origin =
-            Origin { kind: SourceKind::Jsonl, inputs, roots, allow_commands, dataset: None, merged_labels };
+        let origin = Origin {
+            allow_commands,
+            merged_labels,
+            ..Origin::new(SourceKind::Jsonl, inputs, roots, &options)
+        };
         Ok(Self::new(builder.finish()?.0, None, Arc::new(origin)))
     }
 }

@@ -1,14 +1,15 @@
 //! The table of utterances that everything else works from.
 
-use std::borrow::Cow;
-mod arrow;
+pub(crate) mod arrow;
 mod file_fields;
 pub(crate) mod filter;
 mod fingerprint;
 pub(crate) mod locations;
+pub(crate) mod map;
 mod merge;
 pub(crate) mod probe;
 pub(crate) mod segments;
+mod snapshot;
 pub(crate) mod split;
 pub(crate) mod stored;
 pub(crate) mod tracks;
@@ -22,7 +23,7 @@ use voxmill_base::{Error, Result, Samples};
 use crate::paths::{Roots, matches_pattern};
 use crate::table::Table;
 use crate::table::{Column, Number};
-use crate::{Dataset, Row, SourceKind, StoredLabels, Value};
+use crate::{Dataset, ReadOptions, Row, SourceKind, StoredLabels, Value};
 
 /// In [`Manifest::num_samples`], a length that has not been probed.
 pub const UNKNOWN_LENGTH: u64 = u64::ABSENT;
@@ -49,8 +50,19 @@ pub(crate) struct Origin {
     pub roots: Roots,
     pub allow_commands: bool,
     pub dataset: Option<Dataset>,
-    /// What the parts of a merge agree on.
+    /// The labels of rows that have no file to keep them beside: what the parts of a merge agree on, say.
     pub merged_labels: Option<StoredLabels>,
+    /// What this was changed from. A remote dataset's local copy lasts only as long as that does.
+    #[expect(dead_code, reason = "it is only kept alive")]
+    pub earlier: Option<Arc<Origin>>,
+}
+
+impl Origin {
+    pub fn new(kind: SourceKind, inputs: Vec<PathBuf>, mut roots: Roots, options: &ReadOptions) -> Self {
+        roots.variables = options.variables.clone();
+        let allow_commands = options.allow_commands;
+        Self { kind, inputs, roots, allow_commands, dataset: None, merged_labels: None, earlier: None }
+    }
 }
 
 /// What is worked out on first use.
@@ -213,14 +225,17 @@ impl Manifest {
         Self { rows: Some(Arc::new(rows)), derived: Arc::new(derived), ..self.clone() }
     }
 
-    /// The same rows, with `rewrite` of each transcript.
-    pub fn with_texts(&self, rewrite: impl Fn(&str) -> Cow<'_, str>) -> Result<Self> {
-        let mut texts = Table::default();
-        for at in 0..self.table.len {
-            texts.push(&mut Row { text: self.table.text.text(at).map(&rewrite), ..Row::default() }, 0)?;
-        }
-        let table = Table { text: texts.text, ..Table::clone(&self.table) };
-        Ok(Self { rows: self.rows.clone(), ..Self::new(table, None, Arc::clone(&self.origin)) })
+    pub(crate) fn change_origin(&mut self, change: impl FnOnce(&mut Origin)) {
+        let mut origin = Origin { earlier: Some(Arc::clone(&self.origin)), ..Origin::clone(&self.origin) };
+        change(&mut origin);
+        self.origin = Arc::new(origin);
+        // Which fields name files depends on where paths start.
+        let table_fingerprint = Arc::clone(&self.derived.table_fingerprint);
+        self.derived = Arc::new(Derived {
+            table_fingerprint,
+            probed: self.derived.probed.clone(),
+            ..Derived::default()
+        });
     }
 
     /// Adds the row's id, and the file and line that list it, to an error.

@@ -178,13 +178,6 @@ pub fn read(source: &Path, options: &ReadOptions, context: &Context, collect_fau
     let inputs =
         [source.to_owned()].into_iter().chain(beside).chain(std::mem::take(&mut builder.inputs)).collect();
     let (table, rows, faults) = builder.finish()?;
-    let origin = Origin {
-        kind: SourceKind::Tars,
-        inputs,
-        roots,
-        allow_commands: false,
-        dataset: None,
-        merged_labels: None,
-    };
+    let origin = Origin::new(SourceKind::Tars, inputs, roots, &ReadOptions::default());
     Ok((Manifest::new(table, rows, Arc::new(origin)), faults))
 }

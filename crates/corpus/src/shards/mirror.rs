@@ -41,15 +41,9 @@ pub fn read(
     };
     let audio_root = options.audio_root.as_deref().unwrap_or(root);
     let options = ReadOptions { audio_root: Some(audio_root.to_owned()), ..options.clone() };
-    let (mut manifest, faults) = source::read(&copy.path, &options, context, collect_faults)?;
-    manifest.origin = Arc::new(Origin {
-        kind: manifest.kind(),
-        inputs: vec![url.to_owned()],
-        roots: Roots::only(audio_root)?,
-        allow_commands: options.allow_commands,
-        dataset: manifest.dataset().cloned(),
-        merged_labels: None,
-    });
+    let (mut manifest, faults) = source::read_path(&copy.path, &options, context, collect_faults)?;
+    let origin = Origin::new(manifest.kind(), vec![url.to_owned()], Roots::only(audio_root)?, &options);
+    manifest.origin = Arc::new(Origin { dataset: manifest.dataset().cloned(), ..origin });
     copy.keep_for(&manifest.origin);
     Ok(Some((manifest, faults)))
 }

@@ -8,14 +8,13 @@ mod options;
 mod setup;
 
 use std::collections::HashSet;
-use std::path::Path;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde_json::Value;
 use voxmill_base::spelling::{option, option_name};
 use voxmill_base::{Context, Error, Result};
-use voxmill_corpus::{MAIN_ROLE, Manifest, ReadOptions, TRACKS};
+use voxmill_corpus::{AnySource, MAIN_ROLE, Manifest, ReadOptions, TRACKS};
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use self::options::{Hooks, LoaderOptions, OnError, Transform};
@@ -75,7 +74,7 @@ impl Named {
 
 impl Loader {
     /// A loader for one source, read with the default options.
-    pub fn open(source: impl AsRef<Path>, options: &LoaderOptions, context: &Context) -> Result<Self> {
+    pub fn open(source: impl Into<AnySource>, options: &LoaderOptions, context: &Context) -> Result<Self> {
         let manifest = Manifest::read(source, &ReadOptions::default(), context)?;
         Self::new(vec![manifest], options, Hooks::default(), context)
     }

@@ -2,13 +2,13 @@
 
 mod index;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use voxmill_base::{Context, Error, Ragged, Result};
-use voxmill_corpus::{Manifest, ReadOptions};
+use voxmill_corpus::{AnySource, Manifest, ReadOptions};
 use voxmill_labels::{Labels, Request, Units};
 
 use self::index::TokenIndex;
@@ -32,12 +32,11 @@ pub enum TextSource {
 
 impl TextSource {
     /// A folder, or a file named like a manifest, is a speech source; any other file is text.
-    pub fn open(path: impl AsRef<Path>, options: &ReadOptions, context: &Context) -> Result<Self> {
-        let path = path.as_ref();
-        if options.names_a_source(path) {
-            return Manifest::read(path, options, context).map(Self::Transcripts);
+    pub fn open(source: impl Into<AnySource>, options: &ReadOptions, context: &Context) -> Result<Self> {
+        match source.into() {
+            AnySource::Path(path) if !options.names_a_source(&path) => Ok(Self::File(path)),
+            source => Manifest::read(source, options, context).map(Self::Transcripts),
         }
-        Ok(Self::File(path.to_owned()))
     }
 
     fn manifest(&self) -> Option<&Manifest> {

@@ -4,22 +4,20 @@ mod batches;
 mod gate;
 mod hooks;
 
-use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::task::Poll;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pyo3::{PyTraverseError, PyVisit};
-use voxmill::corpus::{self, ReadOptions};
+use voxmill::corpus::{self, AnySource, ReadOptions};
 use voxmill::loader::{Loader, Placement, State, TextLoader, TextSource, Turn};
 use voxmill::{Context, Error, Result};
 
 use self::batches::IntoDict;
 use self::hooks::Functions;
 use crate::error::OrRaise;
-use crate::manifest::Manifest;
-use crate::{job, values};
+use crate::{job, manifest, values};
 
 enum Kind {
     Speech(Loader),
@@ -46,17 +44,8 @@ macro_rules! with {
     };
 }
 
-enum Source {
-    Read(corpus::Manifest),
-    Path(PathBuf),
-}
-
-fn sources(given: Vec<Bound<'_, PyAny>>) -> PyResult<Vec<Source>> {
-    let source = |given: Bound<'_, PyAny>| match given.cast::<Manifest>() {
-        Ok(manifest) => Ok(Source::Read(manifest.get().0.clone())),
-        Err(_) => given.extract().map(Source::Path),
-    };
-    given.into_iter().map(source).collect()
+fn sources(given: Vec<Bound<'_, PyAny>>) -> PyResult<Vec<AnySource>> {
+    given.iter().map(manifest::source).collect::<PyResult<_>>().map(AnySource::grouped)
 }
 
 fn boxed(batch: impl IntoDict + Send + 'static) -> Converter {
@@ -94,10 +83,7 @@ impl Epochs {
         let hooks = functions.hooks(objects)?;
         let (read, options): (ReadOptions, _) = (values::take(options)?, values::options(options)?);
         Self::build(py, threads, functions, |context| {
-            let manifests = sources.into_iter().map(|source| match source {
-                Source::Read(manifest) => Ok(manifest),
-                Source::Path(path) => corpus::Manifest::read(path, &read, context),
-            });
+            let manifests = sources.iter().map(|source| corpus::Manifest::read(source, &read, context));
             Loader::new(manifests.collect::<Result<_>>()?, &options, hooks, context).map(Kind::Speech)
         })
     }
@@ -119,9 +105,13 @@ impl Epochs {
             ..values::options(options)?
         };
         Self::build(py, threads, functions, |context| {
-            let sources = sources.into_iter().map(|source| match source {
-                Source::Read(manifest) => Ok(TextSource::Transcripts(manifest)),
-                Source::Path(path) => TextSource::open(path, &read, context),
+            // Beside a file, `encoding` is that file's.
+            let has_files = sources.iter().any(|source| source.path().is_some());
+            let sources = sources.iter().map(|source| match source {
+                AnySource::Manifest(_) if has_files && read.join.is_none() => {
+                    TextSource::open(source, &ReadOptions { encoding: None, ..read.clone() }, context)
+                }
+                _ => TextSource::open(source, &read, context),
             });
             TextLoader::new(sources.collect::<Result<_>>()?, &options, hooks, context).map(Kind::Text)
         })

@@ -80,10 +80,20 @@ impl fmt::Display for VocabOptions {
 /// Part of a manifest, and the key to read in it.
 type Part<'a> = (Block, &'a Path, &'a str);
 
-/// By manifest, then key, then record.
-fn parts<'a>(manifests: &'a [PathBuf], keys: &'a [String]) -> impl Iterator<Item = Result<Part<'a>>> + Send {
+/// By manifest, then key, then record. The records `in_memory` come last.
+fn parts<'a>(
+    manifests: &'a [PathBuf],
+    in_memory: &'a [Block],
+    keys: &'a [String],
+) -> impl Iterator<Item = Result<Part<'a>>> + Send {
     let passes = manifests.iter().flat_map(move |path| keys.iter().map(move |key| (&**path, &**key)));
-    passes.flat_map(|(path, key)| file_blocks(path, None).map(move |block| Ok((block?, path, key))))
+    let copy = |block: &Block| Block { first_line: block.first_line, text: block.text.clone() };
+    let held = keys.iter().flat_map(move |key| {
+        in_memory.iter().map(move |block| Ok((copy(block), Path::new("<rows>"), &**key)))
+    });
+    passes
+        .flat_map(|(path, key)| file_blocks(path, None).map(move |block| Ok((block?, path, key))))
+        .chain(held)
 }
 
 /// The texts under `keys`, a line each, in blocks.
@@ -91,7 +101,13 @@ pub fn manifest_texts<'a>(
     manifests: &'a [PathBuf],
     keys: &'a [String],
 ) -> impl Iterator<Item = Result<String>> + Send {
-    parts(manifests, keys).map(|part| {
+    texts_of(parts(manifests, &[], keys))
+}
+
+fn texts_of<'a>(
+    parts: impl Iterator<Item = Result<Part<'a>>> + Send,
+) -> impl Iterator<Item = Result<String>> + Send {
+    parts.map(|part| {
         let ((block, path, key), mut lines) = (part?, String::new());
         let add = |text: &str| {
             lines.extend([text, "\n"]);
@@ -108,18 +124,17 @@ pub fn count_tokens(
     splitter: &Splitter,
     context: &Context,
 ) -> Result<Vec<(Box<str>, u64)>> {
-    count_checked(manifests, keys, splitter, context, |_| Ok(()))
+    count_checked(parts(manifests, &[], keys), splitter, context, |_| Ok(()))
 }
 
-fn count_checked(
-    manifests: &[PathBuf],
-    keys: &[String],
+fn count_checked<'a>(
+    parts: impl Iterator<Item = Result<Part<'a>>> + Send,
     splitter: &Splitter,
     context: &Context,
     check: impl Fn(&str) -> Result<()> + Sync,
 ) -> Result<Vec<(Box<str>, u64)>> {
     context.begin("counting tokens", None);
-    let counts = Counts::gather(parts(manifests, keys), context, |(block, path, key), counts| {
+    let counts = Counts::gather(parts, context, |(block, path, key), counts| {
         let mut encoder = splitter.encoder();
         let count = |text: &str| {
             let text = text_file::trim(text);
@@ -137,15 +152,20 @@ fn count_checked(
 
 /// Writes the vocabulary, and for `spm` its model, once all input has been read. Returns its size.
 pub fn build_vocab(options: &VocabOptions, context: &Context) -> Result<usize> {
+    build_vocab_with(options, &[], context)
+}
+
+/// [`build_vocab`], with more records: blocks of JSON Lines that are `in_memory`.
+pub fn build_vocab_with(options: &VocabOptions, in_memory: &[Block], context: &Context) -> Result<usize> {
     let VocabOptions { manifest_paths: manifests, text_keys: keys, vocab_path, .. } = options;
-    if manifests.is_empty() || keys.is_empty() {
+    if manifests.is_empty() && in_memory.is_empty() || keys.is_empty() {
         return Err(Error::usage("--manifest-paths and --text-keys each need at least one value"));
     }
     inputs::keep_apart(vocab_path, manifests)?;
     let splitter = match options.unit_type {
         UnitType::Char => Splitter::Char,
         UnitType::Word => Splitter::Word,
-        UnitType::Spm => Splitter::Spm(train(options, context)?),
+        UnitType::Spm => Splitter::Spm(train(options, in_memory, context)?),
     };
     // Only characters keep their line breaks; other units take them as whitespace.
     let line_breaks = if options.unit_type == UnitType::Char { [b'\n', b'\r'] } else { [0, 0] };
@@ -157,7 +177,7 @@ pub fn build_vocab(options: &VocabOptions, context: &Context) -> Result<usize> {
         ))
         .with_remedy("replace it with a space")),
     };
-    let counts = count_checked(manifests, keys, &splitter, context, check)?;
+    let counts = count_checked(parts(manifests, in_memory, keys), &splitter, context, check)?;
     if counts.is_empty() {
         return Err(Error::malformed("the manifests hold no text"));
     }
@@ -174,7 +194,7 @@ pub fn build_vocab(options: &VocabOptions, context: &Context) -> Result<usize> {
     Ok(lines.len())
 }
 
-fn train(options: &VocabOptions, context: &Context) -> Result<Tokenizer> {
+fn train(options: &VocabOptions, in_memory: &[Block], context: &Context) -> Result<Tokenizer> {
     if options.spm_vocab_size == 0 || options.spm_model_prefix.as_os_str().is_empty() {
         return Err(Error::usage("the unit spm needs a positive --spm-vocab-size and an --spm-model-prefix"));
     }
@@ -185,7 +205,7 @@ fn train(options: &VocabOptions, context: &Context) -> Result<Tokenizer> {
         input_sentence_size: 100_000_000,
         ..TrainOptions::default()
     };
-    let texts = || manifest_texts(&options.manifest_paths, &options.text_keys);
+    let texts = || texts_of(parts(&options.manifest_paths, in_memory, &options.text_keys));
     let trained = Trainer::from_blocks(texts, &training, context)?.train();
     // The trainer's own remedies name flags that this job does not have.
     trained.map_err(|error| match error.kind() {

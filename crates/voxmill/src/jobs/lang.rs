@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_base::{Context, Result};
-use voxmill_corpus::ReadOptions;
+use voxmill_corpus::{AnySource, ReadOptions};
 use voxmill_labels::Request;
 use voxmill_lang::{BpeOptions, PhoneOptions, Report, build_bpe, build_phone, count_block_words};
 use voxmill_text::Normalization;
@@ -49,9 +49,10 @@ pub fn build(
         ..Request::for_tokenizer(model, &Normalization::default())?
     };
     let own = Some(folder.join("transcript_words.txt")).filter(|path| path.exists());
-    let transcripts = options.transcripts.as_deref().or(own.as_deref());
+    let transcripts = options.transcripts.as_deref().or(own.as_deref()).map(AnySource::from);
     let texts = transcripts
-        .map(|path| Texts::open(path, options.input_format, read, &request, context))
+        .as_ref()
+        .map(|source| Texts::open(source, options.input_format, read, &request, context))
         .transpose()?;
     let counts = count_block_words(texts.iter().flat_map(Texts::blocks), context)?;
     let labels = texts.map_or_else(|| request.resolve(None), |texts| Ok(texts.labels))?;

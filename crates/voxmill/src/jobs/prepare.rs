@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use voxmill_base::{Context, Error, Result};
-use voxmill_corpus::{Dataset, Description, Manifest, Probe, ReadOptions, Staging, hash_file};
+use voxmill_corpus::{AnySource, Dataset, Description, Manifest, Probe, ReadOptions, Staging, hash_file};
 use voxmill_labels::{Request, Units};
 use voxmill_lang::PhoneOptions;
 use voxmill_text::{Normalization, Tokenizer};
@@ -82,7 +82,12 @@ impl fmt::Display for Prepared {
 }
 
 /// Prepares `source` as a dataset in the folder `out`. The files appear together or not at all.
-pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &Context) -> Result<Prepared> {
+pub fn prepare(
+    source: impl Into<AnySource>,
+    out: &Path,
+    settings: &PrepareSettings,
+    context: &Context,
+) -> Result<Prepared> {
     let options = &settings.options;
     let given = units::given(options)?;
     let lexicon = options.lexicon.as_deref().map(hash_file).transpose()?;
@@ -111,7 +116,7 @@ pub fn prepare(source: &Path, out: &Path, settings: &PrepareSettings, context: &
         (manifest.probe_strictly(Probe::Present, context)?, None)
     };
     if manifest.is_empty() {
-        return Err(Error::malformed("the source has no utterances").in_file(source));
+        return Err(Error::malformed("the source has no utterances").in_file(manifest.source()));
     }
 
     let staging = Staging::begin(out, context)?;

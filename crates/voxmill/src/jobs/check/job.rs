@@ -1,10 +1,8 @@
 //! A check as a job: its tasks are rows, and each process takes an equal run of them.
 
-use std::path::Path;
-
 use voxmill_base::atomic::{self, AtomicFile};
 use voxmill_base::{Context, Error, Result, ResultExt, output};
-use voxmill_corpus::{Manifest, Probe, paths};
+use voxmill_corpus::{AnySource, Manifest, Probe, paths};
 use voxmill_store::{files, is_remote};
 
 use super::{CheckSettings, Checker, Findings, Part};
@@ -24,7 +22,7 @@ pub struct CheckJob {
 
 impl CheckJob {
     /// Reads the source, the tokenizer and the lexicon. No audio is opened.
-    pub fn plan(source: &Path, settings: &CheckSettings, context: &Context) -> Result<Self> {
+    pub fn plan(source: impl Into<AnySource>, settings: &CheckSettings, context: &Context) -> Result<Self> {
         let options = &settings.options;
         if options.parts_dir.as_deref().is_some_and(is_remote) {
             return Err(Error::usage("--parts-dir must be a folder on disk"));

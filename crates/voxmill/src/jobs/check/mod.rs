@@ -34,7 +34,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use voxmill_base::inputs::keep_apart;
 use voxmill_base::{Context, Error, Result, atomic};
-use voxmill_corpus::{Manifest, paths};
+use voxmill_corpus::{AnySource, Manifest, paths};
 use voxmill_dsp::{Extractor, FeatureOptions};
 use voxmill_labels::{Labels, Request};
 use xxhash_rust::xxh3::xxh3_64;
@@ -139,6 +139,6 @@ impl Checker {
 
 /// Decodes all of `source`, and writes the clean subset and the report if they are asked for.
 /// Faults in the data are findings, not failures: see [`Findings::verdict`].
-pub fn check(source: &Path, settings: &CheckSettings, context: &Context) -> Result<Findings> {
+pub fn check(source: impl Into<AnySource>, settings: &CheckSettings, context: &Context) -> Result<Findings> {
     run_whole(CheckJob::plan(source, settings, context)?, context)
 }

@@ -5,13 +5,13 @@ mod text;
 mod transcripts;
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use foldhash::HashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_base::{Context, Result, inputs, output};
-use voxmill_corpus::{Manifest, Probe, ReadOptions};
+use voxmill_corpus::{AnySource, Manifest, Probe, ReadOptions};
 use voxmill_labels::{Labels, Request};
 use voxmill_loader::Padding;
 use voxmill_text::Normalization;
@@ -209,7 +209,7 @@ fn shares<'a>(
 }
 
 /// Describes `source`, and writes the report if it is asked for.
-pub fn stats(source: &Path, settings: &StatsSettings, context: &Context) -> Result<Stats> {
+pub fn stats(source: impl Into<AnySource>, settings: &StatsSettings, context: &Context) -> Result<Stats> {
     let StatsOptions { tokenizer, html, overwrite } = &settings.options;
     let manifest = Manifest::read(source, &settings.read, context)?;
     let labels =

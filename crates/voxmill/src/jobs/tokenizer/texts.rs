@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_base::text_file::TextReader;
 use voxmill_base::{Context, Result};
-use voxmill_corpus::{Manifest, ReadOptions};
+use voxmill_corpus::{AnySource, Manifest, ReadOptions};
 use voxmill_labels::{Labels, Request};
 use voxmill_text::{file_blocks, line_blocks};
 
@@ -22,6 +22,7 @@ pub enum InputFormat {
 
 /// An input, and the labels whose normalisation its text gets.
 pub struct Texts<'a> {
+    /// Empty unless the input is a path.
     path: &'a Path,
     encoding: Option<&'a str>,
     /// The rows for training, if it is a source.
@@ -43,19 +44,21 @@ fn starts_with_record(path: &Path, encoding: Option<&str>) -> bool {
 
 impl<'a> Texts<'a> {
     pub fn open(
-        path: &'a Path,
+        source: &'a AnySource,
         format: Option<InputFormat>,
         read: &'a ReadOptions,
         request: &Request,
         context: &Context,
     ) -> Result<Self> {
         let encoding = read.encoding.as_deref();
+        let path = source.path().unwrap_or(Path::new(""));
         let is_source = match format {
+            _ if source.path().is_none() => true,
             Some(format) => format == InputFormat::Source,
             None => read.names_a_source(path) || starts_with_record(path, encoding),
         };
         let manifest = is_source.then(|| {
-            training_rows(path, read, context).inspect_err(|_| {
+            training_rows(source, read, context).inspect_err(|_| {
                 if format.is_none() && path.is_file() {
                     context.note("to learn from the lines of a table as they are, pass --input-format text");
                 }
@@ -81,13 +84,14 @@ impl<'a> Texts<'a> {
     }
 }
 
-fn training_rows(path: &Path, read: &ReadOptions, context: &Context) -> Result<Manifest> {
-    let manifest = Manifest::read(path, read, context)?;
+fn training_rows(source: &AnySource, read: &ReadOptions, context: &Context) -> Result<Manifest> {
+    let manifest = Manifest::read(source, read, context)?;
     if !read.splits.is_empty() {
         return Ok(manifest);
     }
-    let training =
-        manifest.training_rows().map_err(|error| error.with_remedy("choose with --splits").in_file(path))?;
+    let training = manifest
+        .training_rows()
+        .map_err(|error| error.with_remedy("choose with --splits").in_file(manifest.source()))?;
     if training.len() < manifest.len() {
         context.note("learning only from the splits train*; name others with --splits");
     }
