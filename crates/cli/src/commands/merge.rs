@@ -22,8 +22,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
         let parts = self.sources.iter().map(|source| self.transfer.read(source, context));
-        let parts = Manifest::with_implied_splits(&parts.collect::<Result<Vec<_>>>()?, context)?;
-        let merged = Manifest::merge(&parts, self.prefix_ids, context)?;
+        let merged = Manifest::merge(&parts.collect::<Result<Vec<_>>>()?, self.prefix_ids, context)?;
         self.transfer.write(&merged, context)
     }
 }

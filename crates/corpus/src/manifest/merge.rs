@@ -13,6 +13,7 @@ impl Manifest {
     /// The rows of all `parts`, in order. An id in two of them is an error, unless `prefix_ids`
     /// puts each part's number, from 1, before its ids. The result has the labels that the parts agree on.
     pub fn merge(parts: &[Self], prefix_ids: bool, context: &Context) -> Result<Self> {
+        let parts = &Self::with_implied_splits(parts, context)?;
         let first = parts.first().ok_or_else(|| Error::usage("there is nothing to merge"))?;
         let (options, roots) = (ReadOptions::default(), Roots::only(&first.origin.roots.folder)?);
         let mut builder = Builder::new(&options, context, false);

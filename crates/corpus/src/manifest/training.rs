@@ -33,7 +33,7 @@ impl Manifest {
 
     /// If joining `parts` would mix training and evaluation data, each gets its
     /// [implied split](Manifest::implied_split) as a field, so that the two can be told apart afterwards.
-    pub fn with_implied_splits(parts: &[Self], context: &Context) -> Result<Vec<Self>> {
+    pub(super) fn with_implied_splits(parts: &[Self], context: &Context) -> Result<Vec<Self>> {
         let implied: Vec<Option<String>> = parts.iter().map(Self::implied_split).collect();
         let stated = parts.iter().flat_map(|part| (0..part.len()).filter_map(|row| part.split(row)));
         let names: BTreeSet<&str> = stated.chain(implied.iter().flatten().map(String::as_str)).collect();
