@@ -41,7 +41,11 @@ fn each_format_gives_back_the_same_speech() {
             manifest.write(&dest, &WriteOptions { to: Some(format), overwrite: false }, &context).unwrap();
             let [written, back] = [manifest, read(&dest)].map(|manifest| {
                 let fields = ["id", "audio", "sample_rate", "start", "num_samples", "text", "speaker"];
-                let rows = rows(&manifest.probe(&context).unwrap());
+                let mut rows = rows(&manifest.probe(&context).unwrap());
+                // SpeechBrain's formats give a whole file the start 0.
+                for row in &mut rows {
+                    row.entry("start").or_insert(json!(0));
+                }
                 rows.iter().map(|row| fields.map(|field| row.get(field).cloned())).collect::<Vec<_>>()
             });
             assert_eq!(back, written, "{format:?}, seed {seed}");
