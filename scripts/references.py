@@ -4,7 +4,17 @@ from pathlib import Path
 
 from environments import conda_env, python_env
 
-FRAMEWORKS = ["torch==2.11.0", "transformers>=4.50", "lightning==2.6.6", "jax==0.10.2", "paddlepaddle==3.3.1"]
+FRAMEWORKS = [
+    "accelerate==1.16.0",
+    "jax==0.10.2",
+    "lightning==2.6.6",
+    "paddlepaddle==3.3.1",
+    "speechbrain==1.1.2",
+    "torch==2.11.0",
+    "torchaudio==2.11.0",
+    "torchdata==0.11.0",
+    "transformers==5.27.1",
+]
 
 
 def frameworks_python() -> Path:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypedDict, TypeVar
 
 import numpy as np
@@ -146,8 +146,9 @@ class Batch(Arrays):
         """Each of the streams' arrays, with its name."""
         return [(name, self[name]) for name in self.names]
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.names)
+    # There is no `__iter__`: Lightning's `log` would look for the batch size in the names that it gave.
+    def __contains__(self, name: object) -> bool:
+        return name in self.names
 
     def __getitem__(self, name: str) -> Any:
         """A stream's array, or any array that is an attribute."""
@@ -207,6 +208,10 @@ class TextBatch(Arrays):
 
     targets: Any
     lengths: Any
+
+    def items(self) -> list[tuple[str, Any]]:
+        """Each array, with its name."""
+        return [("inputs", self.inputs), ("targets", self.targets), ("lengths", self.lengths)]
 
     @property
     def mask(self) -> Any:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import operator
 import sys
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Generator, Iterator, Mapping
+from typing import Any, Generic, NoReturn, TypeVar
 
 from .._native import loader as native
 from ..errors import OptionError
-from . import workers
+from . import trainers, workers
 from .batch import Arrays
-from .frameworks import can_pin, converter
+from .frameworks import can_pin, converter, process_group
+from .iterations import Iteration, WorkerIteration
 
 B = TypeVar("B", bound=Arrays)
 #: In place of an iteration that ended after one batch.
@@ -35,7 +36,7 @@ class Epochs(Generic[B]):
             raise OptionError('pin_memory needs framework="torch"')
         self._build, self._framework = build, framework
         self._given = {"rank": rank, "world_size": world_size}
-        # What torch.distributed said where this was pickled; a spawned worker cannot ask it.
+        # What the process group said where this was pickled; a spawned worker cannot ask it.
         self._inherited: dict[str, int] = {}
         self._pin = pin_memory and can_pin()
         self._board = workers.Board()
@@ -46,12 +47,10 @@ class Epochs(Generic[B]):
         self._convert = converter(self._framework)
         self._native = self._build()
         self._iteration: object = None
+        self._trainer = trainers.Notes()
 
     def _distributed(self) -> dict[str, int]:
-        group = sys.modules.get("torch.distributed")
-        if group and group.is_available() and group.is_initialized():
-            return {"rank": group.get_rank(), "world_size": group.get_world_size()}
-        return self._inherited
+        return process_group() or self._inherited
 
     def _place(self) -> tuple[int, int]:
         given = {name: value for name, value in self._given.items() if value is not None}
@@ -69,14 +68,14 @@ class Epochs(Generic[B]):
 
         After an iteration that was cut short it is the next epoch, unless that took only one batch.
         """
-        return self._in_worker(turn) if (turn := workers.turn()) else self._begin(0, 1)
+        if turn := workers.turn():
+            return WorkerIteration(self, *turn)
+        batches = self._begin(0, 1)
+        prepared = self._trainer.prepared
+        return Iteration(self, prepared.deliver(batches) if prepared else batches)
 
-    def _in_worker(self, turn: tuple[int, int]) -> Iterator[B]:
-        # A generator, because an exception from `iter` would kill a persistent worker unexplained.
-        self._native.load_state(self._native.state(None) | self._board.sign(turn[0]))
-        yield from self._begin(*turn)
-
-    def _begin(self, worker: int, of: int) -> Iterator[B]:
+    def _begin(self, worker: int, of: int) -> Generator[B, None, None]:
+        trainers.on_iteration(self)
         return self._batches(self._start(worker, of), worker, of)
 
     def _start(self, worker: int, of: int) -> object:
@@ -85,7 +84,7 @@ class Epochs(Generic[B]):
         self._iteration = object()
         return self._iteration
 
-    def _batches(self, iteration: object, worker: int, of: int) -> Iterator[B]:
+    def _batches(self, iteration: object, worker: int, of: int) -> Generator[B, None, None]:
         if self._iteration is None:
             # Lightning makes its iterator first, and only then calls `set_epoch`.
             iteration = self._start(worker, of)
@@ -110,6 +109,7 @@ class Epochs(Generic[B]):
 
     def __len__(self) -> int:
         """The steps of the whole epoch that is running, or else that runs next. Every rank takes them."""
+        trainers.on_len(self, sys._getframe(1))
         self._place()
         return self._native.steps()
 
@@ -134,6 +134,7 @@ class Epochs(Generic[B]):
 
     def set_epoch(self, epoch: int) -> None:
         """Move to the start of `epoch`, unless a loaded state is waiting in that very epoch."""
+        epoch = trainers.on_set_epoch(self, epoch, sys._getframe(1))
         if not 0 <= operator.index(epoch) < 2**32:
             raise OptionError(f"there is no epoch {epoch}")
         if epoch != self.epoch:
@@ -158,6 +159,7 @@ class Epochs(Generic[B]):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from `state`, with any number of ranks. Other data or options are refused."""
         self._native.load_state(dict(state))
+        self._trainer.has_loaded_state = True
         self._iteration = None
         self._post()
 
@@ -176,6 +178,14 @@ class Epochs(Generic[B]):
 
     batch_sampler = None
 
+    @property
+    def dataset(self) -> NoReturn:
+        """Absent. `skip_first_batches` asks for it, and so its callers learn what to do instead."""
+        raise AttributeError(
+            "a voxmill loader has no dataset, and needs no skip_first_batches: it goes on from its state, "
+            "which Accelerate's load_state and voxmill.hf.Trainer load for you"
+        )
+
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         # `DataLoader` asks `isinstance(loader, IterableDataset)`, which looks here first. Joining that
@@ -184,6 +194,7 @@ class Epochs(Generic[B]):
             data.IterableDataset.register(Epochs)
             if not self._board.is_up():
                 self._post()
+            trainers.on_isinstance(self, sys._getframe(1))
         return type(self)
 
     def __getstate__(self) -> dict[str, Any]:

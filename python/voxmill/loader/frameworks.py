@@ -1,6 +1,7 @@
-"""Hands NumPy arrays to a framework without a copy."""
+"""Hands NumPy arrays to a framework without a copy, and asks it which process this is."""
 
 import importlib
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -20,6 +21,18 @@ def converter(framework: str) -> Callable[[Any], Any]:
     module, function = _CONSTRUCTORS[framework]
     convert: Callable[[Any], Any] = getattr(importlib.import_module(module), function)
     return convert
+
+
+def process_group() -> dict[str, int]:
+    """The `rank` and `world_size` of PyTorch's or JAX's group of processes; empty if there is none."""
+    torch = sys.modules.get("torch.distributed")
+    if torch and torch.is_available() and torch.is_initialized():
+        return {"rank": torch.get_rank(), "world_size": torch.get_world_size()}
+    jax = sys.modules.get("jax")
+    # Asking any earlier would start JAX's backend, after which no group can be formed.
+    if jax and jax.distributed.is_initialized():
+        return {"rank": jax.process_index(), "world_size": jax.process_count()}
+    return {}
 
 
 def can_pin() -> bool:

@@ -2,7 +2,8 @@
 
 A worker's copy may be new each epoch or may persist, and in neither case can it tell the original
 that an epoch is done. So the original posts its position in shared memory, and each worker signs
-for it: a second signature for the same post would repeat an epoch.
+for it: a second signature for the same post would repeat an epoch. Workers also note which epoch
+they began and which they finished, so that torchdata's can go on to the next one by themselves.
 
 `multiprocessing` is imported on use, since it takes longer to import than all of voxmill.
 """
@@ -20,7 +21,10 @@ MAX_WORKERS = 1024
 #: The first cells hold the position: a state without its settings, as JSON padded with spaces.
 _POSITION_BYTES = 4096
 _POST = _POSITION_BYTES // 8
+# Each of these starts a cell for every worker. A finished epoch is noted as its number plus one.
 _SIGNATURES = _POST + 1
+_BEGUN = _SIGNATURES + MAX_WORKERS
+_FINISHED = _BEGUN + MAX_WORKERS
 
 
 def turn() -> tuple[int, int] | None:
@@ -50,19 +54,19 @@ class Board:
         from multiprocessing import RawArray
 
         if not self.is_up():
-            self._by_process[os.getpid()] = RawArray("Q", _SIGNATURES + MAX_WORKERS)
+            self._by_process[os.getpid()] = RawArray("Q", _FINISHED + MAX_WORKERS)
         cells = self._by_process[os.getpid()]
         position = json.dumps({name: value for name, value in state.items() if name != "settings"})
         memoryview(cells).cast("B")[:_POSITION_BYTES] = position.encode().ljust(_POSITION_BYTES)
+        cells[_FINISHED:] = [0] * MAX_WORKERS
         cells[_POST] += 1
 
     def is_signed(self) -> bool:
         """Whether workers have iterated since the last post."""
         cells = self._by_process.get(os.getpid())
-        return cells is not None and cells[_POST] in cells[_SIGNATURES:]
+        return cells is not None and cells[_POST] in cells[_SIGNATURES:_BEGUN]
 
-    def sign(self, worker: int) -> dict[str, Any]:
-        """The position that the parent process posted."""
+    def _of_parent(self, worker: int) -> Any:
         from multiprocessing import parent_process
 
         parent = parent_process()
@@ -72,11 +76,28 @@ class Board:
                 f"a loader in DataLoader workers (at most {MAX_WORKERS}) must be made, or have set_epoch "
                 "called, in the process that starts them"
             )
-        position: dict[str, Any] = json.loads(bytes(cells)[:_POSITION_BYTES])
-        if cells[_SIGNATURES + worker] == cells[_POST]:
-            raise OptionError(
-                f"the DataLoader's workers would repeat epoch {position['epoch']}; "
-                "call set_epoch on the voxmill loader before each epoch"
-            )
-        cells[_SIGNATURES + worker] = cells[_POST]
-        return position
+        return cells
+
+    def position(self, worker: int, of: int, may_go_on: bool) -> dict[str, Any]:
+        """Where a worker begins: at the parent's post, or with `may_go_on` after a finished epoch."""
+        cells = self._of_parent(worker)
+        posted: dict[str, Any] = json.loads(bytes(cells)[:_POSITION_BYTES])
+        if cells[_SIGNATURES + worker] != cells[_POST]:
+            return posted
+        begun = cells[_BEGUN + worker]
+        if may_go_on and cells[_FINISHED : _FINISHED + of] == [begun + 1] * of:
+            return posted | {"epoch": begun + 1, "batches": 0, "items": 0}
+        raise OptionError(
+            f"the DataLoader's workers would repeat epoch {begun}; "
+            "call set_epoch on the voxmill loader before each epoch"
+        )
+
+    def sign(self, worker: int, epoch: int) -> None:
+        """Notes that a worker has used the parent's post, and is in `epoch`."""
+        cells = self._of_parent(worker)
+        cells[_SIGNATURES + worker], cells[_BEGUN + worker] = cells[_POST], epoch
+
+    def finish(self, worker: int) -> None:
+        """Notes that a worker has given its last batch of the epoch that it signed for."""
+        cells = self._of_parent(worker)
+        cells[_FINISHED + worker] = cells[_BEGUN + worker] + 1
