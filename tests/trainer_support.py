@@ -34,3 +34,10 @@ def validation(source, **options):
 def three_rows(source, **options):
     """Three batches, so that the second of two ranks ends each epoch on an empty one."""
     return make(voxmill.Manifest.read(source)[:3], batch_size=1, **options)
+
+
+def as_first_release(state):
+    """Makes `state` point into the first release's plan, whose epochs differ in length."""
+    state["version"] = 1
+    del state["world_sizes"]
+    return state

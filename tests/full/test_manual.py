@@ -27,6 +27,11 @@ def with_frameworks(page, folder, corpus):
     follow(page, furnish(folder, corpus, prepared=False), interpreter=frameworks_python())
 
 
+def with_trainers(page, folder, corpus):
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+    follow(page, furnish(folder), interpreter=frameworks_python(), env=offline)
+
+
 def with_s3_and_dask(page, folder, corpus):
     (store := folder / ".store").mkdir()
     local = {"host": HOST, "dashboard_address": f"{HOST}:0", "worker_dashboard_address": f"{HOST}:0"}
@@ -47,6 +52,7 @@ SETTINGS = {
     "migrating.md": with_frameworks,
     "preparing.md": with_real_text,
     "scaling.md": with_s3_and_dask,
+    "trainers.md": with_trainers,
 }
 
 

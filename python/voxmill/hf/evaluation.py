@@ -40,9 +40,11 @@ class Evaluation:
 
     def __init__(self, trainer: Any, model: Any, loss_only: bool, ignore_keys: list[str] | None) -> None:
         self._trainer, self._args = trainer, trainer.args
-        self._predict = lambda inputs: trainer.prediction_step(
-            model, inputs, loss_only, ignore_keys=ignore_keys
-        )
+        self._model, self._loss_only, self._ignore_keys = model, loss_only, ignore_keys
+
+    def _predict(self, inputs: Inputs) -> Any:
+        step = self._trainer.prediction_step
+        return step(self._model, inputs, self._loss_only, ignore_keys=self._ignore_keys)
 
     def _rows(self, ids: list[Any], inputs: Inputs) -> Rows:
         trainer, main_input = self._trainer, None

@@ -3,7 +3,7 @@
 import pytest
 
 from loader_support import ids
-from trainer_support import EPOCHS, EVERY_ID, MID, ROWS, three_rows, training, validation
+from trainer_support import EPOCHS, EVERY_ID, MID, ROWS, as_first_release, three_rows, training, validation
 
 pytestmark = pytest.mark.parametrize("count", [1, 2])
 
@@ -128,6 +128,7 @@ def test_transformers_evaluates_and_predicts_each_row_once(results, source, coun
     for found in results("transformers", count):
         metrics, (keys, numbers, labels) = found[f"metrics, {kind}"], found[f"predictions, {kind}"]
         assert metrics["eval_all_rows"] == metrics["eval_all_matches"] == ROWS
+        assert metrics["eval_same_rows"] == metrics["eval_same_matches"] == ROWS
         assert metrics["eval_few_rows"] == metrics["eval_few_matches"] == 3
         assert keys == [f"u{number}" for number in range(ROWS)] and numbers == list(range(ROWS))
         # `Seq2SeqTrainer` pads labels with the model's own id, up to the length that it may generate.
@@ -164,6 +165,17 @@ def test_accelerate_ends_each_epoch_on_an_update(results, source, count):
     steps = len(training(source, rank=0, world_size=count))
     epoch = [step % 2 == 0 or step == steps for step in range(1, steps + 1)]
     assert of(results, "accelerate", count, "updates") == [epoch * EPOCHS] * count
+
+
+def test_lightning_finishes_a_first_release_epoch_and_then_runs_whole_ones(results, source, count):
+    rest = []
+    for rank in range(count):
+        loader = training(source, rank=rank, world_size=count)
+        loader.set_epoch(MID[0])
+        loader.load_state_dict(as_first_release(loader.state_dict(steps=MID[1])))
+        rest += ids(loader)
+    got = stretches(of(results, "lightning", count, "first release"))
+    assert got == [("train", sorted(rest)), ("valid", EVERY_ID), ("train", EVERY_ID), ("valid", EVERY_ID)]
 
 
 def test_lightning_finds_the_size_of_a_batch(results, source, count):

@@ -4,7 +4,7 @@ use std::env;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, option};
 
 const MAX_WORLD_SIZE: usize = 1 << 14;
 /// Eight threads make hours of features a second; more would only hold more batches in memory.
@@ -103,7 +103,9 @@ impl Placement {
                 "this process is one of {count} tasks ({variable}), and there is no process group"
             ))
             .with_remedy(format!(
-                "pass world_size={count} if the tasks share each epoch, or world_size=1 if each is a job of its own"
+                "pass {} if the tasks share each epoch, or {} if each is a job of its own",
+                option("world_size").set(count),
+                option("world_size").set(1)
             ))),
             (Some(size), Some(task)) if size == task.count => {
                 Ok(Self { rank: rank.or(Some(task.number)), world_size })

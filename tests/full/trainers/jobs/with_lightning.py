@@ -1,12 +1,12 @@
 import lightning
 import torch
-from common import FIRST_FOLDER, FOLDER, SOURCE, WORLD_SIZE, Model, logged, refusal
+from common import FIRST_FOLDER, FOLDER, RANK, SOURCE, WORLD_SIZE, Model, logged, refusal
 from lightning.pytorch.callbacks import ModelCheckpoint
 from lightning.pytorch.plugins.environments import TorchElasticEnvironment
 from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
-from trainer_support import EPOCHS, MID, training, validation
+from trainer_support import EPOCHS, MID, as_first_release, training, validation
 
 
 class Module(lightning.LightningModule):
@@ -77,6 +77,11 @@ def scenarios():
     stopped = FOLDER / "lightning-stopped/epoch=1.ckpt"
     results["mid, stopped by max_steps"] = logged(fit, resume=stopped, **by_steps)
     results["logged rows"] = fit(max_epochs=1, num_sanity_val_steps=2).callback_metrics["rows"].item()
+    checkpoint = torch.load(own / mid)
+    (state,) = checkpoint["loops"]["fit_loop"]["state_dict"]["combined_loader"]
+    as_first_release(state)
+    torch.save(checkpoint, old := FOLDER / f"lightning-old-{RANK}.ckpt")
+    results["first release"] = logged(fit, resume=old)
     alone = len(training(SOURCE, world_size=1))
     results["other ranks"] = logged(fit, resume=FIRST_FOLDER / f"lightning-own/step={alone + 5}.ckpt")
     return results

@@ -92,6 +92,8 @@ def runs(kind):
         weights.append(sum(one.double().sum().item() for one in trainer.model.parameters()))
     results[f"weights, {name}"] = weights
     results[f"metrics, {name}"] = trainer.evaluate({"all": validation(SOURCE), "few": three_rows(SOURCE)})
+    # The processes of a tensor-parallel group also have the same rows.
+    results[f"metrics, {name}"] |= trainer.evaluate({"same": validation(SOURCE, world_size=1)})
     output = trainer.predict(validation(SOURCE))
     first = np.reshape(output.predictions, (len(output.ids), -1))[:, 0]
     results[f"predictions, {name}"] = [output.ids, first.tolist(), (output.label_ids != -100).sum().item()]
