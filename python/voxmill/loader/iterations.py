@@ -68,6 +68,8 @@ class WorkerIteration(Generic[B]):
 
     def _find_position(self, may_go_on: bool) -> None:
         if self._epoch is None:
+            # After an error this iteration is over. Trying again could take a post meant for the next.
+            self._epoch = self._loader.epoch
             native, board = self._loader._native, self._loader._board
             native.load_state(native.state(None) | board.position(self._worker, self._of, may_go_on))
             self._enter(self._loader.epoch, len(range(self._skip, self._loader.steps_to_run, self._of)))

@@ -34,18 +34,28 @@ def turn() -> tuple[int, int] | None:
     return (info.id, info.num_workers) if info else None
 
 
+def _parent() -> int:
+    """The id of the process that started this one, or 0."""
+    from multiprocessing import parent_process
+
+    parent = parent_process()
+    return (parent and parent.pid) or 0
+
+
 class Board:
     """The shared memory. Each process that may start workers has its own, so ranks never share one."""
 
     def __init__(self) -> None:
         self._by_process: dict[int, Any] = {}
+        #: The number of each process's latest post. A worker's copy has it as of the worker's start.
+        self._latest: dict[int, int] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         from multiprocessing.context import get_spawning_popen
 
         # Shared memory can be pickled only for a process that is being started.
         starting = get_spawning_popen() is not None
-        return Board, (), {"_by_process": self._by_process if starting else {}}
+        return Board, (), vars(self) if starting else {}
 
     def is_up(self) -> bool:
         return os.getpid() in self._by_process
@@ -60,6 +70,7 @@ class Board:
         memoryview(cells).cast("B")[:_POSITION_BYTES] = position.encode().ljust(_POSITION_BYTES)
         cells[_FINISHED:] = [0] * MAX_WORKERS
         cells[_POST] += 1
+        self._latest[os.getpid()] = cells[_POST]
 
     def is_signed(self) -> bool:
         """Whether workers have iterated since the last post."""
@@ -67,10 +78,7 @@ class Board:
         return cells is not None and cells[_POST] in cells[_SIGNATURES:_BEGUN]
 
     def _of_parent(self, worker: int) -> Any:
-        from multiprocessing import parent_process
-
-        parent = parent_process()
-        cells = self._by_process.get(parent.pid or 0) if parent else None
+        cells = self._by_process.get(_parent())
         if cells is None or worker >= MAX_WORKERS:
             raise OptionError(
                 f"a loader in DataLoader workers (at most {MAX_WORKERS}) must be made, or have set_epoch "
@@ -82,7 +90,9 @@ class Board:
         """Where a worker begins: at the parent's post, or with `may_go_on` after a finished epoch."""
         cells = self._of_parent(worker)
         posted: dict[str, Any] = json.loads(bytes(cells)[:_POSITION_BYTES])
-        if cells[_SIGNATURES + worker] != cells[_POST]:
+        # A slow worker that was started for a used post must not take one meant for later workers.
+        started_for = self._latest.pop(_parent(), None)
+        if cells[_SIGNATURES + worker] not in (cells[_POST], started_for):
             return posted
         begun = cells[_BEGUN + worker]
         if may_go_on and cells[_FINISHED : _FINISHED + of] == [begun + 1] * of:
