@@ -50,8 +50,8 @@ class Iteration(Generic[B]):
 class WorkerIteration(Generic[B]):
     """Every `of`-th batch of one epoch, in a `DataLoader`'s worker.
 
-    It does nothing until it is used, since an exception from `iter` would kill a persistent worker
-    unexplained.
+    It raises only from `next`, since an exception from `iter` or `state_dict` would kill a persistent
+    worker unexplained.
     """
 
     def __init__(self, loader: Epochs[B], worker: int, of: int) -> None:
@@ -62,6 +62,7 @@ class WorkerIteration(Generic[B]):
         self._skip = worker
         #: The steps that this worker has yet to take.
         self._left = 0
+        self._error: OptionError | None = None
 
     def __iter__(self) -> WorkerIteration[B]:
         return self
@@ -85,6 +86,9 @@ class WorkerIteration(Generic[B]):
             self._loader._board.finish(self._worker)
 
     def __next__(self) -> B:
+        if error := self._error:
+            self._error = None
+            raise error
         self._find_position(may_go_on=False)
         if not self._left:
             raise StopIteration
@@ -97,7 +101,10 @@ class WorkerIteration(Generic[B]):
 
     def state_dict(self) -> dict[str, Any]:
         # torchdata asks every worker for this before any makes a batch, so all find the same position.
-        self._find_position(may_go_on=True)
+        try:
+            self._find_position(may_go_on=True)
+        except OptionError as error:
+            self._error = error
         world_size = self._loader.world_size
         return {"epoch": self._epoch, "skip": self._skip, "left": self._left, "world_size": world_size}
 

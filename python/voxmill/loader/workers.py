@@ -91,12 +91,13 @@ class Board:
         cells = self._of_parent(worker)
         posted: dict[str, Any] = json.loads(bytes(cells)[:_POSITION_BYTES])
         # A slow worker that was started for a used post must not take one meant for later workers.
-        started_for = self._latest.pop(_parent(), None)
+        started_for = self._latest.get(_parent())
         if cells[_SIGNATURES + worker] not in (cells[_POST], started_for):
             return posted
         begun = cells[_BEGUN + worker]
         if may_go_on and cells[_FINISHED : _FINISHED + of] == [begun + 1] * of:
             return posted | {"epoch": begun + 1, "batches": 0, "items": 0}
+        self._latest.pop(_parent(), None)
         raise OptionError(
             f"the DataLoader's workers would repeat epoch {begun}; "
             "call set_epoch on the voxmill loader before each epoch"
@@ -106,6 +107,7 @@ class Board:
         """Notes that a worker has used the parent's post, and is in `epoch`."""
         cells = self._of_parent(worker)
         cells[_SIGNATURES + worker], cells[_BEGUN + worker] = cells[_POST], epoch
+        self._latest.pop(_parent(), None)
 
     def finish(self, worker: int) -> None:
         """Notes that a worker has given its last batch of the epoch that it signed for."""

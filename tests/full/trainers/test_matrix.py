@@ -100,6 +100,7 @@ def test_a_checkpoint_of_one_process_resumes_on_any_number(results, source, coun
         ("accelerate", "inside a dataset", "pass the loader itself to accelerator.prepare"),
         ("accelerate", "skipping", "needs no skip_first_batches"),
         ("torchdata", "other ranks", "resume on as many"),
+        ("torchdata", "cut short", "call set_epoch"),
         ("speechbrain", "collation", "voxmill.speechbrain.Brain"),
         ("speechbrain", "mid", "voxmill.speechbrain.Brain"),
         ("speechbrain", "end", "voxmill.speechbrain.Brain"),

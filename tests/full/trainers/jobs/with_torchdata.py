@@ -49,4 +49,12 @@ def scenarios():
     batches = StatefulDataLoader(loader, batch_size=None, **KINDS["workers"])
     batches.load_state_dict(saved["workers"])
     results["refused: other ranks"] = refusal(iter, batches)
+    batches = StatefulDataLoader(
+        training(SOURCE, batch_size=1, max_duration=None),
+        None,
+        **KINDS["persistent workers"],
+        prefetch_factor=1,
+    )
+    next(iter(batches))
+    results["refused: cut short"] = refusal(list, batches)
     return results
