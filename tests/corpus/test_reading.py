@@ -46,7 +46,7 @@ def test_every_saved_form_gives_the_same_rows(tmp_path, name, saved):
 def test_a_legacy_code_page_names_its_line_and_can_be_chosen(tmp_path):
     path = put(tmp_path / "m.csv", FILES["m.csv"], "cp1252")
     assert "m.csv:2:" in refusal(path)
-    assert "--encoding" in refusal(path)
+    assert "encoding=" in refusal(path)
     assert read(path, "id", "duration", "text", encoding="windows-1252") == ROWS
 
 
@@ -66,7 +66,7 @@ def test_unknown_columns_are_shown_and_can_be_named(tmp_path):
 
 def test_variables_are_expanded_in_paths_only(tmp_path):
     path = put(tmp_path / "m.csv", "wav,wrd\n$root/a.wav,$root\n{root}/b.wav,{root}\n")
-    assert "--var root=" in refusal(path)
+    assert 'variables={"root": ' in refusal(path)
     assert read(path, "audio", "text", variables={"root": "/x"}) == [
         ("/x/a.wav", "$root"),
         ("/x/b.wav", "{root}"),
@@ -157,14 +157,14 @@ def test_where_relative_paths_start(tmp_path, monkeypatch):
     far = sound(tmp_path / "a.wav")
     assert read(path, "audio") == [(str(far),)]
     near = sound(tmp_path / "lists/a.wav")
-    assert "--audio-root" in refusal(path)
+    assert "audio_root=" in refusal(path)
     assert read(path, "audio", audio_root=tmp_path) == [(str(far),)]
     assert read(jsonl(tmp_path / "lists/m.jsonl", [{"audio": "a.wav"}]), "audio") == [(str(near),)]
 
 
 def test_commands_run_only_when_allowed(tmp_path):
     put(tmp_path / "data/wav.scp", f"a touch {tmp_path}/ran; cat {sound(tmp_path / 'a.wav')} |\n")
-    assert "--allow-commands" in refusal(tmp_path / "data")
+    assert "allow_commands=True" in refusal(tmp_path / "data")
     assert not (tmp_path / "ran").exists()
     assert voxmill.Manifest.read(tmp_path / "data", allow_commands=True).probe()[0]["num_samples"] == 16000
     put(tmp_path / "data/wav.scp", f"a cat {tmp_path}/a.wav; exit 3 |\n")

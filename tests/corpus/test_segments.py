@@ -44,7 +44,9 @@ def test_an_end_in_json_lines_is_not_passed_over(tmp_path, end):
 
 @pytest.mark.parametrize("times", ["2.0,3.0,", "2,3,", "0,4,", "1200,1205,", "0,600,600"])
 def test_seconds_under_the_names_for_samples_are_refused(tmp_path, times):
-    with pytest.raises(voxmill.Error, match="not a likely number of samples.*offset=start --column end=stop"):
+    with pytest.raises(
+        voxmill.Error, match='not a likely number of samples.*"offset": "start", "end": "stop"'
+    ):
         read(table(tmp_path, "start,stop,duration", f"a,long.wav,{times}"))
 
 

@@ -13,7 +13,7 @@ use voxmill_base::{Context, Error, Result, ResultExt};
 
 use crate::table::Table;
 use crate::tally::Tally;
-use crate::{Fault, FaultKind, ReadOptions, Row};
+use crate::{FaultKind, ReadOptions, Row, RowFault};
 
 pub(crate) struct Builder<'a> {
     pub options: &'a ReadOptions,
@@ -31,7 +31,7 @@ pub(crate) struct Builder<'a> {
     /// False for a table that is joined to a source, whose rows need only ids.
     pub needs_audio: bool,
     /// `None` when the first fault ends the reading.
-    faults: Option<Vec<Fault>>,
+    faults: Option<Vec<RowFault>>,
 }
 
 impl<'a> Builder<'a> {
@@ -54,7 +54,7 @@ impl<'a> Builder<'a> {
     /// Records a fault, or returns it if faults are not being collected.
     pub fn fault(&mut self, kind: FaultKind, error: Error) -> Result<()> {
         let Some(faults) = &mut self.faults else { return Err(error) };
-        faults.push(Fault { kind, error });
+        faults.push(RowFault { kind, error });
         Ok(())
     }
 
@@ -125,7 +125,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The table, the rows of it that have an id of their own (if not all do), and the faults.
-    pub fn finish(mut self) -> Result<(Table, Option<Vec<u32>>, Vec<Fault>)> {
+    pub fn finish(mut self) -> Result<(Table, Option<Vec<u32>>, Vec<RowFault>)> {
         let mut repeats = ids::repeats(&self.table, self.context);
         if self.may_rename && !repeats.is_empty() {
             ids::tell_apart(
@@ -162,7 +162,7 @@ struct Joiner<'a, 'b> {
 impl<'a> Joiner<'a, '_> {
     /// Returns whether to go on.
     fn take(&mut self, number: usize, part: Result<Builder<'a>>) -> bool {
-        let sound = part.is_ok();
+        let valid = part.is_ok();
         self.waiting.insert(number, part);
         while self.outcome.is_ok()
             && let Some(part) = self.waiting.remove(&self.next)
@@ -179,6 +179,6 @@ impl<'a> Joiner<'a, '_> {
                 self.whole.table.append(part.table).in_file(file)
             });
         }
-        sound && self.outcome.is_ok()
+        valid && self.outcome.is_ok()
     }
 }

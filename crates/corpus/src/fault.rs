@@ -3,7 +3,7 @@
 use serde::Serialize;
 use voxmill_base::Error;
 
-/// The cause of a [`Fault`].
+/// The cause of a [`RowFault`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FaultKind {
@@ -21,7 +21,7 @@ pub enum FaultKind {
 
 /// A row that was left out, and why.
 #[derive(Clone, Debug)]
-pub struct Fault {
+pub struct RowFault {
     /// The cause.
     pub kind: FaultKind,
     /// The place, the message and the remedy.

@@ -8,14 +8,14 @@ use voxmill_dataset::index::{self, Index};
 
 use crate::manifest::Origin;
 use crate::paths::Roots;
-use crate::{Dataset, Description, Extent, Fault, Manifest, Probe, ReadOptions, SourceKind, source};
+use crate::{Dataset, Description, Extent, Manifest, Probe, ReadOptions, RowFault, SourceKind, source};
 
 pub(crate) fn read(
     folder: &Path,
     options: &ReadOptions,
     context: &Context,
     collect_faults: bool,
-) -> Result<(Manifest, Vec<Fault>)> {
+) -> Result<(Manifest, Vec<RowFault>)> {
     let dataset = Dataset::open(folder, context)?;
     let path = folder.join(Dataset::MANIFEST);
     let place = |manifest: Manifest| place(manifest, &dataset, options, context);

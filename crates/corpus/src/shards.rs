@@ -9,7 +9,7 @@ mod write;
 
 use std::path::Path;
 
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Result, option};
 use voxmill_store::{files, is_remote};
 
 pub use self::write::ShardWriter;
@@ -39,7 +39,10 @@ pub(crate) fn read(
     if is_unfinished {
         let error = Error::malformed("the packed dataset is unfinished");
         return Err(error
-            .with_remedy("run voxmill pack again, or with --finish after its parts")
+            .with_remedy(format!(
+                "run voxmill pack again, or with {} after its parts",
+                option("finish").set(true)
+            ))
             .in_file(source));
     }
     if !is_url && !index::is_at(source, options.from) {

@@ -10,17 +10,17 @@ use std::path::Path;
 use std::sync::Arc;
 
 use voxmill_base::output::Folder;
-use voxmill_base::{Context, Error, Result, ResultExt, atomic};
+use voxmill_base::{Context, Error, Result, ResultExt, atomic, option, option_name};
 
 pub use self::any::AnySource;
 use self::audio_files::is_audio_file;
 use crate::builder::Builder;
 use crate::manifest::Origin;
 use crate::paths::Roots;
-use crate::{Dataset, Fault, Manifest, ReadOptions, SourceKind, fields, formats, layouts, prepared};
+use crate::{Dataset, Manifest, ReadOptions, RowFault, SourceKind, fields, formats, layouts, prepared};
 
 /// The valid rows, and the faults of the others.
-pub type Read = (Manifest, Vec<Fault>);
+pub type Read = (Manifest, Vec<RowFault>);
 
 impl Manifest {
     /// Reads a corpus folder, a manifest file, a Kaldi data directory, a prepared dataset or audio
@@ -30,13 +30,13 @@ impl Manifest {
         Ok(read(source.into(), options, context, false)?.0)
     }
 
-    /// As [`Manifest::read`], but returns the sound rows and the fault of every other. It still
+    /// As [`Manifest::read`], but returns the valid rows and the fault of every other. It still
     /// fails if the source as a whole cannot be read.
     pub fn read_with_faults(
         source: impl Into<AnySource>,
         options: &ReadOptions,
         context: &Context,
-    ) -> Result<(Self, Vec<Fault>)> {
+    ) -> Result<(Self, Vec<RowFault>)> {
         read(source.into(), options, context, true)
     }
 }
@@ -109,9 +109,13 @@ pub fn read_as(
     options: &ReadOptions,
     context: &Context,
     collect_faults: bool,
-) -> Result<(Manifest, Vec<Fault>)> {
+) -> Result<(Manifest, Vec<RowFault>)> {
     if options.supervisions.is_some() && kind != SourceKind::Lhotse {
-        return Err(Error::usage("--supervisions goes with a Lhotse recordings file").in_file(source));
+        return Err(Error::usage(format!(
+            "{} goes with a Lhotse recordings file",
+            option_name("supervisions")
+        ))
+        .in_file(source));
     }
     context.begin("reading", None);
     let layout = layouts::ALL.iter().find(|layout| layout.kind == kind && source.is_dir());
@@ -147,7 +151,7 @@ pub fn read_as(
 fn name_encoding_flag(error: Error) -> Error {
     match (error.remedy().filter(|remedy| remedy.ends_with("its encoding")), error.path().zip(error.line())) {
         (Some(remedy), Some((path, line))) => Error::malformed(error.message())
-            .with_remedy(format!("{remedy} with --encoding"))
+            .with_remedy(format!("{remedy} with {}", option("encoding")))
             .in_file(path)
             .at_line(line),
         _ => error,
@@ -172,8 +176,8 @@ mod tests {
         let found: Vec<_> = faults.iter().map(|fault| (fault.kind, fault.error.line().unwrap())).collect();
         assert_eq!(found, [(FaultKind::BadRow, 2), (FaultKind::BadRow, 4), (FaultKind::DuplicateId, 5)]);
         assert_eq!((manifest.len(), manifest.text(0)), (1, Some("x")));
-        let (sound, faults) = manifest.probe_with_faults(Probe::All, &context).unwrap();
-        assert_eq!((sound.len(), faults[0].kind), (0, FaultKind::MissingAudio));
+        let (valid, faults) = manifest.probe_with_faults(Probe::All, &context).unwrap();
+        assert_eq!((valid.len(), faults[0].kind), (0, FaultKind::MissingAudio));
     }
 
     #[test]

@@ -6,7 +6,7 @@
 
 use voxmill_audio::mix_to_mono;
 use voxmill_base::{Error, Result};
-use voxmill_corpus::{MAIN_ROLE, Placement, Tracks};
+use voxmill_corpus::{MAIN_ROLE, TrackPlacement, Tracks};
 use voxmill_store::{Fetcher, Location};
 
 use crate::Example;
@@ -38,7 +38,7 @@ struct Piece {
     example: usize,
     recording: usize,
     /// On the timeline of what is heard; `None` if it is the row's own audio, and so all of that.
-    placement: Option<Placement>,
+    placement: Option<TrackPlacement>,
     /// The channel that the row or the track names.
     named_channel: Option<u16>,
 }
@@ -162,7 +162,7 @@ impl Reads {
                 let (lead, per_second) = (placement.at - start, f64::from(clip.rate()) * placement.speed);
                 let first = (-lead * per_second).round().max(0.0) as u64;
                 let len = samples_covering(seconds - lead.max(0.0), per_second);
-                add(clip.range(first, len), Some(Placement { at: lead.max(0.0), ..placement }));
+                add(clip.range(first, len), Some(TrackPlacement { at: lead.max(0.0), ..placement }));
             }
         }
         Ok(())

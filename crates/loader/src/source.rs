@@ -1,7 +1,7 @@
 //! One source of a loader: its rows, with the length, the tracks and the segments of each.
 
 use voxmill_base::{Context, Error, Result, option};
-use voxmill_corpus::{Fault, MAIN_ROLE, Manifest, Probe, Segments, Tracks};
+use voxmill_corpus::{MAIN_ROLE, Manifest, Probe, RowFault, Segments, Tracks};
 use voxmill_labels::Labels;
 
 use crate::Skip;
@@ -92,7 +92,7 @@ impl Source {
                 source.tracks.push((role.clone(), tracks));
             } else {
                 // Tracks are found by row number, so all are read again for the rows that remain.
-                let faults = tracks.faults().iter().map(|(row, Fault { error, .. })| (*row, error));
+                let faults = tracks.faults().iter().map(|(row, RowFault { error, .. })| (*row, error));
                 source = Self::new(without_faults(&source.manifest, faults, &mut skips)?, None, context)?;
             }
         }

@@ -80,7 +80,7 @@ const KEYWORDS: &[(&str, &[Group])] = &[
 /// What functions return, under the name of its `TypedDict` in `voxmill.results`.
 fn results(generator: &mut SchemaGenerator) -> Value {
     json!({
-        "CorpusStats": jobs::stats::Stats::json_schema(generator),
+        "CorpusStats": jobs::stats::CorpusStats::json_schema(generator),
         "Findings": Findings::json_schema(generator),
         "LangReport": lang::Report::json_schema(generator),
         "LoaderState": loader::State::json_schema(generator),

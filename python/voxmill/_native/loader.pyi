@@ -7,11 +7,11 @@ __all__ = ["Epochs"]
 class Epochs:
     @staticmethod
     def of_speech(
-        given: Sequence[object], objects: dict[str, Any], threads: int | None, **options: Any
+        given: Sequence[object], objects: dict[str, Any], threads: int | None, **options: object
     ) -> Epochs: ...
     @staticmethod
     def of_text(
-        given: Sequence[object], objects: dict[str, Any], threads: int | None, **options: Any
+        given: Sequence[object], objects: dict[str, Any], threads: int | None, **options: object
     ) -> Epochs: ...
     def place(self, **placement: int | None) -> tuple[int, int]: ...
     def epoch(self) -> int: ...

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, option, option_name};
 
 use super::shorten;
 use crate::{Extent, ReadOptions};
@@ -160,7 +160,7 @@ impl Dialect {
         let mut chosen = Vec::new();
         for (field, column) in &options.columns {
             let role = Role::deserialize(field.as_str().into_deserializer()).map_err(
-                |error: serde::de::value::Error| Error::usage(format!("option --column: {error}")),
+                |error: serde::de::value::Error| Error::usage(format!("{}: {error}", option_name("columns"))),
             )?;
             chosen.push(role);
             if column.is_empty() {
@@ -217,7 +217,7 @@ impl Dialect {
         let has = |column: &&String| names.iter().any(|name| self.key(name.as_ref()) == self.key(column));
         if let Some(column) = options.columns.values().find(|column| !column.is_empty() && !has(column)) {
             let error = Error::lookup(format!("there is no column {column:?}"));
-            return Err(error.with_remedy(format!("give --column one of {}", found())));
+            return Err(error.with_remedy(format!("give {} one of {}", option("columns"), found())));
         }
         if std::ptr::eq(self, &JOINED) {
             let no_id = || Error::lookup(format!("no id column among {}", found()));
@@ -226,7 +226,9 @@ impl Dialect {
         let has_tracks = names.iter().any(|name| name.as_ref() == crate::TRACKS);
         if !roles.contains(&Some(Role::Audio)) && !roles.contains(&Some(Role::Features)) && !has_tracks {
             let error = Error::lookup(format!("no audio column among {}", found()));
-            return Err(error.with_remedy("name it with --column audio=NAME"));
+            return Err(
+                error.with_remedy(format!("name it with {}", option("columns").entry("audio", "NAME")))
+            );
         }
         Ok(())
     }

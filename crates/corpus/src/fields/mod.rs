@@ -8,7 +8,7 @@ pub mod sndfile;
 use std::borrow::Cow;
 
 use voxmill_audio::MAX_SAMPLE_RATE;
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, option};
 
 pub(crate) use self::dialect::{Dialect, JOINED, JSON_LINES, NEMO, PADDLE, Role, USUAL, VOXMILL};
 use crate::paths::{self, Roots};
@@ -82,7 +82,7 @@ impl<'a> Draft<'a> {
         let wrong =
             |expected: &str| Error::malformed(format!("{name} is {:?}, not {expected}", shorten(spelt)));
         let count = || count(spelt).ok_or_else(|| wrong("a whole number of 0 or more"));
-        let samples = || count().map_err(|error| error.with_remedy(SAMPLES_REMEDY));
+        let samples = || count().map_err(|error| error.with_remedy(samples_remedy()));
         let seconds = || seconds(spelt).ok_or_else(|| wrong("a number of seconds, 0 or more"));
         match role {
             Role::Audio if nested => return self.set_nested_audio(spelt),
@@ -176,9 +176,11 @@ impl<'a> Draft<'a> {
                 len > 0 && row.duration.is_some_and(|seconds| (seconds - len as f64).abs() < 0.5);
             if (is_too_short || is_duration) && !self.counts_samples {
                 let message = format!("from start {start} to stop {stop} is not a likely number of samples");
-                return Err(Error::malformed(message).with_remedy(
-                    "for seconds pass --column offset=start --column end=stop; for samples, --column stop=stop",
-                ));
+                return Err(Error::malformed(message).with_remedy(format!(
+                    "for seconds pass {}; for samples, {}",
+                    option("columns").entry("offset", "start").entry("end", "stop"),
+                    option("columns").entry("stop", "stop")
+                )));
             }
             // SpeechBrain reads to the end of the file when the two are equal.
             (row.num_samples, row.duration) = ((len > 0).then_some(len), None);
@@ -191,8 +193,11 @@ impl<'a> Draft<'a> {
             && row.start.is_some_and(|start| start > 0 && (start < FEWEST_SAMPLES || row.duration.is_some()))
         {
             let error = Error::malformed("start could be in samples or in seconds");
-            return Err(error
-                .with_remedy("for seconds pass --column offset=start; for samples, --column start=start"));
+            return Err(error.with_remedy(format!(
+                "for seconds pass {}; for samples, {}",
+                option("columns").entry("offset", "start"),
+                option("columns").entry("start", "start")
+            )));
         }
         Ok(())
     }
@@ -200,7 +205,9 @@ impl<'a> Draft<'a> {
 
 /// One usual frame of features. A count below this is more likely to be of seconds.
 const FEWEST_SAMPLES: u64 = 400;
-const SAMPLES_REMEDY: &str = "it counts samples; times in seconds go in offset and duration (see --column)";
+fn samples_remedy() -> String {
+    format!("it counts samples; times in seconds go in offset and duration (see {})", option("columns"))
+}
 
 /// The seconds from `start` to `end`, without the noise of the subtraction.
 pub(crate) fn between(start: f64, end: f64) -> Option<f64> {

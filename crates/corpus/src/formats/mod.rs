@@ -26,7 +26,7 @@ use std::path::Path;
 
 use foldhash::HashSet;
 use voxmill_base::text_file::{Block, TextReader};
-use voxmill_base::{Error, Result, ResultExt, atomic};
+use voxmill_base::{Error, Result, ResultExt, atomic, option_name};
 
 pub use self::recognise::recognise;
 use self::recognise::{Head, Shape};
@@ -42,7 +42,9 @@ pub fn read(kind: SourceKind, path: &Path, roots: &Roots, builder: &mut Builder<
     let maker = |dialect| RowMaker { dialect, options, roots };
     match kind {
         SourceKind::Kaldi if path.is_dir() => kaldi::read(path, roots, builder),
-        _ if path.is_dir() => Err(Error::usage("this is a folder, but --from names a kind of file")),
+        _ if path.is_dir() => {
+            Err(Error::usage(format!("this is a folder, but {} names a kind of file", option_name("from"))))
+        }
         SourceKind::Csv | SourceKind::Tsv | SourceKind::SpeechbrainCsv | SourceKind::CommonVoice => {
             delimited::read(path, maker(&USUAL), builder, |row| roots.complete(row))
         }
@@ -62,7 +64,7 @@ pub fn read(kind: SourceKind, path: &Path, roots: &Roots, builder: &mut Builder<
                 _ => jsonl::read(path, maker(dialect), builder, |_| ()),
             }
         }
-        _ => Err(Error::usage("this is a file, but --from names a kind of folder")),
+        _ => Err(Error::usage(format!("this is a file, but {} names a kind of folder", option_name("from")))),
     }
 }
 

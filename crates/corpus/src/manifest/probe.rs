@@ -14,7 +14,7 @@ use voxmill_store::Location;
 use crate::fields::{kaldi, sndfile};
 use crate::table::Table;
 use crate::table::{reconcile, to_samples};
-use crate::{Extent, Fault, FaultKind, Manifest};
+use crate::{Extent, FaultKind, Manifest, RowFault};
 
 /// Rows are probed this many at a time, so that the first fault stops a long job early.
 const WINDOW: usize = 1 << 16;
@@ -59,7 +59,7 @@ impl Manifest {
     }
 
     /// The valid rows, probed, and the fault of every other.
-    pub fn probe_with_faults(&self, which: Probe, context: &Context) -> Result<(Self, Vec<Fault>)> {
+    pub fn probe_with_faults(&self, which: Probe, context: &Context) -> Result<(Self, Vec<RowFault>)> {
         self.probe_with_headers(which, context, |_, _| {})
     }
 
@@ -70,7 +70,7 @@ impl Manifest {
         which: Probe,
         context: &Context,
         on_header: impl FnMut(usize, AudioInfo),
-    ) -> Result<(Self, Vec<Fault>)> {
+    ) -> Result<(Self, Vec<RowFault>)> {
         let (all, faults) = self.probe_keeping_faults(which, context, on_header)?;
         let (bad, faults): (Vec<u32>, _) = faults.into_iter().unzip();
         Ok((
@@ -84,7 +84,7 @@ impl Manifest {
         &self,
         which: Probe,
         context: &Context,
-    ) -> Result<(Self, Vec<(u32, Fault)>)> {
+    ) -> Result<(Self, Vec<(u32, RowFault)>)> {
         self.probe_keeping_faults(which, context, |_, _| {})
     }
 
@@ -93,7 +93,7 @@ impl Manifest {
         which: Probe,
         context: &Context,
         on_header: impl FnMut(usize, AudioInfo),
-    ) -> Result<(Self, Vec<(u32, Fault)>)> {
+    ) -> Result<(Self, Vec<(u32, RowFault)>)> {
         let mut faults = Vec::new();
         let probed = self.probe_each(which, context, on_header, |row, fault| {
             faults.push((row as u32, fault));
@@ -135,7 +135,7 @@ impl Manifest {
         &self,
         which: Probe,
         context: &Context,
-        on_fault: impl FnMut(usize, Fault) -> Result<()>,
+        on_fault: impl FnMut(usize, RowFault) -> Result<()>,
     ) -> Result<Self> {
         self.probe_each(which, context, |_, _| {}, on_fault)
     }
@@ -145,7 +145,7 @@ impl Manifest {
         which: Probe,
         context: &Context,
         mut on_header: impl FnMut(usize, AudioInfo),
-        mut on_fault: impl FnMut(usize, Fault) -> Result<()>,
+        mut on_fault: impl FnMut(usize, RowFault) -> Result<()>,
     ) -> Result<Self> {
         if matches!(which, Probe::Unmeasured | Probe::Missing) && self.is_probed() {
             return Ok(self.clone());
@@ -171,7 +171,7 @@ impl Manifest {
         &self,
         which: Probe,
         context: &Context,
-        mut visit: impl FnMut(usize, Result<Span, Fault>) -> Result<()>,
+        mut visit: impl FnMut(usize, Result<Span, RowFault>) -> Result<()>,
     ) -> Result<()> {
         context.begin("reading headers", Some(self.len() as u64));
         for first in (0..self.len()).step_by(WINDOW) {
@@ -220,8 +220,8 @@ impl Manifest {
         }
     }
 
-    fn span(&self, row: usize, info: Result<AudioInfo>) -> Result<Span, Fault> {
-        let fault = |kind, error| Fault { kind, error: self.locate(row, error) };
+    fn span(&self, row: usize, info: Result<AudioInfo>) -> Result<Span, RowFault> {
+        let fault = |kind, error| RowFault { kind, error: self.locate(row, error) };
         let info = info.map_err(|error| match error.kind() {
             ErrorKind::Io(io::ErrorKind::NotFound) => {
                 let audio = self.table.audio.text(self.at(row)).unwrap_or_default();

@@ -18,7 +18,7 @@ use voxmill_table::{Children, Table, to_samples};
 
 use crate::fields::{RowMaker, VOXMILL};
 use crate::manifest::segments::{list_in, parse_list};
-use crate::{Extent, Fault, Manifest, Probe, ReadOptions, Row, Value, json};
+use crate::{Extent, Manifest, Probe, ReadOptions, Row, RowFault, Value, json};
 
 /// The field that lists a row's tracks.
 pub const TRACKS: &str = "tracks";
@@ -33,7 +33,7 @@ const PLACEMENT_FIELDS: [&str; 4] = ["role", "at", "gain_db", "speed"];
 
 /// How a recording is laid on its row's timeline.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Placement {
+pub struct TrackPlacement {
     /// The second of the row at which the recording starts. Before the row's start, it is negative.
     pub at: f64,
     /// What its samples are multiplied by.
@@ -42,7 +42,7 @@ pub struct Placement {
     pub speed: f64,
 }
 
-impl Default for Placement {
+impl Default for TrackPlacement {
     fn default() -> Self {
         Self { at: 0.0, gain: 1.0, speed: 1.0 }
     }
@@ -54,8 +54,8 @@ pub struct Tracks {
     children: Children,
     /// A row for each track, probed.
     recordings: Manifest,
-    placements: Vec<Placement>,
-    faults: Vec<(usize, Fault)>,
+    placements: Vec<TrackPlacement>,
+    faults: Vec<(usize, RowFault)>,
 }
 
 impl Tracks {
@@ -71,19 +71,19 @@ impl Tracks {
     }
 
     /// Where a track lies on its row's timeline.
-    pub fn placement(&self, track: usize) -> Placement {
+    pub fn placement(&self, track: usize) -> TrackPlacement {
         self.placements[track]
     }
 
     /// The rows that have a fault, in order. Their tracks must not be used.
-    pub fn faults(&self) -> &[(usize, Fault)] {
+    pub fn faults(&self) -> &[(usize, RowFault)] {
         &self.faults
     }
 
     /// The second of the row at which its last track ends.
     pub fn end(&self, row: usize) -> f64 {
         let end = |track| {
-            let Placement { at, speed, .. } = self.placement(track);
+            let TrackPlacement { at, speed, .. } = self.placement(track);
             at + self.recordings.seconds(track).unwrap_or(0.0) / speed
         };
         self.of(row).map(end).fold(0.0, f64::max)
@@ -99,7 +99,7 @@ impl Manifest {
     pub fn tracks(&self, role: &str, aligned: bool, context: &Context) -> Result<Tracks> {
         let (mut children, mut placements, mut faults) = (Children::default(), Vec::new(), Vec::new());
         let is_implied = role == MAIN_ROLE && !self.table.custom.contains_key(TRACKS);
-        let fault = |kind, row, error| (row, Fault { kind, error: self.locate(row, error) });
+        let fault = |kind, row, error| (row, RowFault { kind, error: self.locate(row, error) });
         for row in 0..if is_implied { 0 } else { self.len() } {
             context.check()?;
             let list = list_in(self, row, TRACKS);
@@ -134,7 +134,7 @@ impl Manifest {
         role: &str,
         aligned: bool,
         list: Option<&'a Value<'_>>,
-    ) -> Result<Vec<(Row<'a>, Placement)>> {
+    ) -> Result<Vec<(Row<'a>, TrackPlacement)>> {
         let id = Some(self.id(row).into());
         if role == MAIN_ROLE && !self.is_mix(row) {
             return Ok(Vec::new());
@@ -147,7 +147,7 @@ impl Manifest {
             };
             let at = if aligned { -self.start_in_others(row) } else { 0.0 };
             let track = Row { id, audio: Some(self.origin.roots.expand(path)?), ..Row::default() };
-            return Ok(vec![(track, Placement { at, ..Placement::default() })]);
+            return Ok(vec![(track, TrackPlacement { at, ..TrackPlacement::default() })]);
         }
         let mut tracks = list.map_or(Ok(Vec::new()), |list| parse_list(list, |fields| self.track(fields)))?;
         tracks.retain(|(track, _)| track.get("role").as_ref().map_or(MAIN_ROLE, Value::as_str) == role);
@@ -160,7 +160,7 @@ impl Manifest {
     }
 
     /// A track has a row's fields, and those of its placement.
-    fn track<'a>(&self, fields: json::Fields<'a>) -> Result<(Row<'a>, Placement)> {
+    fn track<'a>(&self, fields: json::Fields<'a>) -> Result<(Row<'a>, TrackPlacement)> {
         let (roots, names) = (&self.origin.roots, Vec::from_iter(fields.iter().map(|(name, _)| &**name)));
         let options = ReadOptions { variables: roots.variables.clone(), ..ReadOptions::default() };
         let roles = VOXMILL.roles(&names, &options)?;
@@ -178,7 +178,7 @@ impl Manifest {
                     .with_remedy(format!("give a number from {low} to {high}"))
             })
         };
-        let placement = Placement {
+        let placement = TrackPlacement {
             at: number("at", 0.0, (0.0, 1e6))?,
             gain: 10f64.powf(number("gain_db", 0.0, (-200.0, 200.0))? / 20.0) as f32,
             speed: number("speed", 1.0, (0.25, 4.0))?,
@@ -201,7 +201,7 @@ impl Manifest {
     }
 
     /// The rows with a listed track or a second recording that is malformed, missing or unreadable.
-    pub fn faults_of_tracks(&self, context: &Context) -> Result<Vec<(usize, Fault)>> {
+    pub fn faults_of_tracks(&self, context: &Context) -> Result<Vec<(usize, RowFault)>> {
         let mut faults = self.tracks(MAIN_ROLE, false, context)?.faults;
         let mut roles: BTreeSet<String> = self.recording_fields().map(Into::into).collect();
         let listed = self.table.custom.get(TRACKS).into_iter().flat_map(|field| field.values());
@@ -267,7 +267,7 @@ impl Manifest {
     pub(crate) fn measure_mixes(
         self,
         context: &Context,
-        mut on_fault: impl FnMut(usize, Fault) -> Result<()>,
+        mut on_fault: impl FnMut(usize, RowFault) -> Result<()>,
     ) -> Result<Self> {
         let rows = self.unmeasured_mixes();
         if rows.is_empty() {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use voxmill_base::{Context, Error, Result, ResultExt};
 
 use super::Read;
-use crate::{Fault, ReadOptions, StoredLabels};
+use crate::{ReadOptions, RowFault, StoredLabels};
 
 /// Stands for the file in messages.
 const NAME: &str = "<stdin>";
@@ -36,7 +36,8 @@ pub fn read(options: &ReadOptions, context: &Context, collect_faults: bool) -> R
         origin.inputs[0] = NAME.into();
         origin.merged_labels = Some(StoredLabels::default());
     });
-    let faults = faults.into_iter().map(|Fault { kind, error }| Fault { kind, error: renamed(error, &path) });
+    let faults =
+        faults.into_iter().map(|RowFault { kind, error }| RowFault { kind, error: renamed(error, &path) });
     Ok((manifest, faults.collect()))
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use voxmill_base::atomic::AtomicFile;
 use voxmill_base::text_file::{self, Block};
-use voxmill_base::{Context, Error, Result, ResultExt, inputs, output};
+use voxmill_base::{Context, Error, Result, ResultExt, inputs, option_name, output};
 
 use crate::counts::Counts;
 use crate::featurizer::{BLANK, END, SPACE, Splitter, UNKNOWN, UnitType};
@@ -159,7 +159,11 @@ pub fn build_vocab(options: &VocabOptions, context: &Context) -> Result<usize> {
 pub fn build_vocab_with(options: &VocabOptions, in_memory: &[Block], context: &Context) -> Result<usize> {
     let VocabOptions { manifest_paths: manifests, text_keys: keys, vocab_path, .. } = options;
     if manifests.is_empty() && in_memory.is_empty() || keys.is_empty() {
-        return Err(Error::usage("--manifest-paths and --text-keys each need at least one value"));
+        return Err(Error::usage(format!(
+            "{} and {} each need at least one value",
+            option_name("manifest_paths"),
+            option_name("text_keys")
+        )));
     }
     inputs::keep_apart(vocab_path, manifests)?;
     let splitter = match options.unit_type {
@@ -196,7 +200,11 @@ pub fn build_vocab_with(options: &VocabOptions, in_memory: &[Block], context: &C
 
 fn train(options: &VocabOptions, in_memory: &[Block], context: &Context) -> Result<Tokenizer> {
     if options.spm_vocab_size == 0 || options.spm_model_prefix.as_os_str().is_empty() {
-        return Err(Error::usage("the unit spm needs a positive --spm-vocab-size and an --spm-model-prefix"));
+        return Err(Error::usage(format!(
+            "the unit spm needs a positive {} and an {}",
+            option_name("spm_vocab_size"),
+            option_name("spm_model_prefix")
+        )));
     }
     let training = TrainOptions {
         model_type: options.spm_mode,
@@ -210,7 +218,7 @@ fn train(options: &VocabOptions, in_memory: &[Block], context: &Context) -> Resu
     // The trainer's own remedies name flags that this job does not have.
     trained.map_err(|error| match error.kind() {
         voxmill_base::ErrorKind::Limit => {
-            Error::limit(error.message()).with_remedy("change --spm-vocab-size")
+            Error::limit(error.message()).with_remedy(format!("change {}", option_name("spm_vocab_size")))
         }
         _ => error,
     })

@@ -2,7 +2,7 @@
 
 use voxmill_audio::AudioInfo;
 use voxmill_base::{Context, Result};
-use voxmill_corpus::{Extent, Fault, Manifest, Probe};
+use voxmill_corpus::{Extent, Manifest, Probe, RowFault};
 
 /// How many rows a note names.
 const EXAMPLES: usize = 10;
@@ -24,7 +24,7 @@ impl Headers {
         rows: Vec<u32>,
         which: Probe,
         context: &Context,
-    ) -> Result<(Self, Vec<(u32, Fault)>)> {
+    ) -> Result<(Self, Vec<(u32, RowFault)>)> {
         let (selected, mut channels) = (whole.select(rows.clone()), vec![0; rows.len()]);
         let mut partly_read = Vec::new();
         let on_header = |index: usize, info: AudioInfo| {

@@ -130,7 +130,7 @@ pub fn prepare(
         guard::manifest_hash(&staging)?,
         given.as_ref().map(Tokenizer::fingerprint),
         lexicon,
-        verified.as_ref().map(|verified| verified.findings.to_string())
+        verified.as_ref().map(inspect::Verified::summary)
     ]);
     let inputs = format!("{:032x}", xxhash_rust::xxh3::xxh3_128(format!("{shaping}{sources}").as_bytes()));
     let changed = !staging

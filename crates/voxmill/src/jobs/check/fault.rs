@@ -156,8 +156,8 @@ impl Fault {
     }
 }
 
-impl From<voxmill_corpus::Fault> for Fault {
-    fn from(fault: voxmill_corpus::Fault) -> Self {
+impl From<voxmill_corpus::RowFault> for Fault {
+    fn from(fault: voxmill_corpus::RowFault) -> Self {
         Self::new(fault.kind.into(), &fault.error, &fault.error)
     }
 }

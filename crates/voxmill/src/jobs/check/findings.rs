@@ -45,7 +45,7 @@ impl Findings {
     }
 
     /// The rows of the checked manifest that have no error.
-    pub fn sound_rows(&self) -> Vec<u32> {
+    pub fn valid_rows(&self) -> Vec<u32> {
         let mut valid = vec![true; self.rows];
         let errors = self.faults.iter().filter(|fault| fault.severity == Severity::Error);
         errors.filter_map(|fault| fault.row).for_each(|row| valid[row as usize] = false);

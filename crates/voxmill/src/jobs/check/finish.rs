@@ -25,7 +25,7 @@ impl Checker {
     /// [`Manifest::read_with_faults`](voxmill_corpus::Manifest::read_with_faults).
     pub fn finish(
         &self,
-        unread: Vec<voxmill_corpus::Fault>,
+        unread: Vec<voxmill_corpus::RowFault>,
         parts: Vec<Part>,
         context: &Context,
     ) -> Result<Findings> {
@@ -71,7 +71,7 @@ impl Checker {
             unknown_words: listed(Kind::UnknownWords, unknown_words.commonest_first()),
             rows: self.manifest.len(),
         };
-        findings.valid = findings.sound_rows().len();
+        findings.valid = findings.valid_rows().len();
         Ok(findings)
     }
 

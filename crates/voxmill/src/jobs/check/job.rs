@@ -1,21 +1,21 @@
 //! A check as a job: its tasks are rows, and each process takes an equal run of them.
 
 use voxmill_base::atomic::{self, AtomicFile};
-use voxmill_base::{Context, Error, Result, ResultExt, output};
+use voxmill_base::{Context, Error, Result, ResultExt, option_name, output};
 use voxmill_corpus::{AnySource, Manifest, Probe, paths};
 use voxmill_store::{files, is_remote};
 
 use super::{CheckSettings, Checker, Findings, Part};
 use crate::jobs::parts::{Divisible, Done, Portion, Step};
 use crate::jobs::report::Report;
-use crate::jobs::stats::Stats;
+use crate::jobs::stats::CorpusStats;
 
 /// The plan for checking one source, and for writing its clean subset and its report.
 pub struct CheckJob {
     checker: Checker,
     settings: CheckSettings,
     /// The rows that could not be read.
-    unread: Vec<voxmill_corpus::Fault>,
+    unread: Vec<voxmill_corpus::RowFault>,
     /// Whether one process does it all. It then keeps the headers that it reads, and has no parts.
     is_whole: bool,
 }
@@ -25,7 +25,7 @@ impl CheckJob {
     pub fn plan(source: impl Into<AnySource>, settings: &CheckSettings, context: &Context) -> Result<Self> {
         let options = &settings.options;
         if options.parts_dir.as_deref().is_some_and(is_remote) {
-            return Err(Error::usage("--parts-dir must be a folder on disk"));
+            return Err(Error::usage(format!("{} must be a folder on disk", option_name("parts_dir"))));
         }
         let (manifest, unread) = Manifest::read_with_faults(source, &settings.read, context)?;
         let checker = Checker::new(&manifest, settings, context)?;
@@ -33,7 +33,11 @@ impl CheckJob {
         if let (Some(clean), Some(html)) = (&options.clean, &options.html)
             && paths::real(clean)? == paths::real(html)?
         {
-            return Err(Error::usage("--clean and --html name the same file"));
+            return Err(Error::usage(format!(
+                "{} and {} name the same file",
+                option_name("clean"),
+                option_name("html")
+            )));
         }
         Ok(Self { checker, settings: settings.clone(), unread, is_whole: false })
     }
@@ -59,7 +63,7 @@ impl CheckJob {
             return self.checker.all(unread, context);
         }
         let findings = self.checker.finish(unread, self.parts(results)?, context)?;
-        let valid = self.checker.manifest.select(findings.sound_rows());
+        let valid = self.checker.manifest.select(findings.valid_rows());
         if options.clean.is_none() && options.html.is_none() {
             return Ok((findings, valid));
         }
@@ -73,7 +77,7 @@ impl CheckJob {
         let CheckSettings { options, write, .. } = &self.settings;
         let mut pages = Vec::new();
         if let Some(path) = &options.html {
-            let stats = Stats::of(valid, &self.checker.labels, usize::MAX, context)?;
+            let stats = CorpusStats::of(valid, &self.checker.labels, usize::MAX, context)?;
             let checked = Some((findings, &self.checker.manifest));
             let report = Report { manifest: valid, stats: &stats, checked, with_clips: true };
             let mut page = AtomicFile::with_contents(path, report.page(context)?)?;
@@ -82,7 +86,7 @@ impl CheckJob {
         }
         match &options.clean {
             Some(dest) if valid.is_empty() => {
-                context.note(format!("no utterance is sound, so {} was not written", dest.display()));
+                context.note(format!("no utterance is valid, so {} was not written", dest.display()));
             }
             Some(dest) => {
                 valid.write(dest, write, context)?;

@@ -101,10 +101,10 @@ impl Checker {
         })
     }
 
-    /// Checks every row here. Also returns the sound rows, with the lengths of their headers.
+    /// Checks every row here. Also returns the valid rows, with the lengths of their headers.
     pub(super) fn all(
         &self,
-        unread: Vec<voxmill_corpus::Fault>,
+        unread: Vec<voxmill_corpus::RowFault>,
         context: &Context,
     ) -> Result<(Findings, Manifest)> {
         if self.manifest.is_empty() && unread.is_empty() {
@@ -113,9 +113,9 @@ impl Checker {
         let (part, headers) = self.examine(0..self.manifest.len(), context)?;
         let findings = self.finish(unread, vec![part], context)?;
         let places =
-            findings.sound_rows().into_iter().filter_map(|row| headers.rows.binary_search(&row).ok());
-        let sound = headers.manifest.select(places.map(|place| place as u32).collect());
-        Ok((findings, sound))
+            findings.valid_rows().into_iter().filter_map(|row| headers.rows.binary_search(&row).ok());
+        let valid = headers.manifest.select(places.map(|place| place as u32).collect());
+        Ok((findings, valid))
     }
 
     /// Fails if writing `output` would replace the source, the tokenizer, or any file of the lexicon.

@@ -11,7 +11,7 @@ use super::PrepareSettings;
 use crate::jobs::check::{Checker, Findings};
 use crate::jobs::labels::summarise;
 use crate::jobs::report::Report;
-use crate::jobs::stats::Stats;
+use crate::jobs::stats::CorpusStats;
 use crate::jobs::wording::counted;
 
 pub const REPORT: &str = "report.html";
@@ -25,11 +25,19 @@ pub struct Verified {
     checked: Manifest,
 }
 
+impl Verified {
+    /// What was found, without the remedies, which the command and Python word differently.
+    pub fn summary(&self) -> String {
+        let text = self.findings.to_string();
+        text.split_inclusive('\n').filter(|line| !line.starts_with("  remedy: ")).collect()
+    }
+}
+
 /// Decodes every row of `manifest`, and returns the valid ones. Any error in the data is a
 /// failure, unless `--skip-bad` was given.
 pub fn verify(
     manifest: Manifest,
-    unread: Vec<voxmill_corpus::Fault>,
+    unread: Vec<voxmill_corpus::RowFault>,
     tokenizer: Option<Tokenizer>,
     settings: &PrepareSettings,
     context: &Context,
@@ -65,7 +73,7 @@ pub fn report(
     context: &Context,
 ) -> Result<()> {
     let labels = Labels::new(tokenizer, settings.normalization.clone());
-    let stats = Stats::of(manifest, &labels, SAMPLE, context)?;
+    let stats = CorpusStats::of(manifest, &labels, SAMPLE, context)?;
     if let unknowns @ [_, ..] = &stats.transcripts.unknown_characters[..] {
         let scope = if stats.transcripts.sampled { "in a sample of the transcripts, " } else { "" };
         context.note(format!(

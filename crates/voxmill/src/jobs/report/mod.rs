@@ -12,7 +12,7 @@ use voxmill_base::{Context, Result};
 use voxmill_corpus::{Manifest, paths};
 
 use super::check::Findings;
-use super::stats::Stats;
+use super::stats::CorpusStats;
 use super::wording::{brief, counted, duration, grouped};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; media-src data:";
@@ -21,7 +21,7 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src dat
 pub(super) struct Report<'a> {
     /// The rows that `stats` describes.
     pub manifest: &'a Manifest,
-    pub stats: &'a Stats,
+    pub stats: &'a CorpusStats,
     /// What a check found, and the manifest whose rows its faults name.
     pub checked: Option<(&'a Findings, &'a Manifest)>,
     /// Whether the page holds some of the audio, and its spectrograms.
@@ -58,7 +58,7 @@ impl Report<'_> {
     }
 
     fn headline(&self) -> Markup {
-        let Stats { all, seconds, sample_rates, transcripts, unmeasured, .. } = self.stats;
+        let CorpusStats { all, seconds, sample_rates, transcripts, unmeasured, .. } = self.stats;
         let rates: Vec<_> = sample_rates.keys().map(|rate| brief(f64::from(*rate) / 1000.0)).collect();
         let rates = match &rates[..] {
             [] => None,
@@ -82,7 +82,7 @@ impl Report<'_> {
     }
 }
 
-fn amounts(stats: &Stats) -> Markup {
+fn amounts(stats: &CorpusStats) -> Markup {
     let splits: Vec<_> = stats.splits.iter().map(|(name, share)| (name.clone(), *share)).collect();
     let speakers = match stats.top_speakers.len() {
         listed if listed < stats.all.speakers => {
@@ -108,7 +108,7 @@ fn amounts(stats: &Stats) -> Markup {
     }
 }
 
-fn distributions(stats: &Stats) -> Markup {
+fn distributions(stats: &CorpusStats) -> Markup {
     let transcripts = &stats.transcripts;
     html! {
         @if stats.seconds.is_some() || transcripts.read > 0 {
@@ -131,7 +131,7 @@ fn distributions(stats: &Stats) -> Markup {
     }
 }
 
-fn padding(stats: &Stats) -> Markup {
+fn padding(stats: &CorpusStats) -> Markup {
     let most = stats.padding.iter().map(|at| at.padding.max(at.padding_unsorted)).fold(0.0, f64::max);
     let cells = |share: f64, class: &str| {
         html! {

@@ -71,7 +71,7 @@ impl Share {
 
 /// The figures of a source.
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
-pub struct Stats {
+pub struct CorpusStats {
     /// All rows.
     #[serde(flatten)]
     pub all: Share,
@@ -95,7 +95,7 @@ pub struct Stats {
     pub padding: Vec<Padding>,
 }
 
-impl Stats {
+impl CorpusStats {
     /// Headers are read only for rows that have no length. Of the transcripts, at most
     /// `max_transcripts` are read.
     pub(super) fn of(
@@ -209,7 +209,11 @@ fn shares<'a>(
 }
 
 /// Describes `source`, and writes the report if it is asked for.
-pub fn stats(source: impl Into<AnySource>, settings: &StatsSettings, context: &Context) -> Result<Stats> {
+pub fn stats(
+    source: impl Into<AnySource>,
+    settings: &StatsSettings,
+    context: &Context,
+) -> Result<CorpusStats> {
     let StatsOptions { tokenizer, html, overwrite } = &settings.options;
     let manifest = Manifest::read(source, &settings.read, context)?;
     let labels =
@@ -218,7 +222,7 @@ pub fn stats(source: impl Into<AnySource>, settings: &StatsSettings, context: &C
         manifest.refuse_input(path)?;
         inputs::keep_apart(path, labels.path())?;
     }
-    let stats = Stats::of(&manifest, &labels, usize::MAX, context)?;
+    let stats = CorpusStats::of(&manifest, &labels, usize::MAX, context)?;
     if let Some(path) = html {
         let report = Report { manifest: &manifest, stats: &stats, checked: None, with_clips: true };
         output::write(path, report.page(context)?, *overwrite, context)?;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Share, Stats};
+use super::{CorpusStats, Share};
 use crate::jobs::labels::summarise;
 use crate::jobs::wording::{brief, counted, duration, grouped};
 
@@ -19,7 +19,7 @@ impl fmt::Display for Share {
     }
 }
 
-impl fmt::Display for Stats {
+impl fmt::Display for CorpusStats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.all)?;
         self.splits.iter().try_for_each(|(name, share)| write!(f, "\n  {name}: {share}"))?;

@@ -5,7 +5,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_base::text_file::TextReader;
-use voxmill_base::{Context, Result};
+use voxmill_base::{Context, Result, option};
 use voxmill_corpus::{AnySource, Manifest, ReadOptions};
 use voxmill_labels::{Labels, Request};
 use voxmill_text::{file_blocks, line_blocks};
@@ -60,7 +60,10 @@ impl<'a> Texts<'a> {
         let manifest = is_source.then(|| {
             training_rows(source, read, context).inspect_err(|_| {
                 if format.is_none() && path.is_file() {
-                    context.note("to learn from the lines of a table as they are, pass --input-format text");
+                    context.note(format!(
+                        "to learn from the lines of a table as they are, pass {}",
+                        option("input_format").set("text")
+                    ));
                 }
             })
         });
@@ -89,11 +92,11 @@ fn training_rows(source: &AnySource, read: &ReadOptions, context: &Context) -> R
     if !read.splits.is_empty() {
         return Ok(manifest);
     }
-    let training = manifest
-        .training_rows()
-        .map_err(|error| error.with_remedy("choose with --splits").in_file(manifest.source()))?;
+    let training = manifest.training_rows().map_err(|error| {
+        error.with_remedy(format!("choose with {}", option("splits"))).in_file(manifest.source())
+    })?;
     if training.len() < manifest.len() {
-        context.note("learning only from the splits train*; name others with --splits");
+        context.note(format!("learning only from the splits train*; name others with {}", option("splits")));
     }
     Ok(training)
 }
