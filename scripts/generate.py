@@ -252,7 +252,7 @@ from __future__ import annotations
 
 from typing import Any, Literal, TypeAlias, TypedDict
 
-from ._rows import Row as Row
+from ._row_type import Row as Row
 
 '''
     classes = [record(name, schema) for name, schema in sorted(records.items())]
