@@ -1,10 +1,27 @@
 """Functions that are given a framework's tensors return its tensors. No framework is imported."""
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+#: In a union, marks what is `None` under some options, without asking every user to check for that.
+MaybeNone: TypeAlias = Any
+
+if TYPE_CHECKING:
+
+    class Array(Any):  # type: ignore[misc]
+        """An array of the loader's `framework`. It passes for any of theirs, and these are checked."""
+
+        @property
+        def shape(self) -> tuple[int, ...]: ...
+        @property
+        def ndim(self) -> int: ...
+        def __len__(self) -> int: ...
+        def __getitem__(self, index: object) -> "Array": ...
+else:
+    Array = Any
 
 
 def _is_tensor(value: object, framework: str) -> bool:

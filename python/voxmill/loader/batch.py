@@ -10,18 +10,20 @@ from typing import Any, TypedDict, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from .._tensors import like, to_numpy
+from .._tensors import Array, MaybeNone, like, to_numpy
 
 Self = TypeVar("Self", bound="Arrays")
 
 
-def _mask(lengths: Any, padded: Any, axis: int = 1, left: bool = False) -> Any:
+def _mask(lengths: Any, padded: Any, axis: int = 1, left: bool = False) -> Array:
     positions = np.arange(padded.shape[axis])
-    return like(padded, (positions[::-1] if left else positions) < to_numpy(lengths)[:, None])
+    mask: Array = like(padded, (positions[::-1] if left else positions) < to_numpy(lengths)[:, None])
+    return mask
 
 
-def _relative(lengths: Any, padded: Any) -> Any:
-    return like(padded, (to_numpy(lengths) / max(padded.shape[1], 1)).astype(np.float32))
+def _relative(lengths: Any, padded: Any) -> Array:
+    shares: Array = like(padded, (to_numpy(lengths) / max(padded.shape[1], 1)).astype(np.float32))
+    return shares
 
 
 @dataclasses.dataclass(eq=False)
@@ -30,8 +32,8 @@ class Arrays:
 
     ids: list[Any]
     #: int64 `(B,)`: which of the loader's sources each row is from.
-    sources: Any
-    inputs: Any
+    sources: Array
+    inputs: Array
 
     @classmethod
     def from_native(cls: type[Self], parts: dict[str, Any]) -> Self:
@@ -120,16 +122,16 @@ class Batch(Arrays):
     #: For each stream with lengths, the axis that is padded, and whether on the left.
     padding: dict[str, tuple[int, bool]] = dataclasses.field(repr=False)
     #: The arrays that are not among the attributes below.
-    streams: dict[str, Any]
-    input_lengths: Any = None
+    streams: dict[str, Array]
+    input_lengths: Array | MaybeNone = None
     #: `(B, U)`; `None` without a tokenizer.
-    tokens: Any = None
-    token_lengths: Any = None
+    tokens: Array | MaybeNone = None
+    token_lengths: Array | MaybeNone = None
     #: `(B, U + 1)`, given `bos_eos`. Each row holds `token_lengths + 1` ids.
-    tokens_bos: Any = None
-    tokens_eos: Any = None
+    tokens_bos: Array | MaybeNone = None
+    tokens_eos: Array | MaybeNone = None
     #: `(B, T)`, given `alignments`.
-    alignments: Any = None
+    alignments: Array | MaybeNone = None
 
     @classmethod
     def from_native(cls, parts: dict[str, Any]) -> Batch:
@@ -142,7 +144,7 @@ class Batch(Arrays):
         """The names of the streams' arrays."""
         return self.names
 
-    def items(self) -> list[tuple[str, Any]]:
+    def items(self) -> list[tuple[str, Array]]:
         """Each of the streams' arrays, with its name."""
         return [(name, self[name]) for name in self.names]
 
@@ -150,11 +152,11 @@ class Batch(Arrays):
     def __contains__(self, name: object) -> bool:
         return name in self.names
 
-    def __getitem__(self, name: str) -> Any:
+    def __getitem__(self, name: str) -> Array:
         """A stream's array, or any array that is an attribute."""
         if name in self.streams:
             return self.streams[name]
-        array = vars(self).get(_ATTRIBUTES.get(name, name))
+        array: Array | MaybeNone = vars(self).get(_ATTRIBUTES.get(name, name))
         if not hasattr(array, "shape"):
             raise KeyError(f"the batch has no array {name!r}; it has {', '.join(self.names)}")
         return array
@@ -167,7 +169,7 @@ class Batch(Arrays):
             self, streams=streams, **{name: change(getattr(self, name)) for name in present}
         )
 
-    def mask(self, name: str) -> Any:
+    def mask(self, name: str) -> Array:
         """bool `(B, positions)`: true where the stream is not padding."""
         if name not in self.padding:
             raise KeyError(f"no stream {name!r} is padded; these are: {', '.join(self.padding)}")
@@ -182,22 +184,22 @@ class Batch(Arrays):
         return segments
 
     @property
-    def input_mask(self) -> Any:
+    def input_mask(self) -> Array:
         """bool `(B, T)`: true where the inputs are not padding."""
         return self.mask("inputs")
 
     @property
-    def token_mask(self) -> Any:
+    def token_mask(self) -> Array:
         """bool `(B, U)`: true where the tokens are not padding."""
         return self.mask("tokens")
 
     @property
-    def relative_input_lengths(self) -> Any:
+    def relative_input_lengths(self) -> Array:
         """float32 `(B,)`: lengths as shares of the padded length, as SpeechBrain takes them."""
         return _relative(self.input_lengths, self.inputs)
 
     @property
-    def relative_token_lengths(self) -> Any:
+    def relative_token_lengths(self) -> Array:
         """float32 `(B,)`: the same for the tokens."""
         return _relative(self.token_lengths, self.tokens)
 
@@ -206,14 +208,14 @@ class Batch(Arrays):
 class TextBatch(Arrays):
     """Lines, as int64 `(B, U)`: `inputs` start with the start symbol, `targets` end with the end symbol."""
 
-    targets: Any
-    lengths: Any
+    targets: Array
+    lengths: Array
 
     def items(self) -> list[tuple[str, Any]]:
         """Each array, with its name."""
         return [("inputs", self.inputs), ("targets", self.targets), ("lengths", self.lengths)]
 
     @property
-    def mask(self) -> Any:
+    def mask(self) -> Array:
         """bool `(B, U)`: true where inputs and targets are not padding."""
         return _mask(self.lengths, self.inputs)

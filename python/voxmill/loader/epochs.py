@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import sys
 from collections.abc import Callable, Generator, Iterator, Mapping
-from typing import Any, Generic, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
 
 from .._native import loader as native
 from ..errors import OptionError
@@ -13,6 +13,9 @@ from . import trainers, workers
 from .batch import Arrays
 from .frameworks import can_pin, converter, process_group
 from .iterations import Iteration, WorkerIteration
+
+if TYPE_CHECKING:
+    from ..results import LoaderState, LoaderStats
 
 B = TypeVar("B", bound=Arrays)
 #: In place of an iteration that ended after one batch.
@@ -142,7 +145,7 @@ class Epochs(Generic[B]):
         self._native.set_epoch(epoch)
         self._post()
 
-    def state_dict(self, steps: int | None = None) -> dict[str, Any]:
+    def state_dict(self, steps: int | None = None) -> LoaderState:
         """The place after the batches taken so far: small, fit for JSON, and the same on every rank.
 
         Where `DataLoader` workers iterate, give the `steps` taken since `set_epoch` or `load_state_dict`.
@@ -163,7 +166,7 @@ class Epochs(Generic[B]):
         self._iteration = None
         self._post()
 
-    def stats(self) -> dict[str, Any]:
+    def stats(self) -> LoaderStats:
         """What this copy of the loader has delivered and skipped, and where its time went."""
         return self._native.stats()
 

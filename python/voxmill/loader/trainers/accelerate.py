@@ -28,7 +28,7 @@ class Prepared:
         self._loader, self.accelerator = loader, accelerator
 
     def state_dict(self) -> dict[str, Any]:
-        return self._loader.state_dict()
+        return dict(self._loader.state_dict())
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._loader.load_state_dict(state)
