@@ -1,6 +1,5 @@
 """`features` and `check`, in parts."""
 
-import json
 import shutil
 from concurrent.futures import ProcessPoolExecutor
 
@@ -46,7 +45,7 @@ def test_a_check_in_parts_has_the_same_findings(tmp_path):
     run("--part", "2/2")
     assert "no part has rows 0..10" in run("--finish", status=1).stderr
     run("--part", "1/2")
-    assert json.loads(run("--finish", status=1).stdout) == whole
+    assert run("--finish", status=1).stdout == command("check", manifest, "--json", status=1).stdout
 
 
 def test_a_check_finds_a_flipped_byte_in_a_shard(packed, tmp_path):
