@@ -1,7 +1,7 @@
 //! Files that are worked out from a dataset: built once, under a lock, and mapped by every process.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, thread};
@@ -9,7 +9,9 @@ use std::{env, thread};
 use arrow_buffer::{Buffer, MutableBuffer};
 use voxmill_base::output::PRIVATE;
 use voxmill_base::{Context, Error, ErrorKind, Result, ResultExt};
-use xxhash_rust::xxh3::{Xxh3, xxh3_64};
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::Hashing;
 
 /// A cache of up to this many bytes is read and checked, so nothing that then happens to its file
 /// matters. A larger one is mapped, so that it opens at once and processes share its pages.
@@ -70,32 +72,12 @@ pub fn open_or_build<T>(
         .ok_or_else(|| Error::malformed("changed while it was being read"))
 }
 
-/// Passes bytes on, and counts and hashes them.
-struct Hashing {
-    file: File,
-    hasher: Xxh3,
-    len: u64,
-}
-
-impl Write for Hashing {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.file.write(bytes)?;
-        self.hasher.update(&bytes[..written]);
-        self.len += written as u64;
-        Ok(written)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
-}
-
 /// A cache file ends with the hash and the length of its contents, 8 bytes each.
 fn write(path: &Path, build: Build<'_>) -> Result<()> {
     let file = File::create(path).in_file(path)?;
-    let mut out = BufWriter::with_capacity(1 << 18, Hashing { file, hasher: Xxh3::new(), len: 0 });
+    let mut out = BufWriter::with_capacity(1 << 18, Hashing::new(file));
     build(&mut out).in_file(path)?;
-    let Hashing { mut file, hasher, len } =
+    let Hashing { out: mut file, hasher, len } =
         out.into_inner().map_err(|error| error.into_error()).in_file(path)?;
     let trailer = [hasher.digest(), len].map(u64::to_le_bytes).concat();
     file.write_all(&trailer).and_then(|()| file.sync_data()).in_file(path)

@@ -17,6 +17,7 @@
 pub mod cache;
 mod description;
 mod file_cache;
+mod hashing;
 pub mod index;
 mod labels;
 pub mod paths;
@@ -30,6 +31,7 @@ use voxmill_base::{Context, Error, Result};
 use self::description::read_description;
 pub use self::description::{Description, hash_file};
 pub use self::file_cache::cache_for_file;
+pub use self::hashing::Hashing;
 pub use self::labels::StoredLabels;
 pub use self::staging::Staging;
 

@@ -1,11 +1,11 @@
 //! Writes a shard: for each utterance `KEY.flac` (or whatever its codec) and `KEY.json`.
 
 use std::fmt::Write as _;
-use std::io::{self, Write};
+use std::io::Write;
 
 use tar::{Builder, Header};
 use voxmill_base::Result;
-use xxhash_rust::xxh3::Xxh3;
+use voxmill_dataset::Hashing;
 
 use crate::formats::jsonl::object::write_row;
 use crate::manifest::stored::CHECKSUM;
@@ -17,27 +17,8 @@ pub(super) const BLOCK: u64 = 512;
 /// but the rows and their audio.
 pub struct ShardWriter<W: Write> {
     name: String,
-    tar: Builder<Measured<W>>,
+    tar: Builder<Hashing<W>>,
     lines: Vec<u8>,
-}
-
-struct Measured<W> {
-    out: W,
-    len: u64,
-    hasher: Xxh3,
-}
-
-impl<W: Write> Write for Measured<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self.out.write(bytes)?;
-        self.hasher.update(&bytes[..written]);
-        self.len += written as u64;
-        Ok(written)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.out.flush()
-    }
 }
 
 /// `id`, with what a tar or WebDataset would read something into (dots, slashes) as `%XX`.
@@ -56,7 +37,7 @@ pub(super) fn key_of(id: &str) -> String {
 impl<W: Write> ShardWriter<W> {
     /// Starts the shard that the manifest will call `name`.
     pub fn new(name: &str, out: W) -> Self {
-        let tar = Builder::new(Measured { out, len: 0, hasher: Xxh3::new() });
+        let tar = Builder::new(Hashing::new(out));
         Self { name: name.to_owned(), tar, lines: Vec::new() }
     }
 
@@ -88,7 +69,7 @@ impl<W: Write> ShardWriter<W> {
 
     /// Ends the tar. Returns its writer, its size, its hash and its lines of the manifest.
     pub fn finish(self) -> Result<(W, u64, String, Vec<u8>)> {
-        let Measured { out, len, hasher } = self.tar.into_inner()?;
+        let Hashing { out, len, hasher } = self.tar.into_inner()?;
         Ok((out, len, format!("{:032x}", hasher.digest128()), self.lines))
     }
 }
