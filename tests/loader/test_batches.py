@@ -154,5 +154,5 @@ def test_the_demo_runs_twice_and_spares_other_files(tmp_path):
         assert "12 utterances in" in command("demo", cwd=tmp_path).stdout
     transcript = tmp_path / "voxmill-demo/corpus/train/1/1/1-1.trans.txt"
     transcript.write_text("mine")
-    assert "with other content" in command("demo", cwd=tmp_path, status=2).stderr
+    assert "with other content" in command("demo", cwd=tmp_path, status=1).stderr
     assert transcript.read_text() == "mine"

@@ -180,8 +180,13 @@ def test_ctrl_c_ends_a_wait(web, listed, tmp_path, call):
         return "silence"
 
     web.fault = interrupt
-    with pytest.raises(KeyboardInterrupt):
-        call(web, listed, rows)
+    # A process that a shell started in the background ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            call(web, listed, rows)
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def test_a_wrong_limit_is_named(web, monkeypatch):
