@@ -8,7 +8,7 @@ use std::path::Path;
 use serde_json::Value;
 use voxmill_base::{Error, Result};
 use voxmill_corpus::{Dataset, Manifest, ReadOptions, hash_file};
-use voxmill_loader::{Hooks, State, TextLoader, TextLoaderOptions, TextSource, TrackPlacement};
+use voxmill_loader::{Hooks, Placement, State, TextLoader, TextLoaderOptions, TextSource};
 use voxmill_text::Tokenizer;
 
 use crate::checksums;
@@ -108,7 +108,7 @@ pub fn state(input: &[u8]) -> Result<()> {
             fields.entry("settings").or_insert(loader.state().settings.into());
         }
         let world_size = 1 + usize::from(ranks % 16);
-        loader.place(TrackPlacement {
+        loader.place(Placement {
             rank: Some(usize::from(ranks / 16) % world_size),
             world_size: Some(world_size),
         });
