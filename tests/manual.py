@@ -24,6 +24,7 @@ NOT_RUN = {
     "cargo run --release": "a release build takes minutes; test_install.py runs the demo from Cargo",
     "cargo install ": "test_install.py installs this way",
     "pip install ": "test_install.py installs this way",
+    "python3 bench/plan.py": "benchmarks are not tests",
     "python3 scripts/aarch64.py": "it builds for a second target, which takes minutes",
     "python3 scripts/bench.py": "benchmarks are not tests",
     "python3 scripts/chart.py": "it writes into the checkout; test_manual.py compares its drawing",

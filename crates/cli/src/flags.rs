@@ -43,7 +43,9 @@ fn required(schema: &Value) -> &Value {
 }
 
 fn type_of(schema: &Value) -> &str {
-    let types = &required(schema)["type"];
+    // An enum has the type of its variants: an object, if they hold options.
+    let schema = required(schema);
+    let types = &schema["oneOf"].get(0).unwrap_or(schema)["type"];
     types.get(0).unwrap_or(types).as_str().unwrap_or("string")
 }
 
