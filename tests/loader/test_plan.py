@@ -182,6 +182,13 @@ def test_drop_last_with_a_budget_and_with_text(small, dataset):
         assert 0 < loaders[0].stats()["dropped"] == count - len(set(ids(itertools.chain(*epochs))))
 
 
+def test_drop_last_refuses_more_copies_than_full_batches(small):
+    with pytest.raises(OptionError, match="cannot give full batches of 64: a row comes up to 11 times"):
+        len(small.loader(balance="language", batch_size=64, drop_last=True))
+    loader = small.loader(balance="language", batch_size=16, drop_last=True)
+    assert [len(batch) for batch in loader] == [16] * 18
+
+
 def test_drop_last_with_too_little_for_a_step(small):
     with pytest.raises(OptionError, match="303 rows do not fill one step at a world size of 4"):
         len(small.loader(batch_size=100, drop_last=True, rank=0, world_size=4))

@@ -13,7 +13,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
-use voxmill_base::{Context, Result};
+use voxmill_base::spelling::option_name;
+use voxmill_base::{Context, Error, Result};
 
 use super::epoch::{Epoch, divide};
 use super::sort::JITTER;
@@ -93,7 +94,24 @@ impl Outline {
         if !outline.windows.is_empty() && recipe.batch_size().is_none() {
             context.install(|| outline.lower_quotas(context))?;
         }
+        outline.refuse_short_batches()?;
         Ok(outline)
+    }
+
+    /// `drop_last` promises full batches, which cannot be had if there are more copies than batches.
+    fn refuse_short_batches(&self) -> Result<()> {
+        let recipe = &self.recipe;
+        let Some(rows) = recipe.batch_size().filter(|_| recipe.drop_last) else { return Ok(()) };
+        if self.quotas.iter().sum::<u64>() <= recipe.mix.len().div_ceil(rows) {
+            return Ok(());
+        }
+        let message = format!(
+            "{} cannot give full batches of {rows}: a row comes up to {} times in an epoch, \
+             and its copies never share a batch",
+            option_name("drop_last"),
+            recipe.mix.most_copies()
+        );
+        Err(Error::usage(message).with_remedy("make batches smaller, or repeat rare rows less often"))
     }
 
     /// A count of batches that holds the window even if each of its items is the largest.
