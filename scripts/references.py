@@ -6,12 +6,17 @@ from environments import conda_env, python_env
 
 FRAMEWORKS = [
     "accelerate==1.16.0",
+    "asrfront==0.2.2",
+    "datasets==5.2.0",
     "jax==0.10.2",
+    "jiwer==4.0.0",
+    "librosa==0.11.0",
     "lightning==2.6.6",
     "paddlepaddle==3.3.1",
     "speechbrain==1.1.2",
     "torch==2.11.0",
     "torchaudio==2.11.0",
+    "torchcodec==0.11.1",
     "torchdata==0.11.0",
     "transformers==5.27.1",
 ]
