@@ -17,6 +17,7 @@ mod cache;
 mod command;
 mod fetcher;
 pub mod files;
+pub mod hub;
 mod location;
 mod range;
 #[cfg_attr(not(feature = "remote"), path = "no_remote.rs")]

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::marker::PhantomData;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use voxmill_base::{Error, Result};
 
@@ -13,6 +13,11 @@ use crate::range::Piece;
 pub struct Object(Infallible);
 pub struct Pending<T>(Infallible, PhantomData<T>);
 pub struct Upload(Object);
+
+pub fn checkpoint_file(_: &str, _: &str, _: &str) -> Result<Option<PathBuf>> {
+    Err(Error::unsupported("there is no such folder, and this build of voxmill cannot read from the Hub")
+        .with_remedy("give the checkpoint's folder, or turn on the Cargo feature `remote`"))
+}
 
 impl Object {
     pub fn at(url: &Path) -> Result<Self> {

@@ -91,6 +91,19 @@ pub fn advanced() {
     record(|seen| seen.has_advanced = true);
 }
 
+fn pause_asked(response: &HttpResponse) -> Option<Duration> {
+    let is_limited = response.status() == StatusCode::TOO_MANY_REQUESTS;
+    retry_after(response.headers()).max(until_rate_limit_ends(response.headers()).filter(|_| is_limited))
+}
+
+/// The Hub's header is like `RateLimit: "api";r=0;t=55`: no request remains for 55 s, rounded.
+fn until_rate_limit_ends(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get("ratelimit")?.to_str().ok()?;
+    let field =
+        |name| text.split([';', ',']).find_map(|part| part.trim().strip_prefix(name)?.parse::<u32>().ok());
+    (field("r=")? == 0).then_some(Duration::from_secs(u64::from(field("t=")?) + 1))
+}
+
 /// The header holds seconds or a date.
 fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get(RETRY_AFTER)?.to_str().ok()?;
@@ -105,8 +118,13 @@ pub struct Connector;
 impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
         let client = ReqwestConnector::default().connect(&options.clone().with_timeout_disabled())?;
-        Ok(HttpClient::new(Watched(client)))
+        Ok(watched(client))
     }
+}
+
+/// Makes `client` report to the attempt that uses it.
+pub fn watched(client: HttpClient) -> HttpClient {
+    HttpClient::new(Watched(client))
 }
 
 #[derive(Debug)]
@@ -124,7 +142,7 @@ impl HttpService for Watched {
         let response = self.0.execute(request).await?;
         record(|seen| {
             seen.sending = 0;
-            (seen.status, seen.retry_after) = (Some(response.status()), retry_after(response.headers()));
+            (seen.status, seen.retry_after) = (Some(response.status()), pause_asked(&response));
         });
         let note_life = |frame| {
             record(|_| ());
