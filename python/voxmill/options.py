@@ -12,10 +12,11 @@ from ._native.manifest import Manifest
 StrPath: TypeAlias = str | PathLike[str]
 StreamChannels: TypeAlias = "Literal['mean', 'all'] | int"
 Features: TypeAlias = "Literal['fbank', 'mfcc', 'waveform', 'stored'] | Preset"
-Preset: TypeAlias = "Literal['kaldi', 'lhotse', 'whisper']"
+Preset: TypeAlias = "Literal['kaldi', 'lhotse', 'whisper', 'nemo', 'w2v-bert', 'speechbrain', 'hifigan', 'vocos']"
 FeatureKind: TypeAlias = "Literal['fbank', 'mfcc']"
 WindowType: TypeAlias = "Literal['povey', 'hanning', 'hamming', 'sine', 'blackman', 'rectangular']"
-MelScale: TypeAlias = "Literal['kaldi', 'slaney']"
+PadMode: TypeAlias = "Literal['kaldi', 'reflect', 'constant']"
+MelScale: TypeAlias = "Literal['kaldi', 'slaney', 'htk']"
 Quality: TypeAlias = "Literal['high', 'fast']"
 Format: TypeAlias = "Literal['jsonl', 'speechbrain-csv', 'speechbrain-json', 'nemo', 'paddle', 'lhotse', 'kaldi', 'csv', 'tsv', 'parquet']"
 Kind: TypeAlias = "Literal['bad_row', 'duplicate_id', 'missing_audio', 'unreadable_audio', 'wrong_length', 'damaged_audio', 'nan_samples', 'bad_features', 'split_leak', 'labels_too_long', 'too_short', 'silence', 'clipping', 'bad_part', 'odd_rate', 'odd_channels', 'duplicate_audio', 'missing_text', 'empty_text', 'speaking_rate', 'unknown_characters', 'unknown_words', 'round_trip']"
@@ -48,7 +49,7 @@ class AudioKeywords(TypedDict, total=False):
     feature_options: Mapping[str, Any] | None
     """The options of fbank or mfcc, such as {"preset": "lhotse"}. Default: None."""
     sample_rate: int | None
-    """The rate that audio is converted to. Default: that of the features, 16000."""
+    """The rate that audio is converted to. Default: that of the features, else 16000."""
     quality: Quality
     """The filter for changes of rate and speed. One of "high", "fast". Default: "high"."""
     reverb: StrPath | Sequence[StrPath] | Manifest | None
@@ -64,6 +65,8 @@ class AudioKeywords(TypedDict, total=False):
     """The range of signal-to-noise ratios. Default: [10.0, 20.0]."""
     gain_db: Sequence[float] | None
     """The range of random gains. Default: None."""
+    normalize_waveform: bool
+    """Give each waveform zero mean and unit variance, after any augmentation. Default: False."""
     cmvn: StrPath | None
     """Normalise features: "utterance", or a file of global statistics. Default: None."""
     cmvn_variance: bool
@@ -171,7 +174,7 @@ class ExtractorKeywords(TypedDict, total=False):
     """Which features to compute. One of "fbank", "mfcc". Default: "fbank"."""
     preset: Preset
     """The toolkit whose values stand for the options that are not given. One of "kaldi", "lhotse",
-    "whisper". Default: "kaldi"."""
+    "whisper", "nemo", "w2v-bert", "speechbrain", "hifigan", "vocos". Default: "kaldi"."""
     sample_rate: int
     """The rate of the audio that features are computed from, in hertz. Default: the preset's;
     without one, 16000."""
@@ -198,6 +201,9 @@ class ExtractorKeywords(TypedDict, total=False):
     preemphasis_coefficient: float
     """The share of the previous sample that is subtracted. Default: the preset's; without one,
     0.97."""
+    preemphasize_signal: bool
+    """Pre-emphasise the whole signal before its ends are padded, not each frame. Default: the
+    preset's; without one, False."""
     remove_dc_offset: bool
     """Subtract each frame's mean. Default: the preset's; without one, True."""
     window_type: WindowType
@@ -211,19 +217,30 @@ class ExtractorKeywords(TypedDict, total=False):
     round_to_power_of_two: bool
     """Pad frames to a power of two for the FFT. Default: the preset's; without one, True."""
     snip_edges: bool
-    """Give only frames that lie wholly in the audio; otherwise its ends are reflected. Default: the
+    """Give only frames that lie wholly in the audio; otherwise its ends are padded. Default: the
     preset's; without one, True."""
     center: bool
     """Without snip_edges, centre frames on multiples of the shift, as torch.stft does. Default: the
     preset's; without one, False."""
+    pad_mode: PadMode
+    """How the ends are padded. Without center, reflect and constant add (n_fft - hop) / 2 samples
+    at each. One of "kaldi", "reflect", "constant". Default: the preset's; without one, "kaldi"."""
     drop_last_frame: bool
     """Leave out the last frame. Default: the preset's; without one, False."""
+    mask_last_frame: bool
+    """Give the last frame as padding: it holds padding_value, and no length counts it. Default: the
+    preset's; without one, False."""
     pad_to_seconds: float
     """Pad shorter audio with silence to this length; the loader then refuses longer audio. Default:
     the preset's; without one, 0.0."""
     mel_scale: MelScale
-    """How the filters are spaced and shaped. One of "kaldi", "slaney". Default: the preset's;
-    without one, "kaldi"."""
+    """How the filters are spaced and shaped. One of "kaldi", "slaney", "htk". Default: the
+    preset's; without one, "kaldi"."""
+    mel_norm: bool | None
+    """Give the filters equal areas, not equal heights. Default: the preset's; without one, only for
+    the slaney scale."""
+    symmetric_filters: bool
+    """Make each filter fall as steeply as it rises. Default: the preset's; without one, False."""
     low_freq: float
     """Where the lowest filter starts, in hertz. Default: the preset's; without one, 20.0."""
     high_freq: float
@@ -251,9 +268,15 @@ class ExtractorKeywords(TypedDict, total=False):
     """Take the log of the filter energies. Default: the preset's; without one, True."""
     use_power: bool
     """Filter the power spectrum, not the magnitude. Default: the preset's; without one, True."""
+    power_offset: float
+    """What is added to each power before its root gives the magnitude. Default: the preset's;
+    without one, 0.0."""
     log_floor: float
     """The least filter energy that the log is taken of. Default: the preset's; without one,
     1.1920928955078125e-07."""
+    add_log_floor: bool
+    """Add log_floor to every energy, instead of raising the lower ones to it. Default: the
+    preset's; without one, False."""
     log10: bool
     """Take logs to base 10, not natural ones. Default: the preset's; without one, False."""
     dynamic_range: float
@@ -267,6 +290,17 @@ class ExtractorKeywords(TypedDict, total=False):
     """Cepstra of mfcc, with C0. Default: the preset's; without one, 13."""
     cepstral_lifter: float
     """The liftering constant of mfcc. Default: the preset's; without one, 22.0."""
+    normalize_bins: bool
+    """Give each bin zero mean and unit sample variance over the utterance. Default: the preset's;
+    without one, False."""
+    variance_offset: float
+    """What normalize_bins adds to each variance. Default: the preset's; without one, 0.0."""
+    deviation_offset: float
+    """What normalize_bins adds to each standard deviation. Default: the preset's; without one,
+    0.0."""
+    stack_frames: int
+    """Join this many frames into one; a last one that is not full is padded, and no length counts
+    it. Default: the preset's; without one, 1."""
     padding_value: float
     """What batches of these features are padded with. Default: the preset's; without one, 0.0."""
 
@@ -298,6 +332,9 @@ class FbankKeywords(TypedDict, total=False):
     preemphasis_coefficient: float
     """The share of the previous sample that is subtracted. Default: the preset's; without one,
     0.97."""
+    preemphasize_signal: bool
+    """Pre-emphasise the whole signal before its ends are padded, not each frame. Default: the
+    preset's; without one, False."""
     remove_dc_offset: bool
     """Subtract each frame's mean. Default: the preset's; without one, True."""
     window_type: WindowType
@@ -311,19 +348,30 @@ class FbankKeywords(TypedDict, total=False):
     round_to_power_of_two: bool
     """Pad frames to a power of two for the FFT. Default: the preset's; without one, True."""
     snip_edges: bool
-    """Give only frames that lie wholly in the audio; otherwise its ends are reflected. Default: the
+    """Give only frames that lie wholly in the audio; otherwise its ends are padded. Default: the
     preset's; without one, True."""
     center: bool
     """Without snip_edges, centre frames on multiples of the shift, as torch.stft does. Default: the
     preset's; without one, False."""
+    pad_mode: PadMode
+    """How the ends are padded. Without center, reflect and constant add (n_fft - hop) / 2 samples
+    at each. One of "kaldi", "reflect", "constant". Default: the preset's; without one, "kaldi"."""
     drop_last_frame: bool
     """Leave out the last frame. Default: the preset's; without one, False."""
+    mask_last_frame: bool
+    """Give the last frame as padding: it holds padding_value, and no length counts it. Default: the
+    preset's; without one, False."""
     pad_to_seconds: float
     """Pad shorter audio with silence to this length; the loader then refuses longer audio. Default:
     the preset's; without one, 0.0."""
     mel_scale: MelScale
-    """How the filters are spaced and shaped. One of "kaldi", "slaney". Default: the preset's;
-    without one, "kaldi"."""
+    """How the filters are spaced and shaped. One of "kaldi", "slaney", "htk". Default: the
+    preset's; without one, "kaldi"."""
+    mel_norm: bool | None
+    """Give the filters equal areas, not equal heights. Default: the preset's; without one, only for
+    the slaney scale."""
+    symmetric_filters: bool
+    """Make each filter fall as steeply as it rises. Default: the preset's; without one, False."""
     low_freq: float
     """Where the lowest filter starts, in hertz. Default: the preset's; without one, 20.0."""
     high_freq: float
@@ -351,9 +399,15 @@ class FbankKeywords(TypedDict, total=False):
     """Take the log of the filter energies. Default: the preset's; without one, True."""
     use_power: bool
     """Filter the power spectrum, not the magnitude. Default: the preset's; without one, True."""
+    power_offset: float
+    """What is added to each power before its root gives the magnitude. Default: the preset's;
+    without one, 0.0."""
     log_floor: float
     """The least filter energy that the log is taken of. Default: the preset's; without one,
     1.1920928955078125e-07."""
+    add_log_floor: bool
+    """Add log_floor to every energy, instead of raising the lower ones to it. Default: the
+    preset's; without one, False."""
     log10: bool
     """Take logs to base 10, not natural ones. Default: the preset's; without one, False."""
     dynamic_range: float
@@ -367,6 +421,17 @@ class FbankKeywords(TypedDict, total=False):
     """Cepstra of mfcc, with C0. Default: the preset's; without one, 13."""
     cepstral_lifter: float
     """The liftering constant of mfcc. Default: the preset's; without one, 22.0."""
+    normalize_bins: bool
+    """Give each bin zero mean and unit sample variance over the utterance. Default: the preset's;
+    without one, False."""
+    variance_offset: float
+    """What normalize_bins adds to each variance. Default: the preset's; without one, 0.0."""
+    deviation_offset: float
+    """What normalize_bins adds to each standard deviation. Default: the preset's; without one,
+    0.0."""
+    stack_frames: int
+    """Join this many frames into one; a last one that is not full is padded, and no length counts
+    it. Default: the preset's; without one, 1."""
     padding_value: float
     """What batches of these features are padded with. Default: the preset's; without one, 0.0."""
 
@@ -560,7 +625,7 @@ class LoaderKeywords(TypedDict, total=False):
     feature_options: Mapping[str, Any] | None
     """The options of fbank or mfcc, such as {"preset": "lhotse"}. Default: None."""
     sample_rate: int | None
-    """The rate that audio is converted to. Default: that of the features, 16000."""
+    """The rate that audio is converted to. Default: that of the features, else 16000."""
     quality: Quality
     """The filter for changes of rate and speed. One of "high", "fast". Default: "high"."""
     reverb: StrPath | Sequence[StrPath] | Manifest | None
@@ -576,6 +641,8 @@ class LoaderKeywords(TypedDict, total=False):
     """The range of signal-to-noise ratios. Default: [10.0, 20.0]."""
     gain_db: Sequence[float] | None
     """The range of random gains. Default: None."""
+    normalize_waveform: bool
+    """Give each waveform zero mean and unit variance, after any augmentation. Default: False."""
     cmvn: StrPath | None
     """Normalise features: "utterance", or a file of global statistics. Default: None."""
     cmvn_variance: bool
@@ -620,7 +687,7 @@ class MfccKeywords(TypedDict, total=False):
 
     preset: Preset
     """The toolkit whose values stand for the options that are not given. One of "kaldi", "lhotse",
-    "whisper". Default: "kaldi"."""
+    "whisper", "nemo", "w2v-bert", "speechbrain", "hifigan", "vocos". Default: "kaldi"."""
     sample_rate: int
     """The rate of the audio that features are computed from, in hertz. Default: the preset's;
     without one, 16000."""
@@ -647,6 +714,9 @@ class MfccKeywords(TypedDict, total=False):
     preemphasis_coefficient: float
     """The share of the previous sample that is subtracted. Default: the preset's; without one,
     0.97."""
+    preemphasize_signal: bool
+    """Pre-emphasise the whole signal before its ends are padded, not each frame. Default: the
+    preset's; without one, False."""
     remove_dc_offset: bool
     """Subtract each frame's mean. Default: the preset's; without one, True."""
     window_type: WindowType
@@ -660,19 +730,30 @@ class MfccKeywords(TypedDict, total=False):
     round_to_power_of_two: bool
     """Pad frames to a power of two for the FFT. Default: the preset's; without one, True."""
     snip_edges: bool
-    """Give only frames that lie wholly in the audio; otherwise its ends are reflected. Default: the
+    """Give only frames that lie wholly in the audio; otherwise its ends are padded. Default: the
     preset's; without one, True."""
     center: bool
     """Without snip_edges, centre frames on multiples of the shift, as torch.stft does. Default: the
     preset's; without one, False."""
+    pad_mode: PadMode
+    """How the ends are padded. Without center, reflect and constant add (n_fft - hop) / 2 samples
+    at each. One of "kaldi", "reflect", "constant". Default: the preset's; without one, "kaldi"."""
     drop_last_frame: bool
     """Leave out the last frame. Default: the preset's; without one, False."""
+    mask_last_frame: bool
+    """Give the last frame as padding: it holds padding_value, and no length counts it. Default: the
+    preset's; without one, False."""
     pad_to_seconds: float
     """Pad shorter audio with silence to this length; the loader then refuses longer audio. Default:
     the preset's; without one, 0.0."""
     mel_scale: MelScale
-    """How the filters are spaced and shaped. One of "kaldi", "slaney". Default: the preset's;
-    without one, "kaldi"."""
+    """How the filters are spaced and shaped. One of "kaldi", "slaney", "htk". Default: the
+    preset's; without one, "kaldi"."""
+    mel_norm: bool | None
+    """Give the filters equal areas, not equal heights. Default: the preset's; without one, only for
+    the slaney scale."""
+    symmetric_filters: bool
+    """Make each filter fall as steeply as it rises. Default: the preset's; without one, False."""
     low_freq: float
     """Where the lowest filter starts, in hertz. Default: the preset's; without one, 20.0."""
     high_freq: float
@@ -700,9 +781,15 @@ class MfccKeywords(TypedDict, total=False):
     """Take the log of the filter energies. Default: the preset's; without one, True."""
     use_power: bool
     """Filter the power spectrum, not the magnitude. Default: the preset's; without one, True."""
+    power_offset: float
+    """What is added to each power before its root gives the magnitude. Default: the preset's;
+    without one, 0.0."""
     log_floor: float
     """The least filter energy that the log is taken of. Default: the preset's; without one,
     1.1920928955078125e-07."""
+    add_log_floor: bool
+    """Add log_floor to every energy, instead of raising the lower ones to it. Default: the
+    preset's; without one, False."""
     log10: bool
     """Take logs to base 10, not natural ones. Default: the preset's; without one, False."""
     dynamic_range: float
@@ -716,6 +803,17 @@ class MfccKeywords(TypedDict, total=False):
     """Cepstra of mfcc, with C0. Default: the preset's; without one, 13."""
     cepstral_lifter: float
     """The liftering constant of mfcc. Default: the preset's; without one, 22.0."""
+    normalize_bins: bool
+    """Give each bin zero mean and unit sample variance over the utterance. Default: the preset's;
+    without one, False."""
+    variance_offset: float
+    """What normalize_bins adds to each variance. Default: the preset's; without one, 0.0."""
+    deviation_offset: float
+    """What normalize_bins adds to each standard deviation. Default: the preset's; without one,
+    0.0."""
+    stack_frames: int
+    """Join this many frames into one; a last one that is not full is padded, and no length counts
+    it. Default: the preset's; without one, 1."""
     padding_value: float
     """What batches of these features are padded with. Default: the preset's; without one, 0.0."""
 
@@ -985,7 +1083,7 @@ class StoreFeaturesKeywords(TypedDict, total=False):
     """Which features to compute. One of "fbank", "mfcc". Default: "fbank"."""
     preset: Preset
     """The toolkit whose values stand for the options that are not given. One of "kaldi", "lhotse",
-    "whisper". Default: "kaldi"."""
+    "whisper", "nemo", "w2v-bert", "speechbrain", "hifigan", "vocos". Default: "kaldi"."""
     sample_rate: int
     """The rate of the audio that features are computed from, in hertz. Default: the preset's;
     without one, 16000."""
@@ -1012,6 +1110,9 @@ class StoreFeaturesKeywords(TypedDict, total=False):
     preemphasis_coefficient: float
     """The share of the previous sample that is subtracted. Default: the preset's; without one,
     0.97."""
+    preemphasize_signal: bool
+    """Pre-emphasise the whole signal before its ends are padded, not each frame. Default: the
+    preset's; without one, False."""
     remove_dc_offset: bool
     """Subtract each frame's mean. Default: the preset's; without one, True."""
     window_type: WindowType
@@ -1025,19 +1126,30 @@ class StoreFeaturesKeywords(TypedDict, total=False):
     round_to_power_of_two: bool
     """Pad frames to a power of two for the FFT. Default: the preset's; without one, True."""
     snip_edges: bool
-    """Give only frames that lie wholly in the audio; otherwise its ends are reflected. Default: the
+    """Give only frames that lie wholly in the audio; otherwise its ends are padded. Default: the
     preset's; without one, True."""
     center: bool
     """Without snip_edges, centre frames on multiples of the shift, as torch.stft does. Default: the
     preset's; without one, False."""
+    pad_mode: PadMode
+    """How the ends are padded. Without center, reflect and constant add (n_fft - hop) / 2 samples
+    at each. One of "kaldi", "reflect", "constant". Default: the preset's; without one, "kaldi"."""
     drop_last_frame: bool
     """Leave out the last frame. Default: the preset's; without one, False."""
+    mask_last_frame: bool
+    """Give the last frame as padding: it holds padding_value, and no length counts it. Default: the
+    preset's; without one, False."""
     pad_to_seconds: float
     """Pad shorter audio with silence to this length; the loader then refuses longer audio. Default:
     the preset's; without one, 0.0."""
     mel_scale: MelScale
-    """How the filters are spaced and shaped. One of "kaldi", "slaney". Default: the preset's;
-    without one, "kaldi"."""
+    """How the filters are spaced and shaped. One of "kaldi", "slaney", "htk". Default: the
+    preset's; without one, "kaldi"."""
+    mel_norm: bool | None
+    """Give the filters equal areas, not equal heights. Default: the preset's; without one, only for
+    the slaney scale."""
+    symmetric_filters: bool
+    """Make each filter fall as steeply as it rises. Default: the preset's; without one, False."""
     low_freq: float
     """Where the lowest filter starts, in hertz. Default: the preset's; without one, 20.0."""
     high_freq: float
@@ -1065,9 +1177,15 @@ class StoreFeaturesKeywords(TypedDict, total=False):
     """Take the log of the filter energies. Default: the preset's; without one, True."""
     use_power: bool
     """Filter the power spectrum, not the magnitude. Default: the preset's; without one, True."""
+    power_offset: float
+    """What is added to each power before its root gives the magnitude. Default: the preset's;
+    without one, 0.0."""
     log_floor: float
     """The least filter energy that the log is taken of. Default: the preset's; without one,
     1.1920928955078125e-07."""
+    add_log_floor: bool
+    """Add log_floor to every energy, instead of raising the lower ones to it. Default: the
+    preset's; without one, False."""
     log10: bool
     """Take logs to base 10, not natural ones. Default: the preset's; without one, False."""
     dynamic_range: float
@@ -1081,6 +1199,17 @@ class StoreFeaturesKeywords(TypedDict, total=False):
     """Cepstra of mfcc, with C0. Default: the preset's; without one, 13."""
     cepstral_lifter: float
     """The liftering constant of mfcc. Default: the preset's; without one, 22.0."""
+    normalize_bins: bool
+    """Give each bin zero mean and unit sample variance over the utterance. Default: the preset's;
+    without one, False."""
+    variance_offset: float
+    """What normalize_bins adds to each variance. Default: the preset's; without one, 0.0."""
+    deviation_offset: float
+    """What normalize_bins adds to each standard deviation. Default: the preset's; without one,
+    0.0."""
+    stack_frames: int
+    """Join this many frames into one; a last one that is not full is padded, and no length counts
+    it. Default: the preset's; without one, 1."""
     padding_value: float
     """What batches of these features are padded with. Default: the preset's; without one, 0.0."""
     part: str | None

@@ -7,6 +7,7 @@ import voxmill
 from support import python
 
 NOISE = np.random.default_rng(0).uniform(-0.5, 0.5, 16000).astype(np.float32)
+PRESETS = ["kaldi", "lhotse", "whisper", "nemo", "w2v-bert", "speechbrain", "hifigan", "vocos"]
 
 
 def test_shapes():
@@ -31,12 +32,26 @@ def test_sizes_in_samples():
     assert voxmill.Fbank(frame_length_ms=500, frame_shift_ms=250)(NOISE).shape == (3, 80)
 
 
-@pytest.mark.parametrize("preset", ["kaldi", "lhotse", "whisper"])
-@pytest.mark.parametrize("other", ["kaldi", "lhotse", "whisper"])
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("other", PRESETS)
 def test_a_preset_is_only_its_options(preset, other):
     named = voxmill.Fbank(preset)
     options = {name: value for name, value in named.options.items() if name not in ("kind", "preset")}
+    options["n_fft"] = options["n_fft"] or (400 if preset == "whisper" else 512)  # None is the preset's.
     assert np.array_equal(voxmill.Fbank(other, **options)(NOISE), named(NOISE))
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_silence_and_the_shortest_audio_give_finite_features(preset):
+    fbank = voxmill.Fbank(preset)
+    for samples in (np.zeros(4000), *(NOISE[:length] for length in (0, 1, 159, 160, 256, 400, 560))):
+        features = fbank(samples)
+        assert features.shape == (fbank.num_frames(len(samples)), fbank.dim) and np.isfinite(features).all()
+
+
+def test_stacking_joins_frames_and_pads_the_last():
+    plain, stacked = voxmill.Fbank()(NOISE), voxmill.Fbank(stack_frames=3, padding_value=7)(NOISE)
+    assert np.array_equal(stacked, np.pad(plain, [(0, 1), (0, 0)], constant_values=7).reshape(33, 240))
 
 
 @pytest.mark.parametrize("options", [{}, {"snip_edges": False}, {"snip_edges": False, "center": True}])
@@ -55,6 +70,8 @@ def test_padding_to_a_length_is_appending_silence(options, more):
         voxmill.Fbank("whisper", low_freq=20),
         voxmill.Fbank(sample_rate=22050, win_length=1000, hop_length=256),
         voxmill.Mfcc(num_ceps=7),
+        voxmill.Fbank("w2v-bert", padding_value=1),
+        voxmill.Fbank("hifigan", frame_shift_ms=12.5, pad_mode="constant"),
     ],
 )
 def test_extractors_pickle(extractor):
@@ -76,6 +93,9 @@ def test_extractors_pickle(extractor):
         (lambda: voxmill.Fbank(center=True), "snip_edges"),
         (lambda: voxmill.Fbank("whisper", use_energy=True), "no use_energy"),
         (lambda: voxmill.Mfcc(preset="whisper"), "not mfcc"),
+        (lambda: voxmill.Fbank(stack_frames=0), "stack_frames must"),
+        (lambda: voxmill.Fbank(mel_norm=True), "need the mel_scale"),
+        (lambda: voxmill.Fbank("hifigan", power_offset=-1), "power_offset"),
         (lambda: voxmill.Fbank(num_ceps=3), "options of mfcc"),
         (lambda: voxmill.Fbank()(np.zeros(999, np.int16)), "divide 16-bit"),
         (lambda: voxmill.Fbank()(np.zeros((1, 999))), "shape"),

@@ -23,14 +23,23 @@ impl Cmvn {
 
     /// The statistics of one utterance's `[frame][bin]`.
     pub fn of(features: &[f32], dim: usize) -> Self {
-        let (mut sums, mut squares) = (vec![0.0; dim], vec![0.0; dim]);
-        for frame in features.chunks_exact(dim) {
-            for ((sum, square), &value) in sums.iter_mut().zip(&mut squares).zip(frame) {
-                *sum += f64::from(value);
-                *square += f64::from(value) * f64::from(value);
-            }
-        }
+        let (sums, squares) = sums_and_squares(features, dim);
         Self::from_sums(&sums, &squares, (features.len() / dim).max(1) as f64)
+    }
+
+    /// As [`Cmvn::of`], by the sample variance, with one offset under its root and one outside.
+    #[inline(always)]
+    pub(crate) fn of_sample(features: &[f32], dim: usize, [under_root, outside]: [f64; 2]) -> Self {
+        let (sums, squares) = sums_and_squares(features, dim);
+        let frames = (features.len() / dim).max(1) as f64;
+        let bin = |(sum, square): (&f64, &f64)| {
+            let mean = sum / frames;
+            let variance = (square - sum * mean).max(0.0) / (frames - 1.0).max(1.0);
+            let deviation = (variance + under_root).sqrt() + outside;
+            (mean as f32, deviation.max(VARIANCE_FLOOR.sqrt()).recip() as f32)
+        };
+        let (means, scales) = sums.iter().zip(&squares).map(bin).unzip();
+        Self { means, scales }
     }
 
     /// The same means, leaving the variances as they are.
@@ -46,6 +55,7 @@ impl Cmvn {
     }
 
     /// Normalises `[frame][bin]`.
+    #[inline(always)]
     pub fn apply(&self, features: &mut [f32]) {
         for frame in features.chunks_exact_mut(self.dim()) {
             for ((value, mean), scale) in frame.iter_mut().zip(&self.means).zip(&self.scales) {
@@ -53,6 +63,18 @@ impl Cmvn {
             }
         }
     }
+}
+
+#[inline(always)]
+fn sums_and_squares(features: &[f32], dim: usize) -> (Vec<f64>, Vec<f64>) {
+    let (mut sums, mut squares) = (vec![0.0; dim], vec![0.0; dim]);
+    for frame in features.chunks_exact(dim) {
+        for ((sum, square), &value) in sums.iter_mut().zip(&mut squares).zip(frame) {
+            *sum += f64::from(value);
+            *square += f64::from(value) * f64::from(value);
+        }
+    }
+    (sums, squares)
 }
 
 #[cfg(test)]

@@ -22,7 +22,9 @@ mod levels;
 mod resample;
 
 pub use cmvn::Cmvn;
-pub use features::{Extractor, FeatureKind, FeatureOptions, MelScale, OptionChange, Preset, WindowType};
+pub use features::{
+    Extractor, FeatureKind, FeatureOptions, MelScale, OptionChange, PadMode, Preset, WindowType,
+};
 pub use levels::Levels;
 pub use resample::{Quality, Resampler};
 

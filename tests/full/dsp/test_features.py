@@ -6,14 +6,8 @@ import pytest
 import soundfile
 
 import voxmill
+from feature_support import assert_close
 from support import python
-
-
-def assert_close(got, want):
-    """At most 2e-3 in bins within 60 dB of their frame's largest; quieter ones are rounding noise."""
-    assert got.shape == want.shape
-    loud = want > want.max(axis=1, keepdims=True) - np.log(1e6)
-    assert np.abs(got - want)[loud].max() <= 2e-3
 
 
 def native(samples, mfcc=False, **given):

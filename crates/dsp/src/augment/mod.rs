@@ -42,6 +42,16 @@ pub fn apply_gain(samples: &mut [f32], decibels: f64) {
     samples.iter_mut().for_each(|sample| *sample *= factor);
 }
 
+/// Gives `samples` zero mean and unit variance, as wav2vec2 expects. Silence stays silent.
+pub fn normalize_waveform(samples: &mut [f32]) {
+    const VARIANCE_OFFSET: f64 = 1e-7;
+    let len = samples.len().max(1) as f64;
+    let mean = (sum_of(samples, |sample| sample) / len) as f32;
+    let variance = sum_of(samples, |sample| (sample - mean) * (sample - mean)) / len;
+    let scale = (variance + VARIANCE_OFFSET).sqrt().recip() as f32;
+    samples.iter_mut().for_each(|sample| *sample = (*sample - mean) * scale);
+}
+
 /// Adds `noise`, repeated to the length of `samples`, at a signal-to-noise ratio in decibels.
 ///
 /// Noise that is all but silent adds nothing. Noise whose energy lies in a few clicks is added more

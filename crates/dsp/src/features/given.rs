@@ -81,6 +81,7 @@ impl FeatureOptions {
                 hop_length: None,
                 n_fft: Some(options.fft_size()),
                 round_to_power_of_two: false,
+                mel_norm: Some(options.has_mel_norm()),
                 ..exact.resolved()
             })
         });

@@ -19,9 +19,10 @@ use voxmill_base::{Error, Result};
 
 use self::framing::Framing;
 pub use self::given::OptionChange;
-pub use self::options::{FeatureKind, FeatureOptions, MelScale, WindowType};
+pub use self::options::{FeatureKind, FeatureOptions, MelScale, PadMode, WindowType};
 pub use self::presets::Preset;
 use self::spectrum::MelSpectrum;
+use crate::Cmvn;
 use crate::lanes::square_starts;
 
 /// Computes features from samples in `[-1, 1]`. Threads can share one.
@@ -59,6 +60,10 @@ impl Extractor {
 
     /// Values per frame.
     pub fn dim(&self) -> usize {
+        self.unstacked_dim() * self.options.stack_frames
+    }
+
+    fn unstacked_dim(&self) -> usize {
         match self.options.kind {
             FeatureKind::Fbank => self.options.bins() + usize::from(self.options.has_energy()),
             FeatureKind::Mfcc => self.options.num_ceps,
@@ -72,18 +77,23 @@ impl Extractor {
 
     /// The hop: samples from one frame to the next.
     pub fn frame_shift(&self) -> usize {
-        self.framing.shift
+        self.framing.shift * self.options.stack_frames
     }
 
     /// The frames given for this many samples, with those of the silence up to
-    /// [`Extractor::padded_samples`].
+    /// [`Extractor::padded_samples`], and a last one that is masked or not full.
     pub fn num_frames(&self, num_samples: usize) -> usize {
-        self.framing.frames(num_samples)
+        self.framing.frames(num_samples).div_ceil(self.options.stack_frames)
     }
 
-    /// As [`Extractor::num_frames`], without the silence.
+    /// As [`Extractor::num_frames`], without a last one that is masked or not full.
+    pub fn num_unmasked_frames(&self, num_samples: usize) -> usize {
+        self.framing.unmasked_frames(num_samples) / self.options.stack_frames
+    }
+
+    /// As [`Extractor::num_unmasked_frames`], without the silence: a row's length in a batch.
     pub fn num_audio_frames(&self, num_samples: usize) -> usize {
-        self.framing.audio_frames(num_samples)
+        self.framing.audio_frames(num_samples) / self.options.stack_frames
     }
 
     /// The fixed length that shorter audio is padded to, if there is one.
@@ -106,12 +116,19 @@ impl Extractor {
     /// Fills `features`, which must hold exactly `num_frames * dim` values. `rng` draws the dither.
     pub fn extract_into(&self, samples: &[f32], features: &mut [f32], rng: &Rng) -> Result<()> {
         assert_eq!(features.len(), self.num_frames(samples.len()) * self.dim());
+        // Stacked frames lie in memory just as they did before stacking.
+        let dim = self.unstacked_dim();
+        let (unmasked, masked) = features.split_at_mut(self.framing.unmasked_frames(samples.len()) * dim);
+        masked.fill(self.padding());
         // Silence has one known value, unless the options add to it.
-        let computed = match self.options.gives_only_logs() && self.options.dither == 0.0 {
-            true => self.framing.frames_before_silence(samples.len()) * self.dim(),
-            false => features.len(),
+        let computed = match self.options.gives_only_logs()
+            && self.options.dither == 0.0
+            && self.options.power_offset == 0.0
+        {
+            true => self.framing.frames_before_silence(samples.len()) * dim,
+            false => unmasked.len(),
         };
-        let (features, silence) = features.split_at_mut(computed);
+        let (features, silence) = unmasked.split_at_mut(computed);
         if !dispatch!(self.level, simd => self.run(simd, samples, features, rng)) {
             return Err(Error::malformed("the samples hold NaN, infinity or values far outside [-1, 1]")
                 .with_remedy("fix or remove the recording"));
@@ -119,13 +136,18 @@ impl Extractor {
         if self.options.rescales() || !silence.is_empty() {
             dispatch!(self.level, _ => rescale(&self.options, features, silence));
         }
+        if self.options.normalize_bins {
+            let audible = self.framing.audio_frames(samples.len()) * dim;
+            let offsets = [self.options.variance_offset, self.options.deviation_offset];
+            dispatch!(self.level, _ => Cmvn::of_sample(&unmasked[..audible], dim, offsets).apply(unmasked));
+        }
         Ok(())
     }
 
     /// Returns whether all energies were finite.
     #[inline(always)]
     fn run<S: Simd>(&self, simd: S, audio: &[f32], features: &mut [f32], rng: &Rng) -> bool {
-        let (lanes, zero, dim) = (S::f32s::LEN, S::f32s::splat(simd, 0.0), self.dim());
+        let (lanes, zero, dim) = (S::f32s::LEN, S::f32s::splat(simd, 0.0), self.unstacked_dim());
         let (reach, shift) = (self.spectrum.reach(), self.framing.shift);
         let mut buffer = self.spectrum.buffer(simd);
         // The filters follow a place for the energy; fbank's values are a slice of these.
@@ -183,7 +205,7 @@ impl Extractor {
         let floor = options.log_floor as f32;
         if options.use_log_fbank {
             for filter in &mut filters[1..=options.bins()] {
-                *filter = ln(simd, filter.max(floor));
+                *filter = ln(simd, if options.add_log_floor { *filter + floor } else { filter.max(floor) });
             }
         }
         for (cepstrum, weights) in cepstra.iter_mut().zip(&self.cepstral) {
@@ -201,7 +223,7 @@ impl Extractor {
             values[0] = ln(simd, energy.max(f32::EPSILON.max(options.energy_floor as f32)));
         }
         if options.htk_compat && (options.has_energy() || !self.cepstral.is_empty()) {
-            values[..self.dim()].rotate_left(1);
+            values[..self.unstacked_dim()].rotate_left(1);
         }
         values
     }

@@ -9,6 +9,7 @@ use super::Preset;
 /// The longest frame, frame shift and FFT, in samples.
 const MAX_FRAME: usize = 1 << 15;
 const MAX_MEL_BINS: usize = 1024;
+const MAX_STACKED_FRAMES: usize = 64;
 const MAX_PADDED_SECONDS: f64 = 3600.0;
 
 /// Which features to compute.
@@ -31,6 +32,21 @@ pub enum MelScale {
     Kaldi,
     /// Triangles of equal area in hertz, on a scale that is linear below 1 kHz, as librosa's.
     Slaney,
+    /// Triangles of height 1 in hertz, with their corners on Kaldi's scale, as torchaudio's.
+    Htk,
+}
+
+/// What lies beyond the ends of the audio, where edges are not snipped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum PadMode {
+    /// Kaldi's mirror image and count of frames. With `center` it is `reflect`.
+    #[default]
+    Kaldi,
+    /// The mirror image about the outermost sample.
+    Reflect,
+    /// Silence.
+    Constant,
 }
 
 /// Kaldi's window functions.
@@ -112,6 +128,8 @@ feature_options! {
     /// The share of the previous sample that is subtracted
     #[serde(alias = "preemph_coeff")]
     preemphasis_coefficient: f64 = 0.97,
+    /// Pre-emphasise the whole signal before its ends are padded, not each frame
+    preemphasize_signal: bool = false,
     /// Subtract each frame's mean
     remove_dc_offset: bool = true,
     /// The window function
@@ -122,16 +140,24 @@ feature_options! {
     blackman_coeff: f64 = 0.42,
     /// Pad frames to a power of two for the FFT
     round_to_power_of_two: bool = true,
-    /// Give only frames that lie wholly in the audio; otherwise its ends are reflected
+    /// Give only frames that lie wholly in the audio; otherwise its ends are padded
     snip_edges: bool = true,
     /// Without snip_edges, centre frames on multiples of the shift, as torch.stft does
     center: bool = false,
+    /// How the ends are padded. Without center, reflect and constant add (n_fft - hop) / 2 samples at each
+    pad_mode: PadMode = PadMode::Kaldi,
     /// Leave out the last frame
     drop_last_frame: bool = false,
+    /// Give the last frame as padding: it holds padding_value, and no length counts it
+    mask_last_frame: bool = false,
     /// Pad shorter audio with silence to this length; the loader then refuses longer audio
     pad_to_seconds: f64 = 0.0,
     /// How the filters are spaced and shaped
     mel_scale: MelScale = MelScale::Kaldi,
+    /// Give the filters equal areas, not equal heights [default: only for the slaney scale]
+    mel_norm: Option<bool> = None,
+    /// Make each filter fall as steeply as it rises
+    symmetric_filters: bool = false,
     /// Where the lowest filter starts, in hertz
     low_freq: f64 = 20.0,
     /// Where the highest filter ends, in hertz; 0 or less counts from Nyquist
@@ -154,8 +180,12 @@ feature_options! {
     use_log_fbank: bool = true,
     /// Filter the power spectrum, not the magnitude
     use_power: bool = true,
+    /// What is added to each power before its root gives the magnitude
+    power_offset: f64 = 0.0,
     /// The least filter energy that the log is taken of
     log_floor: f64 = f32::EPSILON.into(),
+    /// Add log_floor to every energy, instead of raising the lower ones to it
+    add_log_floor: bool = false,
     /// Take logs to base 10, not natural ones
     log10: bool = false,
     /// Raise logs to within this much of the utterance's largest; 0 for no limit
@@ -168,6 +198,14 @@ feature_options! {
     num_ceps: usize = 13,
     /// The liftering constant of mfcc
     cepstral_lifter: f64 = 22.0,
+    /// Give each bin zero mean and unit sample variance over the utterance
+    normalize_bins: bool = false,
+    /// What normalize_bins adds to each variance
+    variance_offset: f64 = 0.0,
+    /// What normalize_bins adds to each standard deviation
+    deviation_offset: f64 = 0.0,
+    /// Join this many frames into one; a last one that is not full is padded, and no length counts it
+    stack_frames: usize = 1,
     /// What batches of these features are padded with
     padding_value: f64 = 0.0,
 }
@@ -188,6 +226,15 @@ impl FeatureOptions {
 
     pub(super) fn bins(&self) -> usize {
         self.num_mel_bins.unwrap_or(if self.kind == FeatureKind::Mfcc { 23 } else { 80 })
+    }
+
+    /// The time from one frame of the output to the next, in seconds, for [resolved](Self::resolved) options.
+    pub fn frame_seconds(&self) -> f64 {
+        self.frame_shift_ms / 1e3 * self.stack_frames as f64
+    }
+
+    pub(super) fn has_mel_norm(&self) -> bool {
+        self.mel_norm.unwrap_or(self.mel_scale == MelScale::Slaney)
     }
 
     pub(super) fn has_energy(&self) -> bool {
@@ -248,6 +295,13 @@ impl FeatureOptions {
                 "dither, energy_floor and dynamic_range cannot be negative",
             ),
             (
+                [self.power_offset, self.variance_offset, self.deviation_offset]
+                    .iter()
+                    .all(|offset| (0.0..=1e30).contains(offset)),
+                "power_offset, variance_offset and deviation_offset must be between 0 and 1e30",
+            ),
+            ((1..=MAX_STACKED_FRAMES).contains(&self.stack_frames), "stack_frames must be between 1 and 64"),
+            (
                 is_positive(self.sample_scale) && is_positive(self.log_floor),
                 "sample_scale and log_floor must be between 1.2e-38 and 3.4e38",
             ),
@@ -261,6 +315,10 @@ impl FeatureOptions {
             ),
             (!(self.center && self.snip_edges), "only one of center and snip_edges can be on"),
             (self.mel_scale == MelScale::Kaldi || self.vtln_warp == 1.0, "vtln_warp needs Kaldi's mel_scale"),
+            (
+                self.mel_scale != MelScale::Kaldi || !(self.has_mel_norm() || self.symmetric_filters),
+                "mel_norm and symmetric_filters need the mel_scale htk or slaney",
+            ),
             (!mfcc || self.based_on.has_mfcc(), "this preset is for fbank, not mfcc"),
             (
                 !mfcc || (1..=self.bins()).contains(&self.num_ceps),

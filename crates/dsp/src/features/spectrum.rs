@@ -15,7 +15,8 @@ pub struct MelSpectrum {
     preemphasis: f32,
     /// `Some(true)` measures energy before pre-emphasis and the window, `Some(false)` after.
     raw_energy: Option<bool>,
-    use_power: bool,
+    /// What is added to each power before its root is taken; `None` to filter the powers.
+    offset_under_root: Option<f32>,
     /// Includes the sample scale. Zeros pad it to whole vectors.
     window: Vec<f32>,
     /// Ones for the frame's samples, padded likewise.
@@ -73,7 +74,7 @@ impl MelSpectrum {
             twiddle: root(k, size),
         };
         // Unmirroring doubles the spectrum.
-        let gain = if !halved {
+        let gain: f32 = if !halved {
             1.0
         } else if options.use_power {
             0.25
@@ -95,9 +96,13 @@ impl MelSpectrum {
         Ok(Self {
             frame_len,
             remove_mean: options.remove_dc_offset,
-            preemphasis: options.preemphasis_coefficient as f32,
+            preemphasis: if options.preemphasize_signal {
+                0.0
+            } else {
+                options.preemphasis_coefficient as f32
+            },
             raw_energy: options.has_energy().then_some(options.raw_energy),
-            use_power: options.use_power,
+            offset_under_root: (!options.use_power).then(|| options.power_offset as f32 / (gain * gain)),
             window,
             in_frame: (0..padded_len).map(|i| if i < frame_len { sample_scale } else { 0.0 }).collect(),
             places,
@@ -213,9 +218,9 @@ impl MelSpectrum {
                 point[0] = norm::<S>(*point);
             }
         }
-        if !self.use_power {
+        if let Some(offset) = self.offset_under_root {
             for point in buffer {
-                point[0] = point[0].sqrt();
+                point[0] = (point[0] + offset).sqrt();
             }
         }
     }

@@ -37,9 +37,21 @@ pub fn mel_filters(options: &FeatureOptions, fft_size: usize) -> Result<Vec<Vec<
     }
     match options.mel_scale {
         MelScale::Kaldi => kaldi_filters(options, fft_size, low, high),
-        MelScale::Slaney => Ok(slaney_filters(options, fft_size, low.into(), high.into())),
+        MelScale::Slaney => Ok(filters_in_hertz(options, fft_size, [low, high], SLANEY_SCALE)),
+        MelScale::Htk => Ok(filters_in_hertz(options, fft_size, [low, high], HTK_SCALE)),
     }
 }
+
+/// From hertz to mels and back: linear below 1 kHz, and then 27 mels for each factor of 6.4.
+const SLANEY_SCALE: [fn(f64) -> f64; 2] = [
+    |hertz| {
+        if hertz < 1000.0 { hertz * 3.0 / 200.0 } else { 15.0 + (hertz / 1000.0).ln() / (6.4f64.ln() / 27.0) }
+    },
+    |mel| if mel < 15.0 { mel * 200.0 / 3.0 } else { 1000.0 * ((mel - 15.0) * (6.4f64.ln() / 27.0)).exp() },
+];
+
+/// Likewise, up to a factor that even spacing does not depend on.
+const HTK_SCALE: [fn(f64) -> f64; 2] = [|hertz| (hertz / 700.0).ln_1p(), |mel| 700.0 * mel.exp_m1()];
 
 /// In single precision, like Kaldi: exact weights would differ from its by more than rounding.
 fn kaldi_filters(options: &FeatureOptions, fft_size: usize, low: f32, high: f32) -> Result<Vec<Vec<f32>>> {
@@ -78,21 +90,23 @@ fn vtln_warp(options: &FeatureOptions, low: f32, high: f32, nyquist: f32) -> Res
     })
 }
 
-/// Triangles of equal area in hertz, on a scale that is linear below 1 kHz and logarithmic above.
-fn slaney_filters(options: &FeatureOptions, fft_size: usize, low: f64, high: f64) -> Vec<Vec<f32>> {
-    let (rate, log_step) = (f64::from(options.sample_rate), 6.4f64.ln() / 27.0);
-    let mel = |hertz: f64| {
-        if hertz < 1000.0 { hertz * 3.0 / 200.0 } else { 15.0 + (hertz / 1000.0).ln() / log_step }
-    };
-    let (bottom, span) = (mel(low), mel(high) - mel(low));
-    let hertz =
-        |mel: f64| if mel < 15.0 { mel * 200.0 / 3.0 } else { 1000.0 * ((mel - 15.0) * log_step).exp() };
+/// Triangles in hertz, whose corners are evenly spaced on the scale that `mel` and `hertz` convert.
+fn filters_in_hertz(
+    options: &FeatureOptions,
+    fft_size: usize,
+    [low, high]: [f32; 2],
+    [mel, hertz]: [fn(f64) -> f64; 2],
+) -> Vec<Vec<f32>> {
+    let rate = f64::from(options.sample_rate);
+    let (bottom, span) = (mel(low.into()), mel(high.into()) - mel(low.into()));
     let edges: Vec<f64> = (0..options.bins() + 2)
         .map(|i| hertz(bottom + span * i as f64 / (options.bins() + 1) as f64))
         .collect();
     let weight = |edges: &[f64], at: f64| {
-        let height = ((at - edges[0]) / (edges[1] - edges[0])).min((edges[2] - at) / (edges[2] - edges[1]));
-        (height.max(0.0) * 2.0 / (edges[2] - edges[0])) as f32
+        let (start, top) = (edges[0], edges[1]);
+        let end = if options.symmetric_filters { 2.0 * top - start } else { edges[2] };
+        let height = ((at - start) / (top - start)).min((end - at) / (end - top)).max(0.0);
+        (if options.has_mel_norm() { height * 2.0 / (end - start) } else { height }) as f32
     };
     let filter = |edges| {
         (0..fft_size.div_ceil(2)).map(|bin| weight(edges, rate * bin as f64 / fft_size as f64)).collect()

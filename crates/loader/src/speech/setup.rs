@@ -72,16 +72,18 @@ impl LoaderOptions {
             let (mut options, mut own) =
                 (options.clone(), hooks.of_streams.get(name).cloned().unwrap_or_default());
             match &mut options {
-                StreamOptions::Audio(audio) => audio.sample_rate = audio.sample_rate.or(self.sample_rate),
+                StreamOptions::Audio(audio) if audio.sample_rate.is_none() => {
+                    audio.sample_rate = audio.default_rate(self.sample_rate, self.streams.values())?;
+                }
                 StreamOptions::Tokens(tokens) if !names_units(tokens, &own) => {
                     (tokens.tokenizer, tokens.lexicon) = (self.tokenizer.clone(), self.lexicon.clone());
                     (own.tokenizer, own.encode) = (hooks.tokenizer.clone(), hooks.encode.clone());
                 }
                 _ => {}
             }
-            wanted(name, options, &own)
+            Ok(wanted(name, options, &own))
         };
-        Ok(self.streams.iter().map(with_defaults).collect())
+        self.streams.iter().map(with_defaults).collect()
     }
 
     /// Beside named streams, an option of `inputs` or `tokens` would do nothing. The loader's

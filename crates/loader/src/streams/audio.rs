@@ -1,5 +1,7 @@
 //! A recording's waveform, or features of it.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Map, Value, json};
 use voxmill_base::{Context, Error, Result, option, option_name};
 use voxmill_corpus::{Axes, MAIN_ROLE};
@@ -7,7 +9,7 @@ use voxmill_dsp::{Extractor, FeatureKind, FeatureOptions};
 
 use super::augment::{self, Augmenter};
 use super::frames::FrameSteps;
-use super::{AudioNeed, AudioOptions, Features, Needs, Output, Stream, StreamChannels};
+use super::{AudioNeed, AudioOptions, Features, Needs, Output, Stream, StreamChannels, StreamOptions};
 use crate::run::timed;
 use crate::source::Source;
 use crate::timing::{Period, Short};
@@ -69,6 +71,46 @@ impl AudioOptions {
         }
         Ok(FeatureOptions { kind: named.kind, ..given })
     }
+
+    /// The rate of this stream if it names none: the loader's, or for a waveform that of the features
+    /// among `streams`, since a vocoder's mel and its target must agree.
+    pub(crate) fn default_rate<'a>(
+        &self,
+        loader_rate: Option<u32>,
+        streams: impl Iterator<Item = &'a StreamOptions>,
+    ) -> Result<Option<u32>> {
+        if loader_rate.is_some() || self.features != Features::Waveform {
+            return Ok(loader_rate);
+        }
+        // A stream whose options are wrong says so itself.
+        let rates: BTreeSet<u32> = streams
+            .filter_map(|stream| match stream {
+                StreamOptions::Audio(audio) if audio.features != Features::Waveform => {
+                    audio.extraction().ok()
+                }
+                _ => None,
+            })
+            .map(|features| features.sample_rate)
+            .collect();
+        if rates.len() > 1 {
+            let error = Error::usage(format!(
+                "a waveform takes the rate of the features beside it, and they have several: {}",
+                json!(rates)
+            ));
+            return Err(error.with_remedy(format!("give its stream {}", option("sample_rate"))));
+        }
+        Ok(rates.first().copied())
+    }
+
+    /// These options as a checkpoint records them, with the stream's `own` in place of some. Those
+    /// that the first release lacked are left out at their defaults, so that its checkpoints resume.
+    pub(super) fn settings<'a>(
+        &self,
+        own: impl Iterator<Item = (&'a str, Option<Value>)>,
+    ) -> Map<String, Value> {
+        let later = [("normalize_waveform", self.normalize_waveform.then_some(true.into()))];
+        crate::run::settings(self, own.chain(later))
+    }
 }
 
 /// How many channels the first recording of the stream has.
@@ -114,7 +156,7 @@ impl Audio {
             fixed_samples: extractor.as_ref().and_then(Extractor::padded_samples).map(|len| len as u64),
             fewest_samples: extractor
                 .as_ref()
-                .and_then(|extractor| (1..).find(|&len| extractor.num_frames(len) > 0))
+                .and_then(|extractor| (1..).find(|&len| extractor.num_audio_frames(len) > 0))
                 .unwrap_or(0) as u64,
         };
         let with_steps = |extractor: Extractor| {
@@ -198,7 +240,11 @@ impl Stream for Audio {
             return Ok(());
         };
         let (row, len) = (slot.floats(extractor.num_frames(all))?, extractor.num_audio_frames(real));
-        timed(&mut seconds.features, || extractor.extract_into(audio, row, &out.rng.fork(DITHER)))?;
+        // The silence that fills a crop must not count in an utterance's own statistics.
+        let audio = if extractor.options().normalize_bins { &audio[..real] } else { &audio[..] };
+        let (computed, padding) = row.split_at_mut(extractor.num_frames(audio.len()) * extractor.dim());
+        timed(&mut seconds.features, || extractor.extract_into(audio, computed, &out.rng.fork(DITHER)))?;
+        padding.fill(extractor.padding());
         timed(&mut seconds.augment, || steps.apply(row, len, &out.rng));
         slot.set_len(len);
         Ok(())
@@ -216,7 +262,7 @@ impl Stream for Audio {
             ("sample_rate", Some(self.need.sample_rate.into())),
         ];
         let steps = self.features.iter().flat_map(|(_, steps)| steps.identity());
-        crate::run::settings(&self.options, own.into_iter().chain(self.augmenter.identity()).chain(steps))
+        self.options.settings(own.into_iter().chain(self.augmenter.identity()).chain(steps))
     }
 
     fn migrate(&self, saved: &mut Map<String, Value>) -> Result<()> {

@@ -7,7 +7,7 @@ use voxmill_base::random::Rng;
 use voxmill_base::spelling::Mention;
 use voxmill_base::{Context, Error, Result, option_name};
 use voxmill_corpus::{Manifest, ReadOptions};
-use voxmill_dsp::augment::{Reverberator, add_noise, apply_gain};
+use voxmill_dsp::augment::{Reverberator, add_noise, apply_gain, normalize_waveform};
 
 use super::AudioOptions;
 use crate::tokens::hex;
@@ -82,6 +82,16 @@ pub fn first_beyond_gain(options: &AudioOptions, hooks: &Hooks) -> Option<Mentio
     given.into_iter().find_map(|(name, is_given)| is_given.then_some(name))
 }
 
+/// The first option that changes a waveform at all.
+pub fn first_for_waveforms(options: &AudioOptions, hooks: &Hooks) -> Option<Mention<'static>> {
+    let given = [
+        (option_name("gain_db"), options.gain_db.is_some()),
+        (option_name("normalize_waveform"), options.normalize_waveform),
+    ];
+    first_beyond_gain(options, hooks)
+        .or(given.into_iter().find_map(|(name, is_given)| is_given.then_some(name)))
+}
+
 impl Augmenter {
     pub fn new(options: &AudioOptions, hooks: &Hooks, sample_rate: u32, context: &Context) -> Result<Self> {
         for (name, chance) in [
@@ -126,7 +136,7 @@ impl Augmenter {
         [("noise", of(&self.noises)), ("reverb", of(&self.responses)), ("transform", transform)]
     }
 
-    /// Reverberation, noise, gain, then the user's transform.
+    /// Reverberation, noise, gain, the user's transform, then normalisation.
     pub fn apply(&self, scratch: &mut Scratch, samples: &mut [f32], draws: &Rng) -> Result<()> {
         let (options, Scratch { waveforms, reverberator }, len) = (&self.options, scratch, samples.len());
         let mut with_row = |(pool, row): (&Manifest, usize),
@@ -164,6 +174,9 @@ impl Augmenter {
             if !samples.iter().fold(true, |finite, sample| finite & sample.is_finite()) {
                 return Err(Error::malformed("the transform gave NaN or infinite samples"));
             }
+        }
+        if options.normalize_waveform {
+            normalize_waveform(samples);
         }
         Ok(())
     }

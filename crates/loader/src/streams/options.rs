@@ -56,7 +56,7 @@ macro_rules! with_audio_options {
             features: Features = $features,
             /// The options of fbank or mfcc, such as {"preset": "lhotse"}
             feature_options: Option<FeatureOptions> = None,
-            /// The rate that audio is converted to [default: that of the features, 16000]
+            /// The rate that audio is converted to [default: that of the features, else 16000]
             sample_rate: Option<u32> = None,
             /// The filter for changes of rate and speed
             quality: Quality = Quality::High,
@@ -72,6 +72,8 @@ macro_rules! with_audio_options {
             noise_snr_db: [f64; 2] = [10.0, 20.0],
             /// The range of random gains
             gain_db: Option<[f64; 2]> = None,
+            /// Give each waveform zero mean and unit variance, after any augmentation
+            normalize_waveform: bool = false,
             /// Normalise features: "utterance", or a file of global statistics
             cmvn: Option<PathBuf> = None,
             /// Normalise variances as well as means

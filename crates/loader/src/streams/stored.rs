@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use rayon::prelude::*;
 use serde_json::{Map, Value};
-use voxmill_base::{Context, Error, Result, ResultExt, atomic, option_name};
+use voxmill_base::{Context, Error, Result, ResultExt, atomic};
 use voxmill_corpus::{Axes, Manifest};
 use voxmill_formats::kaldi::Position;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -77,7 +77,7 @@ impl Archives {
             }
         }
         let description = FeaturesDescription::read(atomic::folder_of(&position(&valid, 0)?.path));
-        let described = description.as_ref().map(|description| description.features.frame_shift_ms / 1e3);
+        let described = description.as_ref().map(|description| description.features.frame_seconds());
         let shift =
             described.map_or_else(|| valid.frame_shift(0), Ok).map_err(|error| valid.locate(0, error))?;
         let shift_ticks = (shift * f64::from(TICKS_PER_SECOND)).round() as u64;
@@ -152,9 +152,7 @@ pub struct Stored {
 
 impl Stored {
     pub fn new(options: &AudioOptions, hooks: &Hooks, sources: &[Source]) -> Result<Self> {
-        if let Some(name) =
-            augment::first_beyond_gain(options, hooks).or(options.gain_db.map(|_| option_name("gain_db")))
-        {
+        if let Some(name) = augment::first_for_waveforms(options, hooks) {
             return Err(Error::usage(format!("{name} needs audio, not stored features")));
         }
         let options =
@@ -195,7 +193,7 @@ impl Stream for Stored {
     fn identity(&self) -> Map<String, Value> {
         let own =
             [("field", None), ("channels", None), ("aligned", None), (CONTENTS, Some(hex(self.contents)))];
-        crate::run::settings(&self.options, own.into_iter().chain(self.steps.identity()))
+        self.options.settings(own.into_iter().chain(self.steps.identity()))
     }
 
     /// The first release's checkpoints say nothing of the contents.

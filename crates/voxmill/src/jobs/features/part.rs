@@ -83,11 +83,12 @@ impl FeatureJob {
         waveforms.for_each(&clips, |index, samples| {
             let (row, id) = (rows.start + index, manifest.id(rows.start + index));
             let frames = samples.and_then(|samples| {
-                let frames = self.extractor.num_frames(samples.len());
-                values.resize(frames * dim, 0.0);
-                self.extractor
-                    .extract_into(samples, &mut values, &Rng::new(&[xxh3_64(id.as_bytes())]))
-                    .map(|()| frames)
+                values.resize(self.extractor.num_frames(samples.len()) * dim, 0.0);
+                self.extractor.extract_into(samples, &mut values, &Rng::new(&[xxh3_64(id.as_bytes())]))?;
+                // An archive has no mask, so a masked frame would be read back as speech.
+                let frames = self.extractor.num_unmasked_frames(samples.len());
+                values.truncate(frames * dim);
+                Ok(frames)
             });
             match frames.map_err(|error| manifest.locate(row, error)) {
                 Ok(frames) => {
