@@ -8,7 +8,7 @@ use voxmill_base::random::Rng;
 use voxmill_base::{Context, Error, Result, option, output};
 use voxmill_corpus::StoredLabels;
 use voxmill_lang::WordLookup;
-use voxmill_text::{Encoder, Normalization, Sampling, Tokenizer};
+use voxmill_text::{Encoder, Neighbours, Normalization, Sampling, Tokenizer};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// The most tokens of one utterance. Every row of its batch is padded to as many, at 8 bytes each.
@@ -20,7 +20,7 @@ pub type Encode = Arc<dyn Fn(&str) -> Result<Vec<i32>> + Send + Sync>;
 /// What normalised text is cut into. Clones are cheap.
 #[derive(Clone)]
 pub enum Units {
-    /// A SentencePiece model or a token table.
+    /// A SentencePiece model, a token table or a checkpoint's tokenizer.
     Tokenizer(Tokenizer),
     /// The pronunciations of a lang directory; see [`Units::lexicon`].
     Lexicon {
@@ -181,8 +181,19 @@ impl LabelEncoder {
     /// Appends the ids of `normalized`, and returns how many tokens or words were unknown. Without
     /// `rng`, no subwords are sampled. More ids than [`MAX_TOKENS`] are an error.
     pub fn encode(&mut self, normalized: &str, rng: Option<Rng>, ids: &mut Vec<i32>) -> Result<usize> {
+        self.encode_between(normalized, Neighbours::default(), rng, ids)
+    }
+
+    /// As [`LabelEncoder::encode`], for text between two special tokens of a template.
+    pub fn encode_between(
+        &mut self,
+        normalized: &str,
+        neighbours: Neighbours,
+        rng: Option<Rng>,
+        ids: &mut Vec<i32>,
+    ) -> Result<usize> {
         let start = ids.len();
-        let unknown = self.encode_any_length(normalized, rng, ids)?;
+        let unknown = self.push_ids(normalized, neighbours, rng, ids)?;
         if ids.len() - start > MAX_TOKENS {
             let message = format!(
                 "its transcript has {} tokens, and a batch takes {MAX_TOKENS} a row",
@@ -200,12 +211,22 @@ impl LabelEncoder {
         rng: Option<Rng>,
         ids: &mut Vec<i32>,
     ) -> Result<usize> {
+        self.push_ids(normalized, Neighbours::default(), rng, ids)
+    }
+
+    fn push_ids(
+        &mut self,
+        normalized: &str,
+        neighbours: Neighbours,
+        rng: Option<Rng>,
+        ids: &mut Vec<i32>,
+    ) -> Result<usize> {
         match &mut self.0 {
             Cutter::Tokenizer { encoder, sampling, unk_id } => {
                 let start = ids.len();
                 match sampling.zip(rng) {
                     Some((sampling, mut rng)) => encoder.sample(normalized, sampling, &mut rng, ids)?,
-                    None => encoder.encode(normalized, ids)?,
+                    None => encoder.encode_between(normalized, neighbours, ids)?,
                 }
                 Ok(unk_id.map_or(0, |unk_id| ids[start..].iter().filter(|&&id| id == unk_id).count()))
             }

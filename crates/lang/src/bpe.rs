@@ -35,7 +35,7 @@ impl Default for BpeOptions {
 /// The pieces by id, if `tokens.txt` can hold them.
 fn pieces(tokenizer: &Tokenizer) -> Result<Vec<&str>> {
     let pieces: Vec<&str> = tokenizer.vocabulary().map(|(_, piece)| piece).collect();
-    if tokenizer.table_unit().is_some()
+    if !tokenizer.is_sentencepiece()
         || pieces.first() != Some(&"<blk>")
         || pieces.len() != tokenizer.vocab_size()
     {

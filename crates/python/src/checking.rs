@@ -7,7 +7,7 @@ use voxmill::jobs;
 use voxmill::jobs::check::{CheckJob, CheckSettings};
 use voxmill::jobs::parts::Share;
 
-use crate::{job, manifest, values};
+use crate::{job, manifest, tokenizer, values};
 
 /// The findings of `voxmill check`, or one share of it.
 #[pyfunction]
@@ -18,6 +18,7 @@ fn check<'py>(
     threads: Option<usize>,
     options: Option<&Bound<'_, PyDict>>,
 ) -> PyResult<Bound<'py, PyAny>> {
+    let _tokenizer = tokenizer::as_file(options)?;
     let share: Share = values::take(options)?;
     let settings = CheckSettings {
         options: values::take(options)?,
@@ -40,6 +41,7 @@ fn stats<'py>(
     threads: Option<usize>,
     options: Option<&Bound<'_, PyDict>>,
 ) -> PyResult<Bound<'py, PyAny>> {
+    let _tokenizer = tokenizer::as_file(options)?;
     let settings = jobs::stats::StatsSettings {
         options: values::take(options)?,
         normalization: values::take(options)?,

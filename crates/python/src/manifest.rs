@@ -343,6 +343,7 @@ fn prepare<'py>(
     threads: Option<usize>,
     options: Option<&Bound<'_, PyDict>>,
 ) -> PyResult<Bound<'py, PyAny>> {
+    let _tokenizer = crate::tokenizer::as_file(options)?;
     let settings = PrepareSettings {
         options: values::take(options)?,
         normalization: values::take(options)?,

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
+use tempfile::TempDir;
 use voxmill::base::option;
 use voxmill::base::random::Rng;
 use voxmill::text::{self, Sampling, TableUnit};
@@ -16,16 +17,53 @@ use crate::ragged::{self, Ragged};
 use crate::string_batches::{sized, strings};
 use crate::{string_batches, tokenizer_training, values};
 
-/// A SentencePiece model, or a table of characters or words.
+/// A SentencePiece model, a table of characters or words, or a transformers checkpoint's tokenizer.
 #[pyclass(module = "voxmill", frozen)]
 pub struct Tokenizer(pub text::Tokenizer);
 
-/// The `tokenizer` argument of another binding: a `Tokenizer` or a path.
+/// The `tokenizer` argument of another binding: a `Tokenizer`, a path, or a tokenizer of
+/// transformers or of tokenizers.
 pub fn from_argument(argument: &Bound<'_, PyAny>) -> PyResult<text::Tokenizer> {
-    match argument.cast::<Tokenizer>() {
-        Ok(tokenizer) => Ok(tokenizer.get().0.clone()),
-        Err(_) => text::Tokenizer::load(argument.extract::<PathBuf>()?).or_raise(),
+    if let Ok(tokenizer) = argument.cast::<Tokenizer>() {
+        return Ok(tokenizer.get().0.clone());
     }
+    if !is_foreign(argument)? {
+        return text::Tokenizer::load(argument.extract::<PathBuf>()?).or_raise();
+    }
+    // Its own files hold all that the user has changed, in a form that every version writes.
+    let folder = tempfile::tempdir()?;
+    if argument.hasattr("save_pretrained")? {
+        argument.call_method1("save_pretrained", (folder.path().as_os_str(),))?;
+    } else {
+        argument.call_method1("save", (folder.path().join("tokenizer.json").as_os_str(),))?;
+    }
+    argument.py().detach(|| text::Tokenizer::from_checkpoint(folder.path(), None)).or_raise()
+}
+
+/// For a job that takes its tokenizer as a file: puts a file in the place of an object in `options`.
+/// The file lasts for as long as the result does.
+pub fn as_file(options: Option<&Bound<'_, PyDict>>) -> PyResult<Option<TempDir>> {
+    let Some(options) = options else { return Ok(None) };
+    let Some(argument) = options.get_item("tokenizer")? else { return Ok(None) };
+    if !argument.is_instance_of::<Tokenizer>() && !is_foreign(&argument)? {
+        return Ok(None);
+    }
+    let (tokenizer, folder) = (from_argument(&argument)?, tempfile::tempdir()?);
+    if tokenizer.table_unit().is_some() {
+        let error = Error::usage("a token table's unit and normalisation are not in its file")
+            .with_remedy("pass the table's path");
+        return Err(error).or_raise();
+    }
+    let path = folder.path().join("tokenizer.model");
+    tokenizer.save(&path).or_raise()?;
+    options.set_item("tokenizer", path.as_os_str())?;
+    Ok(Some(folder))
+}
+
+/// Whether it is a tokenizer of transformers or of tokenizers. Neither is imported to tell.
+pub fn is_foreign(argument: &Bound<'_, PyAny>) -> PyResult<bool> {
+    Ok(argument.hasattr("save_pretrained")?
+        || (argument.hasattr("token_to_id")? && argument.hasattr("save")?))
 }
 
 fn table_unit(name: Option<&str>) -> PyResult<Option<TableUnit>> {
@@ -53,11 +91,16 @@ impl Tokenizer {
         Ok(Self(path.as_deref().into_iter().fold(tokenizer.or_raise()?, text::Tokenizer::loaded_from)))
     }
 
-    /// Loads a `.model` file, or a token table: one named `*.txt` or `*.json`, or any given its `unit`.
+    /// Loads a `.model` file, a `tokenizer.json`, a checkpoint's folder or `vocab.json`, a tokenizer of
+    /// transformers or tokenizers, or a token table: one named `*.txt` or `*.json`, or any given its `unit`.
     /// With a `table`, a model's pieces take their ids from that file.
     #[staticmethod]
     #[pyo3(signature = (path, unit=None, *, table=None))]
-    fn load(path: PathBuf, unit: Option<&str>, table: Option<PathBuf>) -> PyResult<Self> {
+    fn load(path: &Bound<'_, PyAny>, unit: Option<&str>, table: Option<PathBuf>) -> PyResult<Self> {
+        if unit.is_none() && table.is_none() {
+            return from_argument(path).map(Self);
+        }
+        let path: PathBuf = path.extract()?;
         let tokenizer = match table_unit(unit)? {
             None => text::Tokenizer::load_with_table(path, table.as_deref()),
             Some(_) if table.is_some() => {
@@ -92,7 +135,7 @@ impl Tokenizer {
         .map(Self)
     }
 
-    /// Writes the `.model` file, or the token table.
+    /// Writes the `.model` file, the token table, or a checkpoint's tokenizer as one JSON file.
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         py.detach(|| self.0.save(path)).or_raise()
     }

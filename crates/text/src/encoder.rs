@@ -7,7 +7,7 @@ use voxmill_base::{Context, Error, Ragged, Result};
 use crate::model::Scratch;
 use crate::model::proto::ModelType;
 use crate::tokenizer::Units;
-use crate::{Normalization, Tokenizer};
+use crate::{Neighbours, Normalization, Tokenizer};
 
 /// About how much text a thread takes at a time. Less than two of these is not worth a thread.
 const TASK_BYTES: usize = 32 << 10;
@@ -25,9 +25,18 @@ pub struct Encoder {
 pub struct Sampling(f64);
 
 impl Encoder {
-    /// Appends the ids of `text`. Only a token table without `<unk>` can fail.
+    /// Appends the ids of `text`. Only a tokenizer without an unknown token can fail.
     pub fn encode(&mut self, text: &str, ids: &mut Vec<i32>) -> Result<()> {
         self.push_ids(text, None, ids)
+    }
+
+    /// Appends the ids that `text` has between two special tokens of a template. Only a checkpoint's
+    /// tokenizer cuts text differently there.
+    pub fn encode_between(&mut self, text: &str, neighbours: Neighbours, ids: &mut Vec<i32>) -> Result<()> {
+        match &self.tokenizer.0.units {
+            Units::Pretrained(pretrained) => pretrained.encode(text, neighbours, ids),
+            _ => self.encode(text, ids),
+        }
     }
 
     /// Appends the ids of a random cut of `text`, which `rng` alone decides.
@@ -51,6 +60,7 @@ impl Encoder {
                 numbered.tokens.push_ids(ids, |visit| numbered.each_unit(&text, random, scratch, visit))?;
             }
             (Units::Table(table), _) => table.tokens.push_ids(ids, |visit| table.each_unit(&text, visit))?,
+            (Units::Pretrained(pretrained), _) => pretrained.encode(&text, Neighbours::default(), ids)?,
         }
         Ok(())
     }
@@ -71,6 +81,7 @@ impl Encoder {
                 numbered.each_unit(&text, random, scratch, &mut |unit, _| visit(unit))
             }
             Units::Table(table) => table.each_unit(&text, &mut |unit, _| visit(unit)),
+            Units::Pretrained(pretrained) => pretrained.each_piece(&text, visit),
         }
     }
 
@@ -87,6 +98,7 @@ impl Encoder {
             Units::Model(model) => model.each_unknown(&text, scratch, |unit| if_unlisted(unit, None)),
             Units::Numbered(numbered) => numbered.each_unit(&text, None, scratch, &mut if_unlisted),
             Units::Table(table) => table.each_unit(&text, &mut if_unlisted),
+            Units::Pretrained(pretrained) => pretrained.each_unknown(&text, |unit| if_unlisted(unit, None)),
         }
     }
 
@@ -121,6 +133,10 @@ impl Tokenizer {
     /// Checks `alpha` for this tokenizer. For BPE it is the chance that a merge is dropped. A
     /// unigram model draws from all cuts, by their probability to the power `alpha`.
     pub fn sampling(&self, alpha: f64) -> Result<Sampling> {
+        if self.is_pretrained() {
+            return Err(Error::unsupported("a checkpoint's tokenizer cannot sample subwords")
+                .with_remedy("leave sampling off, or use a SentencePiece model"));
+        }
         let largest = match self.model_type() {
             ModelType::Bpe => 1.0,
             ModelType::Unigram => 1e6,

@@ -1,7 +1,7 @@
 //! SentencePiece, vocabularies and transcript normalisation.
 //!
-//! A [`Tokenizer`] is a SentencePiece model or a token table; a [`Trainer`] makes models. Both read
-//! and write SentencePiece's own files, and give its ids. [`Featurizer`] and [`build_vocab`] follow
+//! A [`Tokenizer`] is a SentencePiece model, a token table or a transformers checkpoint's tokenizer; a
+//! [`Trainer`] makes models. Both read and write SentencePiece's own files, and give its ids. [`Featurizer`] and [`build_vocab`] follow
 //! PaddleSpeech. [`Normalization`] cleans transcripts up beforehand, and a model can carry it in its file.
 //!
 //! ```
@@ -22,6 +22,7 @@ mod featurizer;
 mod filter;
 mod model;
 mod normalization;
+mod pretrained;
 mod symbols;
 mod table;
 mod tokenizer;
@@ -35,6 +36,7 @@ pub use filter::{DecodeOptions, EncodeOptions, TokenFormat};
 pub use model::character_map::compile as compile_character_map;
 pub use model::proto::ModelType;
 pub use normalization::{Case, Normalization, Punctuation, UnicodeForm, Whitespace};
+pub use pretrained::Neighbours;
 pub use symbols::SymbolTable;
 pub use table::TableUnit;
 pub use tokenizer::Tokenizer;

@@ -1,4 +1,4 @@
-//! A tokenizer: a SentencePiece model or a token table, shared between threads.
+//! A tokenizer: a SentencePiece model, a token table or a checkpoint's, shared between threads.
 
 use std::fmt::{self, Write as _};
 use std::fs::File;
@@ -14,6 +14,7 @@ use voxmill_base::{Error, Result, ResultExt, inputs, text_file};
 use crate::model::extension::{self, Extension};
 use crate::model::proto::{Kind, ModelProto, ModelType};
 use crate::model::{Model, Scratch, own_map};
+use crate::pretrained::{self, Pretrained, checkpoint};
 use crate::table::{NumberedModel, Table, TableUnit, Tokens};
 use crate::{Normalization, SymbolTable};
 
@@ -37,6 +38,7 @@ pub(crate) enum Units {
     Model(Box<Model>),
     Numbered(Box<NumberedModel>),
     Table(Box<Table>),
+    Pretrained(Box<Pretrained>),
 }
 
 /// What gives a tokenizer's pieces their ids.
@@ -55,12 +57,27 @@ impl Tokenizer {
             Units::Model(model) => Ids::Model(model),
             Units::Numbered(numbered) => Ids::Table(&numbered.tokens),
             Units::Table(table) => Ids::Table(&table.tokens),
+            Units::Pretrained(pretrained) => Ids::Table(&pretrained.tokens),
         }
     }
 
-    /// Loads a SentencePiece model or, from a name that ends in `.txt` or `.json`, a token table.
+    /// Loads a SentencePiece model, a `tokenizer.json`, a checkpoint's `vocab.json` or folder or,
+    /// from any other name that ends in `.txt` or `.json`, a token table.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
+        if path.is_dir() {
+            return Self::load_checkpoint(path, None);
+        }
+        if has_extension(path, "json") {
+            let json = checkpoint::read_json(path)?;
+            if pretrained::is_document(&json) {
+                let tokenizer = checkpoint::with_companions(json, path).and_then(Self::from_document);
+                return Ok(tokenizer.in_file(path)?.loaded_from(path));
+            }
+            if let Some(folder) = path.parent().filter(|_| checkpoint::is_vocab(path)) {
+                return Ok(Self::from_checkpoint(folder, None).in_file(path)?.loaded_from(path));
+            }
+        }
         if has_extension(path, "txt") || has_extension(path, "json") {
             return Self::load_table(path, None);
         }
@@ -75,6 +92,23 @@ impl Tokenizer {
         Ok(read().in_file(path)?.loaded_from(path))
     }
 
+    /// Loads the tokenizer of a transformers checkpoint. If it has a vocabulary for each language,
+    /// as MMS does, `target_lang` takes the place of the one that its configuration names.
+    pub fn load_checkpoint(folder: impl AsRef<Path>, target_lang: Option<&str>) -> Result<Self> {
+        let folder = folder.as_ref();
+        Ok(Self::from_checkpoint(folder, target_lang).in_file(folder)?.loaded_from(folder))
+    }
+
+    /// As [`Tokenizer::load_checkpoint`], for a folder that will not last: the tokenizer has no path.
+    pub fn from_checkpoint(folder: &Path, target_lang: Option<&str>) -> Result<Self> {
+        checkpoint::read(folder, target_lang).and_then(Self::from_document)
+    }
+
+    fn from_document(document: serde_json::Value) -> Result<Self> {
+        let (pretrained, text) = Pretrained::new(document)?;
+        Ok(Self::new(Units::Pretrained(Box::new(pretrained)), Normalization::default(), text.into()))
+    }
+
     /// Loads a table of characters or words: a `tokens.txt`, `vocab.txt`, `vocab.json`, alphabet or
     /// fairseq dictionary. Without a `unit`, the tokens show which it is.
     pub fn load_table(path: impl AsRef<Path>, unit: Option<TableUnit>) -> Result<Self> {
@@ -86,7 +120,7 @@ impl Tokenizer {
     pub fn load_with_table(path: impl AsRef<Path>, table: Option<&Path>) -> Result<Self> {
         let tokenizer = Self::load(&path)?;
         let Some(table) = table else { return Ok(tokenizer) };
-        if tokenizer.table_unit().is_some() {
+        if !tokenizer.is_sentencepiece() {
             let error = Error::usage("only a SentencePiece model takes a table, and this is a table itself");
             return Err(error.in_file(path));
         }
@@ -96,10 +130,10 @@ impl Tokenizer {
         Ok(Self::from_bytes(bytes).in_file(table)?.loaded_from(path.as_ref()))
     }
 
-    /// This tokenizer, with `normalization` as part of its file. A token table has no place for it,
-    /// and stays as it is.
+    /// This tokenizer, with `normalization` as part of its file. Only a SentencePiece model has a
+    /// place for it, and any other stays as it is.
     pub fn with_normalization(&self, normalization: &Normalization) -> Result<Self> {
-        if self.table_unit().is_some() || normalization == self.normalization() {
+        if !self.is_sentencepiece() || normalization == self.normalization() {
             return Ok(self.clone());
         }
         let mut bytes = self.bytes_of_units().to_vec();
@@ -139,8 +173,12 @@ impl Tokenizer {
         self.0.path.get().map(PathBuf::as_path)
     }
 
-    /// The tokenizer of a `.model` file's contents.
+    /// The tokenizer of the contents of a `.model` file or a `tokenizer.json`.
     pub fn from_bytes(model: Vec<u8>) -> Result<Self> {
+        // No field of a SentencePiece model starts with this byte.
+        if model.starts_with(b"{") {
+            return Self::from_document(serde_json::from_slice(&model).map_err(Error::malformed)?);
+        }
         let bytes = Bytes::from(model);
         let (model, extension) = (Model::parse(bytes.clone())?, Extension::of(&bytes)?);
         let units = match &extension.table {
@@ -159,7 +197,7 @@ impl Tokenizer {
         ))
     }
 
-    /// The contents of its file: a `.model`, or a token table.
+    /// The contents of its file: a `.model`, a token table, or JSON that holds all of a checkpoint's tokenizer.
     pub fn as_bytes(&self) -> &[u8] {
         &self.0.bytes
     }
@@ -186,17 +224,39 @@ impl Tokenizer {
         xxhash_rust::xxh3::xxh3_64_with_seed(self.bytes_of_units(), self.model_type() as u64)
     }
 
-    /// How it cuts text. A token table is `Char` or `Word`.
+    /// How it cuts text. A token table is `Char` or `Word`, and WordPiece counts as `Word`.
     pub fn model_type(&self) -> ModelType {
         match &self.0.units {
             Units::Model(model) => model.model_type,
             Units::Numbered(numbered) => numbered.model.model_type,
             Units::Table(table) if table.unit == TableUnit::Word => ModelType::Word,
             Units::Table(_) => ModelType::Char,
+            Units::Pretrained(pretrained) => pretrained.model_type,
         }
     }
 
-    /// The unit of a token table; `None` for a SentencePiece model.
+    /// Whether it is a SentencePiece model, with or without a table.
+    pub fn is_sentencepiece(&self) -> bool {
+        matches!(self.0.units, Units::Model(_) | Units::Numbered(_))
+    }
+
+    /// Whether it is a `tokenizer.json` or a checkpoint's `vocab.json`.
+    pub fn is_pretrained(&self) -> bool {
+        matches!(self.0.units, Units::Pretrained(_))
+    }
+
+    /// The special token that `text` starts with, and its length. Unless a checkpoint lists them,
+    /// those are the tokens in angle or square brackets.
+    pub fn special_at(&self, text: &str) -> Option<(i32, usize)> {
+        if let Units::Pretrained(pretrained) = &self.0.units {
+            return pretrained.special_at(text);
+        }
+        let close = [('<', '>'), ('[', ']')].into_iter().find(|(open, _)| text.starts_with(*open))?.1;
+        let len = text.find(close)? + 1;
+        Some((self.piece_to_id(&text[..len])?, len))
+    }
+
+    /// The unit of a token table; `None` for any other tokenizer.
     pub fn table_unit(&self) -> Option<TableUnit> {
         if let Units::Table(table) = &self.0.units { Some(table.unit) } else { None }
     }
@@ -254,20 +314,25 @@ impl Tokenizer {
 
     /// The id that starts a sentence: the model's own, else that of `<sos/eos>`, `<s>` or `<sos>`.
     pub fn bos_id(&self) -> Option<i32> {
-        self.special_id(|model| model.spec.bos_piece(), &["<sos/eos>", "<s>", "<sos>"])
+        self.special_id("bos_token", |model| model.spec.bos_piece(), &["<sos/eos>", "<s>", "<sos>"])
     }
 
     /// The id that ends a sentence: the model's own, else that of `<sos/eos>`, `</s>` or `<eos>`.
     pub fn eos_id(&self) -> Option<i32> {
-        self.special_id(|model| model.spec.eos_piece(), &["<sos/eos>", "</s>", "<eos>"])
+        self.special_id("eos_token", |model| model.spec.eos_piece(), &["<sos/eos>", "</s>", "<eos>"])
     }
 
     /// The id of the padding piece.
     pub fn pad_id(&self) -> Option<i32> {
-        self.special_id(|model| model.spec.pad_piece(), &["<pad>", "[PAD]"])
+        self.special_id("pad_token", |model| model.spec.pad_piece(), &["<pad>", "[PAD]"])
     }
 
-    fn special_id(&self, own: fn(&Model) -> &str, usual: &[&str]) -> Option<i32> {
+    fn special_id(&self, role: &str, own: fn(&Model) -> &str, usual: &[&str]) -> Option<i32> {
+        if let Units::Pretrained(pretrained) = &self.0.units
+            && let Some(id) = pretrained.id_for(role)
+        {
+            return Some(id);
+        }
         let Ids::Model(model) = self.ids() else {
             return usual.iter().find_map(|name| self.piece_to_id(name));
         };
@@ -295,6 +360,7 @@ impl Tokenizer {
                 numbered.model.decode(pieces.map(|(piece, _)| (piece, numbered.model.id(piece))))
             }
             Units::Table(table) => table.decode(pieces.map(|(piece, _)| piece)),
+            Units::Pretrained(pretrained) => pretrained.decode(pieces),
         }
     }
 

@@ -28,14 +28,6 @@ pub enum Part {
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Template(pub Vec<Part>);
 
-/// The special token that `text` starts with, and its length: one of the tokenizer's, in angle or
-/// square brackets.
-fn special_at(text: &str, tokenizer: &Tokenizer) -> Option<(i32, usize)> {
-    let close = [('<', '>'), ('[', ']')].into_iter().find(|(open, _)| text.starts_with(*open))?.1;
-    let len = text.find(close)? + 1;
-    Some((tokenizer.piece_to_id(&text[..len])?, len))
-}
-
 impl Template {
     /// `{{` and `}}` are braces. Without a tokenizer, nothing is a special token.
     pub fn parse(template: &str, tokenizer: Option<&Tokenizer>) -> Result<Self> {
@@ -45,7 +37,7 @@ impl Template {
                 .with_remedy("write a brace that is meant as text twice")
         };
         while let Some(next) = rest.chars().next() {
-            let len = if let Some((id, len)) = tokenizer.and_then(|tokenizer| special_at(rest, tokenizer)) {
+            let len = if let Some((id, len)) = tokenizer.and_then(|tokenizer| tokenizer.special_at(rest)) {
                 parsed.0.push(Part::Special(id));
                 len
             } else if rest.starts_with("{{") || rest.starts_with("}}") {

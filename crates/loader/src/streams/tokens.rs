@@ -8,7 +8,7 @@ use voxmill_base::random::Rng;
 use voxmill_base::{Context, Error, Result, ResultExt, option, option_name};
 use voxmill_corpus::{Axes, Buffer, Manifest};
 use voxmill_labels::{LabelEncoder, Labels, Request, Units, sample_texts};
-use voxmill_text::Tokenizer;
+use voxmill_text::{Neighbours, Tokenizer};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::template::{Part, Template, Text};
@@ -191,7 +191,7 @@ impl Tokens {
         into.unknown = 0;
         for template in &self.templates {
             into.target = into.ids.len();
-            for part in &template.0 {
+            for (index, part) in template.0.iter().enumerate() {
                 match part {
                     Part::Special(id) => into.ids.push(*id),
                     Part::Audio => into
@@ -199,13 +199,31 @@ impl Tokens {
                         .extend(self.audio.iter().flat_map(|&(id, _)| std::iter::repeat_n(id, audio_tokens))),
                     Part::Text(pieces) => {
                         self.fill_in(pieces, texts, row, &mut into.text)?;
-                        into.unknown += into.encoder.encode(&into.text, rng.clone(), &mut into.ids)?;
+                        let neighbours = Neighbours {
+                            before: self.id_of(template.0[..index].last()),
+                            after: self.id_of(template.0.get(index + 1)),
+                        };
+                        into.unknown += into.encoder.encode_between(
+                            &into.text,
+                            neighbours,
+                            rng.clone(),
+                            &mut into.ids,
+                        )?;
                         rng = rng.map(|rng| rng.fork(SAMPLING));
                     }
                 }
             }
         }
         Ok(())
+    }
+
+    /// The token that a part of a template is, or is made of.
+    fn id_of(&self, part: Option<&Part>) -> Option<i32> {
+        match part? {
+            Part::Special(id) => Some(*id),
+            Part::Audio => self.audio.map(|(id, _)| id),
+            Part::Text(_) => None,
+        }
     }
 
     fn fill_in(&self, pieces: &[Text], texts: &Texts, row: usize, filled: &mut String) -> Result<()> {

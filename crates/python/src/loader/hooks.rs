@@ -92,7 +92,7 @@ impl Functions {
     pub fn hooks(&mut self, objects: &Bound<'_, PyDict>) -> PyResult<Hooks> {
         let mut hooks = Hooks::default();
         match objects.get_item("tokenizer")? {
-            Some(function) if function.is_callable() => {
+            Some(function) if function.is_callable() && !tokenizer::is_foreign(&function)? => {
                 let caller = self.add("tokenizer", function)?;
                 hooks.encode = Some(Arc::new(move |text| {
                     caller.with(|function| {

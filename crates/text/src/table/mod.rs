@@ -44,12 +44,17 @@ pub struct Tokens {
 impl Tokens {
     fn parse(text: &str) -> Result<Self> {
         let symbols = dialects::parse(text)?;
+        let unk_id = UNKNOWNS.iter().find_map(|name| symbols.id(name));
+        Self::new(symbols, unk_id)
+    }
+
+    pub fn new(symbols: SymbolTable, unk_id: Option<i32>) -> Result<Self> {
         if symbols.size() == 0 {
             return Err(Error::malformed("the table has no tokens"));
         } else if symbols.largest_id() >= MAX_ID {
             return Err(Error::limit(format!("the id {} is not below {MAX_ID}", symbols.largest_id())));
         }
-        Ok(Self { unk_id: UNKNOWNS.iter().find_map(|name| symbols.id(name)), symbols })
+        Ok(Self { symbols, unk_id })
     }
 
     /// The tokens that are text.

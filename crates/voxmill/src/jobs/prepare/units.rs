@@ -139,5 +139,9 @@ pub fn write(
     if tokenizer.table_unit().is_none() {
         tokenizer.save(folder.join(Dataset::TOKENIZER))?;
     }
+    // A checkpoint's tokens may hold spaces and line breaks, which a table cannot.
+    if tokenizer.is_pretrained() {
+        return Ok(());
+    }
     atomic::write(folder.join(Dataset::TOKENS), tokenizer.table_text())
 }
