@@ -199,6 +199,7 @@ STRUCTS: dict[str, dict[str, tuple[str, object, str]]] = {
         "columns": ('Mapping[str, str | None]', {}, '    columns: Which column holds a field, as in {"text": "sentence"}; with None no column\n        does. Default: {}.'),
         "header": ('Sequence[str]', [], '    header: The column names of a table that has no header row. Default: [].'),
         "supervisions": ('StrPath | None', None, '    supervisions: Lhotse supervisions for a recordings file. Default: the matching file\n        beside it.'),
+        "config": ('str | None', None, '    config: The configuration of a Hugging Face dataset. Default: the one that its card\n        names.'),
         "splits": ('Sequence[str]', [], '    splits: The splits to read, by name or pattern. Default: all; of Common Voice,\n        train, dev and test.'),
         "encoding": ('str | None', None, '    encoding: The encoding of text files, such as windows-1252 or gbk. Default: UTF-8,\n        or UTF-16 by its byte order mark.'),
         "allow_commands": ('bool', False, '    allow_commands: Run the shell commands that a wav.scp or a manifest gives in place\n        of audio files. Default: False.'),

@@ -133,6 +133,8 @@ class CheckKeywords(TypedDict, total=False):
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
     """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    config: str | None
+    """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
     """The splits to read, by name or pattern. Default: all; of Common Voice, train, dev and
     test."""
@@ -491,6 +493,8 @@ class LangBpeKeywords(TypedDict, total=False):
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
     """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    config: str | None
+    """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
     """The splits to read, by name or pattern. Default: all; of Common Voice, train, dev and
     test."""
@@ -548,6 +552,8 @@ class LangKeywords(TypedDict, total=False):
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
     """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    config: str | None
+    """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
     """The splits to read, by name or pattern. Default: all; of Common Voice, train, dev and
     test."""
@@ -665,6 +671,8 @@ class LoaderKeywords(TypedDict, total=False):
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
     """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    config: str | None
+    """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
     """The splits to read, by name or pattern. Default: all; of Common Voice, train, dev and
     test."""
@@ -854,6 +862,8 @@ class PackKeywords(TypedDict, total=False):
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
     """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    config: str | None
+    """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
     """The splits to read, by name or pattern. Default: all; of Common Voice, train, dev and
     test."""
@@ -914,6 +924,8 @@ class PrepareKeywords(TypedDict, total=False):
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
     """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    config: str | None
+    """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
     """The splits to read, by name or pattern. Default: all; of Common Voice, train, dev and
     test."""
@@ -987,6 +999,8 @@ class ReadKeywords(TypedDict, total=False):
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
     """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    config: str | None
+    """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
     """The splits to read, by name or pattern. Default: all; of Common Voice, train, dev and
     test."""
@@ -1040,6 +1054,8 @@ class StatsKeywords(TypedDict, total=False):
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
     """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    config: str | None
+    """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
     """The splits to read, by name or pattern. Default: all; of Common Voice, train, dev and
     test."""
@@ -1232,6 +1248,8 @@ class StoreFeaturesKeywords(TypedDict, total=False):
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
     """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    config: str | None
+    """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
     """The splits to read, by name or pattern. Default: all; of Common Voice, train, dev and
     test."""
@@ -1290,6 +1308,8 @@ class TextLoaderKeywords(TypedDict, total=False):
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
     """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    config: str | None
+    """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
     """The splits to read, by name or pattern. Default: all; of Common Voice, train, dev and
     test."""
@@ -1425,6 +1445,8 @@ class TrainKeywords(TypedDict, total=False):
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
     """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    config: str | None
+    """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
     """The splits to read, by name or pattern. Default: all; of Common Voice, train, dev and
     test."""

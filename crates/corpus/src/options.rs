@@ -65,6 +65,8 @@ pub struct ReadOptions {
     pub header: Vec<String>,
     /// Lhotse supervisions for a recordings file [default: the matching file beside it]
     pub supervisions: Option<PathBuf>,
+    /// The configuration of a Hugging Face dataset [default: the one that its card names]
+    pub config: Option<String>,
     /// The splits to read, by name or pattern [default: all; of Common Voice,
     /// train, dev and test]
     pub splits: Vec<String>,
@@ -80,6 +82,18 @@ pub struct ReadOptions {
     /// The value of a field, for rows that lack it
     #[schemars(with = "BTreeMap<String, String>", extend("x-flag" = "default"))]
     pub defaults: BTreeMap<String, serde_json::Value>,
+    /// What the job that reads the source will use of it
+    #[serde(skip)]
+    pub needed: Needed,
+}
+
+/// What a job will use of a source. A reader may leave out the rest where that saves reading audio.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Needed {
+    /// Patterns for the splits, if not all are needed. With none, the source must have only one.
+    pub splits: Option<Vec<String>>,
+    /// The fields that are needed as recordings or as arrays, if not all are.
+    pub fields: Option<Vec<String>>,
 }
 
 /// Python turns a field off with `None`, and the command with an empty name.
@@ -95,6 +109,7 @@ impl ReadOptions {
             ("from", self.from.is_some()),
             ("variables", !self.variables.is_empty()),
             ("columns", !self.columns.is_empty()),
+            ("config", self.config.is_some()),
             ("header", !self.header.is_empty()),
             ("supervisions", self.supervisions.is_some()),
             ("encoding", self.encoding.is_some() && self.join.is_none()),
@@ -121,6 +136,6 @@ impl ReadOptions {
             || audio_stem(&name).is_some()
             || path.is_dir()
             || voxmill_store::is_remote(path)
-            || ["jsonl", "json", "csv", "tsv", "parquet", "scp"].contains(&extension)
+            || ["jsonl", "json", "csv", "tsv", "parquet", "arrow", "scp"].contains(&extension)
     }
 }

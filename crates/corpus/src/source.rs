@@ -39,6 +39,16 @@ impl Manifest {
     ) -> Result<(Self, Vec<RowFault>)> {
         read(source.into(), options, context, true)
     }
+
+    /// The fingerprint that these rows of a local directory of Parquet have when every split is read, as
+    /// the first release did. It takes a pass over the other splits.
+    pub fn fingerprint_among_all_splits(&self) -> Option<u64> {
+        let is_affected = self.kind() == SourceKind::Parquet && self.source().is_dir();
+        let mut options = ReadOptions::clone(self.origin.narrowed.as_ref().filter(|_| is_affected)?);
+        let (patterns, context) = (options.needed.splits.take()?, Context::default());
+        let all = Self::read(self.source(), &options, &context).ok()?;
+        Some(all.select(all.rows_in_splits(&patterns).ok()?).probe(&context).ok()?.fingerprint())
+    }
 }
 
 fn read(source: AnySource, options: &ReadOptions, context: &Context, collect_faults: bool) -> Result<Read> {
@@ -118,8 +128,12 @@ pub fn read_as(
         .in_file(source));
     }
     context.begin("reading", None);
-    let layout = layouts::ALL.iter().find(|layout| layout.kind == kind && source.is_dir());
-    let folder = if source.is_dir() { source } else { atomic::folder_of(source) };
+    let is_folder = source.is_dir() || voxmill_store::is_remote(source) && !formats::tables::is_named(source);
+    let layout = layouts::ALL.iter().find(|layout| layout.kind == kind && is_folder);
+    if !is_folder || !matches!(kind, SourceKind::Parquet | SourceKind::Folder) {
+        layouts::dataset_card::refuse_config(options).in_file(source)?;
+    }
+    let folder = if is_folder { source } else { atomic::folder_of(source) };
     let mut roots = Roots::only(options.audio_root.as_deref().unwrap_or(folder))?;
     let mut builder = Builder::new(options, context, collect_faults);
     builder.inputs.push(source.to_owned());

@@ -1,9 +1,10 @@
-//! Caches of a file that is not part of a dataset.
+//! Caches of a file, or an object in a store, that is not part of a dataset.
 
 use std::io::Write;
 use std::path::Path;
 
 use arrow_buffer::Buffer;
+use voxmill_base::url::is_remote;
 use voxmill_base::{Context, Result, ResultExt};
 
 use super::cache;
@@ -17,7 +18,8 @@ pub fn cache_for_file(
     context: &Context,
     build: &dyn Fn(&mut dyn Write) -> Result<()>,
 ) -> Result<Buffer> {
-    let folders = cache::folders(&source.canonicalize().in_file(source)?);
+    let real = if is_remote(source) { source.to_owned() } else { source.canonicalize().in_file(source)? };
+    let folders = cache::folders(&real);
     cache::open_or_build(
         &folders[1..],
         name,

@@ -1,7 +1,7 @@
 //! Which splits a loader takes from its sources.
 
 use voxmill_base::{Context, Error, Result, option};
-use voxmill_corpus::{Manifest, NO_SPLIT, is_training_split};
+use voxmill_corpus::{Manifest, NO_SPLIT, is_training_split, several_splits};
 
 /// Takes the splits that a loader was asked for from each of its sources in turn.
 pub struct SplitChoice<'a> {
@@ -29,12 +29,7 @@ impl<'a> SplitChoice<'a> {
                     (0..names.len()).filter(|&code| codes.contains(&(code as u16))).map(|code| names[code]);
                 let listed: Vec<_> =
                     used.chain(codes.contains(&NO_SPLIT).then_some("rows with no split")).collect();
-                return Err(Error::usage(format!("has several splits: {}", listed.join(", ")))
-                    .with_remedy(format!(
-                        "choose with {}, which takes patterns such as \"train*\"",
-                        option("split")
-                    ))
-                    .in_file(manifest.source()));
+                return Err(several_splits(&listed).in_file(manifest.source()));
             }
             if let Some(name) = manifest.implied_split_against(self.patterns) {
                 let message = format!("is named after the split {name}, which was not asked for");

@@ -85,7 +85,9 @@ impl Manifest {
         let mut changes = records::record(&returned, |error| self.0.locate(row, error))?;
         changes.retain(|(name, cell)| match cell {
             Cell::Value(value) => shown.get(name).as_ref() != Some(value),
-            Cell::Audio { bytes, .. } => name != "audio" || shown.embedded.as_ref() != Some(bytes),
+            Cell::Audio { bytes, .. } => {
+                self.0.embedded(row, name).is_none_or(|shown| shown.read().ok().as_ref() != Some(bytes))
+            }
         });
         Ok(changes)
     }
@@ -102,8 +104,9 @@ impl Manifest {
                 },
             }?;
         }
-        if let Some(bytes) = &fields.embedded {
-            dict.set_item("audio", PyBytes::new(py, bytes))?;
+        let others = fields.embedded_fields.iter().map(|(name, recording)| (&**name, recording));
+        for (name, recording) in fields.embedded.iter().map(|own| ("audio", own)).chain(others) {
+            dict.set_item(name, PyBytes::new(py, &job::run_here(py, || py.detach(|| recording.read()))?))?;
         }
         Ok(dict)
     }

@@ -23,7 +23,7 @@ const SMALL_OBJECT: u64 = 2 << 20;
 const MAX_AHEAD: u64 = 32 << 20;
 
 /// Yields each location again, as bytes in memory where fetching them beforehand pays: remote
-/// ones, and ranges with a checksum, which is verified.
+/// ones, and cells and ranges with a checksum, which is verified.
 pub struct Fetcher {
     wanted: VecDeque<(Location, Way)>,
     /// The reads that `Way::InSpan` locations are in, in their order.
@@ -88,6 +88,7 @@ fn extent(location: &Location) -> Option<(&Path, Range<u64>)> {
         {
             Some((path, *offset..offset.saturating_add(*len)))
         }
+        Location::Cell(cell) if cell.block().is_none() => Some((cell.path(), cell.stored())),
         _ => None,
     }
 }
@@ -96,6 +97,7 @@ fn extent(location: &Location) -> Option<(&Path, Range<u64>)> {
 fn cache_key(location: &Location) -> Option<(u64, u64)> {
     match location {
         Location::Range { path, len, checksum, .. } if is_remote(path) => Some(((*checksum)?, *len)),
+        Location::Cell(cell) if is_remote(cell.path()) => cell.cache_key(),
         _ => None,
     }
 }
@@ -162,10 +164,14 @@ impl Fetcher {
 
     /// The location's bytes, or `None` if it is left for whoever opens it.
     fn fetch(&mut self, location: &Location, way: &Way) -> Result<Option<Bytes>> {
-        let Some((path, range)) = extent(location) else { return Ok(None) };
+        let Some((path, range)) = extent(location) else {
+            return if let Location::Cell(cell) = location { cell.read().map(Some) } else { Ok(None) };
+        };
         let spanned = matches!(way, Way::InSpan).then(|| self.take_from_span(range.clone())).transpose()?;
-        let Location::Range { checksum, .. } = *location else {
-            return Ok(spanned.filter(|bytes| (bytes.len() as u64) < SMALL_OBJECT));
+        let checksum = match location {
+            Location::Range { checksum, .. } => *checksum,
+            Location::Cell(_) => None,
+            _ => return Ok(spanned.filter(|bytes| (bytes.len() as u64) < SMALL_OBJECT)),
         };
         let cache = match cache_key(location) {
             Some(key) => self
@@ -181,7 +187,10 @@ impl Fetcher {
         {
             return Ok(Some(bytes));
         }
-        let verify = |bytes| range::verified(bytes, range.clone(), checksum);
+        let verify = |bytes| match location {
+            Location::Cell(cell) => cell.decode(bytes),
+            _ => range::verified(bytes, range.clone(), checksum),
+        };
         // The damage may have been done on the way, so the bytes get a second reading.
         let bytes = match spanned.map(verify) {
             Some(Ok(bytes)) => bytes,

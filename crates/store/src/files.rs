@@ -69,16 +69,42 @@ pub fn download(url: &Path, dest: &Path, context: &Context) -> Result<()> {
     file.commit()
 }
 
-/// The names of the files directly in `folder`, sorted; none if there is no such folder.
-pub fn list(folder: &Path) -> Result<Vec<String>> {
+/// The names of what is directly in a folder.
+#[derive(Debug, Default)]
+pub struct Entries {
+    /// Of its files.
+    pub files: Vec<String>,
+    /// Of its folders.
+    pub folders: Vec<String>,
+}
+
+impl Entries {
+    /// Whether there is neither a file nor a folder.
+    pub fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.folders.is_empty()
+    }
+}
+
+/// What is in `folder`, sorted; nothing if there is no such folder.
+pub fn entries(folder: &Path) -> Result<Entries> {
     let local = || {
-        let entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
-        let files = entries.iter().filter(|entry| !entry.path().is_dir());
-        Ok(files.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect())
+        let mut entries = Entries::default();
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            let names = if entry.path().is_dir() { &mut entries.folders } else { &mut entries.files };
+            names.push(entry.file_name().to_string_lossy().into_owned());
+        }
+        Ok(entries)
     };
-    let mut names = if_present(either(folder, local, |object| object.list()))?.unwrap_or_default();
-    names.sort_unstable();
-    Ok(names)
+    let mut entries = if_present(either(folder, local, |object| object.entries()))?.unwrap_or_default();
+    entries.files.sort_unstable();
+    entries.folders.sort_unstable();
+    Ok(entries)
+}
+
+/// The names of the files among the [`entries`] of `folder`.
+pub fn list(folder: &Path) -> Result<Vec<String>> {
+    Ok(entries(folder)?.files)
 }
 
 /// Removes a file, if it is there.

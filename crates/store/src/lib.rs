@@ -1,4 +1,5 @@
-//! Bytes by location: files, objects in stores, ranges of either, memory, and the output of commands.
+//! Bytes by location: files, objects in stores, ranges of either, cells of tables, memory, and the
+//! output of commands.
 //!
 //! A [`Location`] says where bytes are. Opening it gives a [`Blob`], which fetches any part of them.
 //! A [`Fetcher`] fetches many at once. Wherever a path is taken, a URL names an object, given the
@@ -14,6 +15,7 @@
 
 mod blob;
 mod cache;
+mod cell;
 mod command;
 mod fetcher;
 pub mod files;
@@ -22,14 +24,19 @@ mod location;
 mod range;
 #[cfg_attr(not(feature = "remote"), path = "no_remote.rs")]
 mod remote;
+mod sequence;
 mod settings;
 mod size;
 
 pub use blob::{Blob, Identity, MAX_PIPED_BYTES};
 pub use bytes::Bytes;
+#[cfg(feature = "parquet")]
+pub use cell::parquet::{guarded, scan_column};
+pub use cell::{BLOCK_CACHE_BYTES, Block, Cell, RawSamples};
 pub use fetcher::Fetcher;
 pub use location::Location;
 pub use range::checksum;
+pub use sequence::{Sequence, offset_in};
 pub use settings::reload_settings;
 pub use size::parse_size;
 pub use voxmill_base::url::is_remote;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use voxmill_base::{Error, Result, option};
 
-use crate::{Blob, command, range};
+use crate::{Blob, Cell, command, range};
 
 /// Where some bytes are.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,6 +24,8 @@ pub enum Location {
         /// Their [checksum](crate::checksum), which opening verifies.
         checksum: Option<u64>,
     },
+    /// A value in a Parquet or an Arrow file, which opening verifies.
+    Cell(Cell),
     /// Bytes that are already here.
     Memory {
         /// What errors call them.
@@ -48,6 +50,7 @@ impl Location {
         match self {
             Self::File(path) | Self::Memory { name: path, .. } => path.into(),
             Self::Range { path, offset, .. } => PathBuf::from(format!("{}:{offset}", path.display())).into(),
+            Self::Cell(cell) => PathBuf::from(format!("{}:{}", cell.path().display(), cell.offset())).into(),
             Self::Command { line, .. } => PathBuf::from(format!("{line} |")).into(),
         }
     }
@@ -62,6 +65,7 @@ impl Location {
                 let read = range::read(path, bytes.clone());
                 read.and_then(|read| range::verified(read, bytes, *checksum)).map(Blob::from)
             }
+            Self::Cell(cell) => cell.read().map(Blob::from),
             Self::Memory { bytes, .. } => Ok(bytes.clone().into()),
             Self::Command { line, folder, allowed: true } => command::run(line, folder),
             Self::Command { .. } => Err(Error::unsupported("this command would have to be run").with_remedy(

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use voxmill_base::{Error, Result};
 
+use crate::files::Entries;
 use crate::range::Piece;
 
 #[derive(Debug)]
@@ -41,7 +42,7 @@ impl Object {
         match self.0 {}
     }
 
-    pub fn list(&self) -> Result<Vec<String>> {
+    pub fn entries(&self) -> Result<Entries> {
         match self.0 {}
     }
 }

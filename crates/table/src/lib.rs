@@ -19,6 +19,7 @@
 mod cells;
 mod children;
 mod column;
+mod embedded;
 mod field;
 mod fingerprint;
 mod numbers;
@@ -28,6 +29,7 @@ mod table;
 pub use cells::Cells;
 pub use children::Children;
 pub use column::{Column, Number, Storage};
+pub use embedded::{ClipHeader, Embedded, Recordings, StoredClip};
 pub use field::Field;
 pub use numbers::{Axes, NumberRows, Numbers};
 pub use row::{Extent, Row, STANDARD_FIELDS, Value, reconcile, to_samples};

@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use bytes::Bytes;
 use voxmill_base::{Error, Result, Samples, Seconds, url};
+
+use crate::Embedded;
 
 /// The value of a field.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,8 +99,10 @@ pub struct Row<'a> {
     pub byte_length: Option<u64>,
     /// How much of the recording this is.
     pub extent: Extent,
-    /// The recording's bytes, where the source holds them. `audio` is then only its name.
-    pub embedded: Option<Bytes>,
+    /// The recording, where the source holds it. `audio` is then only its name.
+    pub embedded: Option<Embedded>,
+    /// Other recordings that the source holds. The custom field of each is only its name.
+    pub embedded_fields: Vec<(Cow<'a, str>, Embedded)>,
     /// Every other field.
     pub custom: Vec<(Cow<'a, str>, Value<'a>)>,
 }
@@ -185,9 +188,12 @@ impl<'a> Row<'a> {
 
     /// Adds a custom field, as `original_NAME` if `name` is that of a standard one.
     pub fn keep(&mut self, name: impl Into<Cow<'a, str>>, value: Value<'a>) {
-        let name = name.into();
-        let taken = STANDARD_FIELDS.contains(&&*name);
-        self.custom.push((if taken { format!("original_{name}").into() } else { name }, value));
+        self.custom.push((custom_name(name.into()), value));
+    }
+
+    /// Says that the custom field that was [kept](Row::keep) as `name` stands for `recording`.
+    pub fn embed(&mut self, name: impl Into<Cow<'a, str>>, recording: Embedded) {
+        self.embedded_fields.push((custom_name(name.into()), recording));
     }
 
     /// Counts times in samples if the rate is known, and gives a row without an id its default.
@@ -231,6 +237,11 @@ impl<'a> Row<'a> {
             (None, None) => stem.to_owned(),
         })
     }
+}
+
+#[inline]
+fn custom_name(name: Cow<'_, str>) -> Cow<'_, str> {
+    if STANDARD_FIELDS.contains(&&*name) { format!("original_{name}").into() } else { name }
 }
 
 /// One count from a time given in samples, in seconds or in both, which must agree to 1 ms.

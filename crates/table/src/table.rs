@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use bytes::Bytes;
 use indexmap::{IndexMap, IndexSet};
 use voxmill_base::{Error, Result};
 
 use crate::cells::TEXT;
-use crate::{Cells, Column, Extent, Field, Number, Row, STANDARD_FIELDS, Storage, Value};
+use crate::{
+    Cells, Column, Embedded, Extent, Field, Number, Recordings, Row, STANDARD_FIELDS, Storage, Value,
+};
 
 /// The most custom fields that one manifest may have.
 pub const MAX_FIELDS: usize = 1024;
@@ -32,8 +33,10 @@ macro_rules! table {
             pub split_names: IndexSet<String, foldhash::fast::RandomState>,
             /// Every field that is not standard.
             pub custom: Names<Field>,
-            /// Encoded audio held by the source itself; empty where a row has none.
-            pub embedded: Vec<Bytes>,
+            /// Each [`Row::embedded`].
+            pub embedded: Recordings,
+            /// Each [`Row::embedded_fields`].
+            pub embedded_fields: Names<Recordings>,
             /// Where each row is in the file that lists it.
             pub line: Column<u32>,
             /// The files that list the rows, each with its first row.
@@ -61,6 +64,9 @@ macro_rules! table {
                     $($text: self.$text.text(row).map(Into::into),)*
                     split: self.split_name(row).map(Into::into),
                     embedded: self.embedded(row).cloned(),
+                    embedded_fields: (self.embedded_fields.iter())
+                        .filter_map(|(name, recordings)| Some((name.into(), recordings.get(row)?.clone())))
+                        .collect(),
                     custom: custom.filter_map(|(name, field)| Some((name.into(), field.value(row)?))).collect(),
                     ..self.times(row)
                 }
@@ -135,8 +141,19 @@ impl Table {
     }
 
     /// The row's recording, if the source holds it.
-    pub fn embedded(&self, row: usize) -> Option<&Bytes> {
-        self.embedded.get(row).filter(|bytes| !bytes.is_empty())
+    pub fn embedded(&self, row: usize) -> Option<&Embedded> {
+        self.embedded.get(row)
+    }
+
+    /// The recordings that the source holds for `field`, which may be `audio`.
+    pub fn recordings(&self, field: &str) -> Option<&Recordings> {
+        if field == "audio" { Some(&self.embedded) } else { self.embedded_fields.get(field) }
+            .filter(|recordings| !recordings.is_empty())
+    }
+
+    /// Whether the source holds any recording.
+    pub fn embeds_audio(&self) -> bool {
+        !self.embedded.is_empty() || !self.embedded_fields.is_empty()
     }
 
     /// The file that lists `row`, and the line if the file has lines.
@@ -188,9 +205,11 @@ impl Table {
                 field.push(at, value);
             }
         }
-        if let Some(bytes) = row.embedded.take() {
-            self.embedded.resize(at, Bytes::new());
-            self.embedded.push(bytes);
+        if let Some(recording) = row.embedded.take() {
+            self.embedded.push(at, recording);
+        }
+        while let Some((name, recording)) = row.embedded_fields.pop() {
+            self.embedded_fields.entry(name.into_owned()).or_default().push(at, recording);
         }
         self.len += 1;
         Ok(())
@@ -212,9 +231,9 @@ impl Table {
         for (name, field) in &other.custom {
             self.custom_field(name)?.append(at, field);
         }
-        if !other.embedded.is_empty() {
-            self.embedded.resize(at, Bytes::new());
-            self.embedded.extend(other.embedded);
+        self.embedded.append(at, other.embedded);
+        for (name, recordings) in other.embedded_fields {
+            self.embedded_fields.entry(name).or_default().append(at, recordings);
         }
         for (first, file) in other.files {
             self.list_in(at + first, &file);

@@ -29,7 +29,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let manifests = self.sources.iter().map(|source| Manifest::read(source, &self.read.0, context));
+        let read = ReadOptions { needed: self.options.0.needed(&Hooks::default()), ..self.read.0 };
+        let manifests = self.sources.iter().map(|source| Manifest::read(source, &read, context));
         let mut loader =
             Loader::new(manifests.collect::<Result<_>>()?, &self.options.0, Hooks::default(), context)?;
         loader.place(self.placement.0);

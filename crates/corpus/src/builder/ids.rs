@@ -6,7 +6,6 @@ use std::hash::BuildHasher;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use voxmill_base::Context;
-use xxhash_rust::xxh3::xxh3_128;
 
 use crate::file_names::audio_stem;
 use crate::table::Table;
@@ -84,7 +83,7 @@ struct Utterance<'a> {
     audio: &'a [u8],
     times: String,
     /// The hash of embedded audio, with its text, speaker and split.
-    embedded: Option<(u128, [Option<&'a str>; 3])>,
+    embedded: Option<(u64, [Option<&'a str>; 3])>,
 }
 
 impl<'a> Utterance<'a> {
@@ -93,7 +92,7 @@ impl<'a> Utterance<'a> {
         Self {
             audio: table.audio.raw(row),
             times: format!("{:?}", table.times(row)),
-            embedded: table.embedded(row).map(|bytes| (xxh3_128(bytes), labels)),
+            embedded: table.embedded(row).map(|clip| (clip.checksum(), labels)),
         }
     }
 }

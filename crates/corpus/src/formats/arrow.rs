@@ -1,13 +1,17 @@
-//! Arrow's record batches, from memory or from Parquet.
+//! Arrow's record batches, from memory or from a file, as rows.
 
 use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
 
 use arrow_array::ffi_stream::{FFI_ArrowArrayStream, RecordBatchStreamReader};
 use arrow_array::{RecordBatch, RecordBatchReader};
-use arrow_schema::Schema;
+use arrow_schema::{Field, Schema};
 use voxmill_base::{Error, Result};
 
+use super::audio_columns::{Choice, ClipCells};
 use super::embedded::{self, BINARY_LEFT_OUT};
+use super::hub_features::{self, ClassNames, Features};
 use crate::builder::Builder;
 use crate::fields::{Role, RowMaker, USUAL, VOXMILL};
 use crate::manifest::arrow::WHOLE_FILE;
@@ -27,21 +31,39 @@ pub fn batches_of(stream: FFI_ArrowArrayStream) -> Result<Vec<RecordBatch>> {
 pub struct Columns<'a> {
     maker: RowMaker<'a>,
     columns: Vec<Column<'a>>,
+    /// The file whose index the batches are from, if they are.
+    file: Option<&'a Arc<Path>>,
 }
 
 struct Column<'a> {
-    /// Its place in the schema.
-    index: usize,
+    field: &'a Field,
     name: &'a str,
     role: Option<Role>,
-    holds_json: bool,
+    holds: Holds,
+}
+
+enum Holds {
+    Values,
+    /// The numbers of these classes.
+    Labels(Arc<[String]>),
+    /// Bytes that are audio only where they have a header, unless `datasets` has `declared` them so.
+    Recordings {
+        declared: bool,
+    },
+}
+
+/// The cells of one column in a batch.
+pub enum ColumnCells<'a> {
+    Values(Cells<'a>),
+    Recordings(ClipCells<'a>),
 }
 
 /// A cell of the row that is being read.
 enum Slot<'a> {
     Text(&'a str),
-    /// In [`Scratch::json`].
+    /// In [`Scratch::json`], as is `Name`.
     Json(Range<usize>),
+    Name(Range<usize>),
 }
 
 /// What one thread uses again for each row.
@@ -52,54 +74,65 @@ pub struct Scratch<'a> {
 }
 
 impl<'a> Columns<'a> {
-    /// `holds_json` says whether the strings of the column at an index are JSON.
+    /// `class_names` come before those in the `schema`.
     pub fn new(
         schema: &'a Schema,
+        choice: &Choice,
         mut maker: RowMaker<'a>,
-        holds_json: impl Fn(usize) -> bool,
+        class_names: &ClassNames,
     ) -> Result<Self> {
-        // pandas adds these for an index without a name.
-        let own = schema
-            .fields()
-            .iter()
-            .enumerate()
-            .filter(|(_, field)| !field.name().starts_with("__index_level_"));
-        let (indices, names): (Vec<usize>, Vec<&str>) =
-            own.map(|(index, field)| (index, &**field.name())).unzip();
-        if let Some(name) = super::repeated(&names.iter().map(|name| (*name).to_owned()).collect::<Vec<_>>())
-        {
-            return Err(
-                Error::malformed(format!("two columns are called {name:?}")).with_remedy("rename one")
-            );
-        }
+        let is_read =
+            |field: &&Field| choice.values.contains(field.name()) || choice.recordings.contains(field.name());
+        let fields: Vec<&Field> = schema.fields().iter().map(|field| &**field).filter(is_read).collect();
+        let names: Vec<&str> = fields.iter().map(|field| field.name().as_str()).collect();
         let is_own = names.contains(&WHOLE_FILE)
             && ["audio", "features", TRACKS].iter().any(|own| names.contains(own));
         if is_own && std::ptr::eq(maker.dialect, &USUAL) {
             maker.dialect = &VOXMILL;
         }
-        maker.dialect.require(&names, maker.options)?;
-        let roles = maker.dialect.roles_to_read(&names, maker.options)?;
-        let columns = indices.into_iter().zip(names).zip(roles);
-        let columns =
-            columns.map(|((index, name), role)| Column { index, name, role, holds_json: holds_json(index) });
-        Ok(Self { maker, columns: columns.collect() })
+        let mut options = maker.options.clone();
+        options.columns.extend(choice.main.clone().map(|main| ("audio".to_owned(), main)));
+        maker.dialect.require(&names, &options)?;
+        let (features, mut columns) = (Features::of(schema), Vec::new());
+        for (field, role) in fields.into_iter().zip(maker.dialect.roles_to_read(&names, &options)?) {
+            let name = field.name();
+            if !choice.recordings.contains(name) {
+                let classes = class_names.get(name).cloned().or_else(|| features.class_names(name));
+                columns.push(Column {
+                    field,
+                    name,
+                    role,
+                    holds: classes.map_or(Holds::Values, Holds::Labels),
+                });
+                continue;
+            }
+            let is_main = choice.main.as_ref() == Some(name);
+            let holds = || Holds::Recordings { declared: is_main || features.type_of(name).is_some() };
+            columns.extend(is_main.then(|| Column { field, name, role, holds: holds() }));
+            // A loader may ask for the rows' own audio by the name of its column.
+            let is_needed = options.needed.fields.as_ref().is_some_and(|needed| needed.contains(name));
+            if !is_main || is_needed && name != "audio" {
+                columns.push(Column { field, name, role: None, holds: holds() });
+            }
+        }
+        Ok(Self { maker, columns, file: None })
     }
 
-    /// Whether the audio's column holds more than paths.
-    #[cfg(feature = "parquet")]
-    pub fn may_embed(&self, schema: &Schema) -> bool {
-        let audio = self.columns.iter().find(|column| column.role == Some(Role::Audio));
-        audio.is_some_and(|audio| *schema.field(audio.index).data_type() != arrow_schema::DataType::Utf8)
+    /// For batches from the index of `file`.
+    pub fn in_place(self, file: &'a Arc<Path>) -> Self {
+        Self { file: Some(file), ..self }
     }
 
     /// The cells of each column in `batch`.
-    pub fn cells<'b>(&self, batch: &'b RecordBatch) -> Result<Vec<Cells<'b>>> {
+    pub fn cells<'b>(&self, batch: &'b RecordBatch) -> Result<Vec<ColumnCells<'b>>> {
         let cells = |column: &Column<'_>| {
-            Cells::of_field(
-                batch.schema_ref().field(column.index),
-                batch.column(column.index),
-                column.holds_json,
-            )
+            match (&column.holds, batch.column_by_name(column.name)) {
+                (Holds::Recordings { .. }, _) => {
+                    ClipCells::new(batch, column.name).map(ColumnCells::Recordings)
+                }
+                (_, Some(array)) => Cells::of_field(column.field, array).map(ColumnCells::Values),
+                (_, None) => Err(Error::unsupported("a column has no values")),
+            }
             .map_err(|error| error.with_remedy(format!("cast or drop the column {:?}", column.name)))
         };
         self.columns.iter().map(cells).collect()
@@ -108,45 +141,67 @@ impl<'a> Columns<'a> {
     /// The row `at` of a batch's `cells`. `name` names embedded audio that has no path.
     pub fn row<'b, 'row>(
         &'b self,
-        cells: &[Cells<'b>],
+        cells: &[ColumnCells<'b>],
         at: usize,
-        name: impl FnOnce() -> String,
+        name: impl Fn() -> String,
         scratch: &'row mut Scratch<'b>,
         builder: &mut Builder<'_>,
     ) -> Result<Row<'row>> {
-        let (Scratch { slots, json }, mut clip) = (scratch, None);
+        let (Scratch { slots, json }, mut clip, mut others) = (scratch, None, Vec::new());
         slots.clear();
         json.clear();
         for (column, cells) in self.columns.iter().zip(cells) {
             let start = json.len();
-            if let Some(text) = cells.text(at) {
-                slots.push((column, Slot::Text(text)));
-            } else if column.role == Some(Role::Audio) && cells.holds_clips() {
-                let (bytes, path) = cells.clip(at);
-                clip = bytes;
-                slots.extend(path.map(|path| (column, Slot::Text(path))));
-            } else {
-                match cells.write_json(at, json)? {
-                    Found::Value => slots.push((column, Slot::Json(start..json.len()))),
-                    Found::Null => {}
-                    Found::Binary => builder.tally.count(BINARY_LEFT_OUT, column.name),
+            match cells {
+                ColumnCells::Values(cells) => match cells.text(at) {
+                    Some(text) => slots.push((column, Slot::Text(text))),
+                    None => match cells.write_json(at, json)? {
+                        Found::Value => slots.push((column, Slot::Json(start..json.len()))),
+                        Found::Null => {}
+                        Found::Binary => builder.tally.count(BINARY_LEFT_OUT, column.name),
+                    },
+                },
+                ColumnCells::Recordings(cells) => {
+                    let (recording, path) = (cells.recording(at, self.file)?, cells.path(at));
+                    let is_declared = matches!(column.holds, Holds::Recordings { declared: true });
+                    match recording {
+                        _ if column.role.is_some() => clip = recording,
+                        Some(recording) if is_declared || embedded::header(&recording).is_some() => {
+                            others.push((column.name, recording));
+                            if path.is_none() {
+                                *json += &name();
+                                slots.push((column, Slot::Name(start..json.len())));
+                            }
+                        }
+                        Some(_) => {
+                            builder.tally.count(BINARY_LEFT_OUT, column.name);
+                            continue;
+                        }
+                        None => {}
+                    }
+                    slots.extend(path.map(|path| (column, Slot::Text(path))));
                 }
             }
         }
         let (json, mut outcome): (&'row str, _) = (json, Ok(()));
         let fields = slots.iter().filter_map(|(column, slot)| {
-            let value = match slot {
-                Slot::Text(text) => Value::Text((*text).into()),
-                Slot::Json(range) => json_value(&json[range.clone()], column.role)
-                    .map_err(|error| outcome = Err(error))
-                    .ok()?,
+            let value = match (slot, &column.holds) {
+                (Slot::Text(text), _) => Ok(Value::Text((*text).into())),
+                (Slot::Name(range), _) => Ok(Value::Text(json[range.clone()].into())),
+                (Slot::Json(range), Holds::Labels(names)) => hub_features::named(&json[range.clone()], names),
+                (Slot::Json(range), _) => json_value(&json[range.clone()], column.role),
             };
-            Some((column.role, column.name.into(), value))
+            let value = value.map_err(|error| outcome = Err(error)).ok()?;
+            (!value.is_null() || !matches!(column.holds, Holds::Labels(_)))
+                .then(|| (column.role, column.name.into(), value))
         });
-        let row = match clip {
+        let mut row = match clip {
             Some(clip) => embedded::row(self.maker, fields.collect(), clip, name, &mut builder.tally),
             None => self.maker.row(fields),
         };
+        if let Ok(row) = &mut row {
+            others.into_iter().for_each(|(name, recording)| row.embed(name, recording));
+        }
         outcome.and(row)
     }
 }

@@ -2,12 +2,11 @@
 
 use std::borrow::Cow;
 
-use bytes::Bytes;
-use voxmill_audio::OVERRUN_TOLERANCE;
+use voxmill_audio::{AudioInfo, OVERRUN_TOLERANCE};
 use voxmill_base::{Result, Samples};
-use voxmill_store::Location;
 
 use crate::fields::{Role, RowMaker, VOXMILL};
+use crate::table::{ClipHeader, Embedded};
 use crate::tally::Tally;
 use crate::{Row, Value};
 
@@ -20,7 +19,7 @@ const ENDS: [Role; 2] = [Role::Stop, Role::End];
 pub fn row<'a>(
     maker: RowMaker<'_>,
     fields: Vec<(Option<Role>, Cow<'a, str>, Value<'a>)>,
-    clip: Bytes,
+    clip: Embedded,
     name: impl FnOnce() -> String,
     tally: &mut Tally,
 ) -> Result<Row<'a>> {
@@ -40,16 +39,25 @@ pub fn row<'a>(
     Ok(Row { embedded: Some(clip), ..row })
 }
 
+/// The header of `clip`, if it has one. No file is read.
+pub fn header(clip: &Embedded) -> Option<ClipHeader> {
+    if clip.cell().is_some() {
+        return clip.header();
+    }
+    let AudioInfo { sample_rate, sndfile_rate, channels, num_samples, .. } =
+        voxmill_audio::probe(&clip.location("clip")).ok()?;
+    Some(ClipHeader { sample_rate, sndfile_rate, channels, num_samples: num_samples.0 })
+}
+
 /// Whether `clip` is the `segment` itself, whose times are then those in the recording that it came
 /// from, as in MLS, AMI and GigaSpeech: it is as long as the segment, which does not fit in it.
-fn is_cut_already(clip: &Bytes, segment: &Row<'_>, has_end: bool) -> bool {
-    let location = Location::Memory { name: "clip".into(), bytes: clip.clone() };
-    let Ok(info) = voxmill_audio::probe(&location) else { return false };
+fn is_cut_already(clip: &Embedded, segment: &Row<'_>, has_end: bool) -> bool {
+    let Some(info) = header(clip) else { return false };
     let seconds =
         |samples: Option<u64>| samples.map(|samples| Samples(samples).to_seconds(info.sample_rate).0);
     let start = segment.offset.or(seconds(segment.start)).unwrap_or(0.0);
     let Some(len) = segment.duration.or(seconds(segment.num_samples)) else { return false };
-    let whole = info.duration().0;
+    let whole = Samples(info.num_samples).to_seconds(info.sample_rate).0;
     // A recording's first clip fits in itself, and is treated like the others.
     (whole - len).abs() <= OVERRUN_TOLERANCE.0
         && if start == 0.0 { has_end } else { start + len > whole + 0.001 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use voxmill_base::{Error, ErrorKind, Result};
 
 use super::recognise::{Head, Shape};
-use super::{delimited, document, jsonl, parquet};
+use super::{delimited, document, jsonl, tables};
 use crate::builder::Builder;
 use crate::fields::{JOINED, RowMaker};
 use crate::paths::Roots;
@@ -22,7 +22,7 @@ pub fn read(path: &Path, builder: &mut Builder<'_>) -> Result<()> {
         }
         Shape::Array | Shape::Keyed => document::read(path, maker, builder),
         _ if formats::recognise(path, options)? == SourceKind::Parquet => {
-            parquet::read(path, maker, None, builder, |_| ())
+            tables::read(path, maker, builder, |_| ())
         }
         _ => delimited::read(path, maker, builder, |_| ()),
     };

@@ -1,12 +1,14 @@
 //! The formats of manifests: a module for each, with its reader and its writer.
 
 pub mod arrow;
+pub mod audio_columns;
 pub mod delimited;
 mod document;
 pub mod embedded;
 mod fairseq;
 pub mod formula;
 pub mod header;
+pub mod hub_features;
 pub mod joined;
 pub mod jsonl;
 pub mod kaldi;
@@ -19,6 +21,7 @@ pub mod parquet;
 mod recognise;
 pub mod records;
 pub mod speechbrain;
+pub mod tables;
 pub mod write;
 mod writer;
 
@@ -48,7 +51,7 @@ pub fn read(kind: SourceKind, path: &Path, roots: &Roots, builder: &mut Builder<
         SourceKind::Csv | SourceKind::Tsv | SourceKind::SpeechbrainCsv | SourceKind::CommonVoice => {
             delimited::read(path, maker(&USUAL), builder, |row| roots.complete(row))
         }
-        SourceKind::Parquet => parquet::read(path, maker(&USUAL), None, builder, |row| roots.complete(row)),
+        SourceKind::Parquet => tables::read(path, maker(&USUAL), builder, |row| roots.complete(row)),
         SourceKind::Fairseq => fairseq::read(path, builder),
         SourceKind::Lhotse => lhotse::read(path, maker(&VOXMILL), builder),
         SourceKind::Jsonl | SourceKind::Nemo | SourceKind::Paddle | SourceKind::SpeechbrainJson => {

@@ -1,118 +1,222 @@
-//! Parquet tables, with audio as paths or, in Hugging Face's way, as `{bytes, path}`.
+//! Parquet files: their footers, their ordinary columns, and the places of the audio in the others.
 
 pub mod write;
 
-use std::fs::File;
-use std::io::{BufWriter, Write};
+use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use bytes::buf::Reader;
+use bytes::{Buf, Bytes};
+use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
-use parquet::basic::ConvertedType;
-use voxmill_base::{Error, Result, ResultExt, panics};
-use voxmill_dataset::cache::map_file;
+use parquet::basic::{ConvertedType, Type};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::ParquetMetaDataReader;
+use parquet::file::reader::{ChunkReader, Length};
+use voxmill_base::{Context, Error, Result};
+use voxmill_store::{Fetcher, Location, Sequence, files, guarded, scan_column};
 
-use super::arrow::{Columns, Scratch};
-use crate::Row;
-use crate::builder::Builder;
-use crate::fields::RowMaker;
+use super::audio_columns::{Choice, PAYLOADS};
+use super::hub_features::METADATA_KEY;
+use super::tables::{Scanned, Visit, found_clip};
 
 const ROWS_PER_BATCH: usize = 2048;
-/// A batch's audio is in memory at once, and must stay under 2 GiB.
-const CLIPS_PER_BATCH: usize = 4;
+/// This much of a file's end usually holds its whole footer.
+const TAIL_BYTES: u64 = 64 << 10;
 
-/// Runs a call into the Parquet library, which panics on some damage.
-fn guarded<T>(call: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T> {
-    let outcome =
-        panics::contain(call).ok_or_else(|| "damaged, or with a type that is not supported".to_owned());
-    let outcome = outcome.and_then(|outcome| outcome.map_err(|error| error.to_string()));
-    outcome.map_err(|cause| {
-        Error::malformed(format!("unreadable Parquet: {cause}")).with_remedy("copy or write it again")
-    })
+fn damaged(cause: &str) -> Error {
+    Error::malformed(format!("unreadable Parquet: {cause}")).with_remedy("copy or write it again")
 }
 
-/// `split` is for rows that name none. `adjust` first sees each row whose audio is a path.
-pub fn read(
-    path: &Path,
-    maker: RowMaker<'_>,
-    split: Option<&str>,
-    builder: &mut Builder<'_>,
-    adjust: impl Fn(&mut Row<'_>) + Sync,
-) -> Result<()> {
-    // A reader's clones of a file share one position, so threads need a mapping.
-    let bytes = File::open(path).and_then(|file| map_file(&file)).in_file(path)?;
-    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    let about = guarded(|| ArrowReaderMetadata::load(&bytes, options)).in_file(path)?;
-    let holds_json = |index: usize| {
-        let field = about.parquet_schema().root_schema().get_fields().get(index);
-        field.is_some_and(|field| field.get_basic_info().converted_type() == ConvertedType::JSON)
-    };
-    let columns = Columns::new(about.schema(), maker, holds_json).in_file(path)?;
-    let batch_len = if columns.may_embed(about.schema()) { CLIPS_PER_BATCH } else { ROWS_PER_BATCH };
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy().replace('.', "-");
-    let mut rows_before = 0u64;
-    let groups = about.metadata().row_groups().iter().enumerate().map(|(group, about)| {
-        let before = rows_before;
-        rows_before = rows_before.saturating_add(about.num_rows() as u64);
-        Ok((group, before))
-    });
-    let outcome = builder.extend(groups, |(group, mut number), builder| {
-        let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(bytes.clone(), about.clone());
-        let mut batches = guarded(|| reader.with_row_groups(vec![group]).with_batch_size(batch_len).build())?;
-        let mut spill = Spill::default();
-        while let Some(batch) = guarded(|| Ok(batches.next().transpose()?))? {
-            builder.context.check()?;
-            let (cells, first) = (columns.cells(&batch)?, builder.table.len);
-            let mut scratch = Scratch::default();
-            for at in 0..batch.num_rows() {
-                number = number.saturating_add(1);
-                let mut row = columns.row(&cells, at, || format!("{stem}-{number}"), &mut scratch, builder);
-                if let Ok(row) = &mut row {
-                    row.split = row.split.take().or(split.map(Into::into));
-                    if row.embedded.is_none() {
-                        adjust(row);
-                    }
-                }
-                builder.push(path, number, row)?;
-            }
-            for (row, clip) in builder.table.embedded.iter_mut().enumerate().skip(first) {
-                spill.add(row, &std::mem::take(clip))?;
-            }
-        }
-        spill.finish(builder)
-    });
-    outcome.in_file(path)
+/// The bytes that describe the file's columns and row groups.
+pub fn read_footer(path: &Path) -> Result<Bytes> {
+    let size = files::size(path)?;
+    let last = |len: u64| Sequence::new(path, size - len..size)?.take(len as usize);
+    let tail = last(size.min(TAIL_BYTES))?;
+    let len = tail
+        .strip_suffix(b"PAR1")
+        .and_then(<[u8]>::last_chunk)
+        .map(|len| u64::from(u32::from_le_bytes(*len)));
+    let len = len
+        .filter(|len| len + 8 <= size)
+        .ok_or_else(|| damaged("it has no footer, so it may be cut short"))?;
+    let tail = if len + 8 <= tail.len() as u64 { tail } else { last(len + 8)? };
+    Ok(tail.slice(tail.len() - 8 - len as usize..tail.len() - 8))
 }
 
-/// Embedded audio waits in a nameless temporary file, since a corpus may not fit in memory.
-#[derive(Default)]
-struct Spill {
-    file: Option<BufWriter<File>>,
-    /// Each recording's row and length.
-    recordings: Vec<(usize, usize)>,
-}
+/// What a file says about itself.
+pub struct Footer(ArrowReaderMetadata);
 
-fn spill_error(error: std::io::Error) -> Error {
-    Error::from(error)
-        .with_remedy("set TMPDIR to a folder with room for the audio")
-        .in_file(std::env::temp_dir())
-}
-
-impl Spill {
-    fn add(&mut self, row: usize, audio: &[u8]) -> Result<()> {
-        let file = match &mut self.file {
-            Some(file) => file,
-            none => none.insert(BufWriter::new(tempfile::tempfile().map_err(spill_error)?)),
-        };
-        self.recordings.push((row, audio.len()));
-        file.write_all(audio).map_err(spill_error)
+impl Footer {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+        guarded(|| {
+            ArrowReaderMetadata::try_new(ParquetMetaDataReader::decode_metadata(bytes)?.into(), options)
+        })
+        .map(Self)
     }
 
-    fn finish(self, builder: &mut Builder<'_>) -> Result<()> {
-        let Some(mut file) = self.file else { return Ok(()) };
-        let mut all = file.flush().and_then(|()| map_file(file.get_ref())).map_err(spill_error)?;
-        self.recordings.into_iter().for_each(|(row, len)| builder.table.embedded[row] = all.split_to(len));
+    /// The columns, with Arrow's extension type on those of JSON, and what `datasets` says of them.
+    pub fn schema(&self) -> SchemaRef {
+        let roots = self.0.parquet_schema().root_schema().get_fields();
+        let fields = self.0.schema().fields().iter().zip(roots).map(|(field, root)| {
+            let is_json = root.get_basic_info().converted_type() == ConvertedType::JSON;
+            let extension = is_json.then(|| ("ARROW:extension:name".to_owned(), "arrow.json".to_owned()));
+            Field::clone(field).with_metadata(extension.into_iter().collect::<HashMap<_, _>>())
+        });
+        let pairs = self.0.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+        let own = pairs.filter(|pair| pair.key == METADATA_KEY);
+        let own: HashMap<_, _> =
+            own.filter_map(|pair| Some((pair.key.clone(), pair.value.clone()?))).collect();
+        Arc::new(Schema::new_with_metadata(fields.collect::<Vec<_>>(), own))
+    }
+
+    /// The rows in each row group.
+    pub fn group_lens(&self) -> impl Iterator<Item = u64> + Send {
+        self.0.metadata().row_groups().iter().map(|group| group.num_rows() as u64)
+    }
+
+    /// The leaves of the column `name`, each with whether it has the column's audio, if there is any.
+    fn leaves<'a>(&'a self, name: &'a str) -> impl Iterator<Item = (usize, bool)> + 'a {
+        let leaves = self.0.parquet_schema().columns().iter().enumerate();
+        let is_struct = self
+            .0
+            .schema()
+            .field_with_name(name)
+            .is_ok_and(|field| matches!(field.data_type(), DataType::Struct(_)));
+        leaves.filter_map(move |(leaf, about)| {
+            let (column, members) = about.path().parts().split_first()?;
+            let is_payload =
+                !is_struct || members.first().is_some_and(|member| PAYLOADS.contains(&&**member));
+            (column == name).then_some((leaf, is_payload))
+        })
+    }
+
+    /// Gives `each` the batches of one row group, with the chosen columns less the audio in them.
+    pub fn read_group(
+        &self,
+        path: &Path,
+        group: usize,
+        choice: &Choice,
+        each: &mut dyn FnMut(&RecordBatch) -> Result<()>,
+    ) -> Result<()> {
+        let of_audio = choice.recordings.iter().flat_map(|name| self.leaves(name)).filter(|leaf| !leaf.1);
+        let leaves = choice.values.iter().flat_map(|name| self.leaves(name)).chain(of_audio);
+        let mut leaves: Vec<usize> = leaves.map(|leaf| leaf.0).collect();
+        leaves.sort_unstable();
+        let about = self.0.metadata().row_group(group);
+        let ranges: Vec<_> =
+            guarded(|| Ok(leaves.iter().map(|leaf| about.column(*leaf).byte_range()).collect()))?;
+        let parts = Parts::fetch(path, &ranges)?;
+        let mut batches = guarded(|| {
+            ParquetRecordBatchReaderBuilder::new_with_metadata(parts, self.0.clone())
+                .with_projection(ProjectionMask::leaves(self.0.parquet_schema(), leaves))
+                .with_row_groups(vec![group])
+                .with_batch_size(ROWS_PER_BATCH)
+                .build()
+        })?;
+        while let Some(batch) = guarded(|| Ok(batches.next().transpose()?))? {
+            each(&batch)?;
+        }
         Ok(())
+    }
+
+    /// Reads the chosen columns of the whole file, audio included.
+    pub fn scan(&self, path: &Arc<Path>, choice: &Choice, context: &Context, visit: Visit<'_>) -> Result<()> {
+        for (group, len) in self.group_lens().enumerate() {
+            let find = |name: &String| self.find_clips(path, group, name, context).map(Vec::into_iter);
+            let mut clips = choice.recordings.iter().map(find).collect::<Result<Vec<_>>>()?;
+            let mut rows = 0;
+            self.read_group(path, group, choice, &mut |batch| {
+                rows += batch.num_rows() as u64;
+                if rows > len || clips.iter().any(|clips| clips.len() < batch.num_rows()) {
+                    return Err(uneven());
+                }
+                visit(batch, clips.iter_mut().map(|clips| clips.take(batch.num_rows()).collect()).collect())
+            })?;
+            if rows < len || clips.iter().any(|clips| clips.len() > 0) {
+                return Err(uneven());
+            }
+        }
+        Ok(())
+    }
+
+    fn find_clips(
+        &self,
+        path: &Arc<Path>,
+        group: usize,
+        name: &str,
+        context: &Context,
+    ) -> Result<Vec<Option<Scanned>>> {
+        let columns = self.0.metadata().row_group(group).columns();
+        let payloads = self.leaves(name).filter(|leaf| leaf.1).filter_map(|leaf| columns.get(leaf.0));
+        // A file's bytes come before its samples.
+        let column =
+            payloads.min_by_key(|column| column.column_type() != Type::BYTE_ARRAY).ok_or_else(uneven)?;
+        let (bytes_per_sample, mut clips) =
+            ((column.column_type() != Type::BYTE_ARRAY).then_some(4), Vec::new());
+        scan_column(path, column, |found| {
+            clips.push(found.map(|(cell, value)| found_clip(cell, value, bytes_per_sample)));
+            context.check()
+        })?;
+        Ok(clips)
+    }
+}
+
+/// Audio would then come under another row's name.
+fn uneven() -> Error {
+    damaged("the columns of a row group differ in length")
+}
+
+/// Some ranges of a file, each with its offset.
+struct Parts(Vec<(u64, Bytes)>);
+
+impl Parts {
+    /// `ranges` are offsets and lengths. Neighbours in a store are one request.
+    fn fetch(path: &Path, ranges: &[(u64, u64)]) -> Result<Self> {
+        let location =
+            |&(offset, len): &(u64, u64)| Location::Range { path: path.into(), offset, len, checksum: None };
+        let read = |(&(offset, len), fetched): (&(u64, u64), Result<Location>)| match fetched? {
+            Location::Memory { bytes, .. } => Ok((offset, bytes)),
+            _ => Ok((offset, Sequence::new(path, offset..offset.saturating_add(len))?.take(len as usize)?)),
+        };
+        ranges
+            .iter()
+            .zip(Fetcher::new(ranges.iter().map(location)))
+            .map(read)
+            .collect::<Result<_>>()
+            .map(Self)
+    }
+
+    /// The bytes from `start` to the end of their part, of which there must be `len`.
+    fn rest(&self, start: u64, len: usize) -> Result<Bytes, ParquetError> {
+        let rest = |(offset, bytes): &(u64, Bytes)| {
+            let skipped = usize::try_from(start.checked_sub(*offset)?).ok()?;
+            (bytes.len().checked_sub(skipped)? >= len).then(|| bytes.slice(skipped..))
+        };
+        self.0.iter().find_map(rest).ok_or_else(|| ParquetError::EOF("a page lies outside its column".into()))
+    }
+}
+
+impl Length for Parts {
+    fn len(&self) -> u64 {
+        self.0.iter().map(|(offset, bytes)| offset + bytes.len() as u64).max().unwrap_or(0)
+    }
+}
+
+impl ChunkReader for Parts {
+    type T = Reader<Bytes>;
+
+    fn get_read(&self, start: u64) -> Result<Self::T, ParquetError> {
+        self.rest(start, 1).or_else(|_| self.rest(start, 0)).map(Buf::reader)
+    }
+
+    fn get_bytes(&self, start: u64, len: usize) -> Result<Bytes, ParquetError> {
+        Ok(self.rest(start, len)?.slice(..len))
     }
 }

@@ -150,6 +150,7 @@ pub fn recognise(path: &Path, options: &ReadOptions) -> Result<SourceKind> {
     let any = |keys: &[&str]| keys.iter().any(|key| head.has(key));
     match (head.binary, head.shape) {
         (Some(PARQUET), _) => Ok(SourceKind::Parquet),
+        _ if super::tables::is_arrow(path) => Ok(SourceKind::Parquet),
         (Some(kind), _) => refuse(kind, "name a corpus folder, or a manifest saved as CSV or JSON Lines"),
         (_, Shape::Empty) if path.extension().is_some_and(|extension| extension == "jsonl") => {
             Ok(SourceKind::Jsonl)

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use crate::fields::Dialect;
 use crate::tally::Tally;
-use crate::{Extent, FaultKind, Manifest, Probe, ReadOptions, Row, STANDARD_FIELDS, paths};
+use crate::{Embedded, Extent, FaultKind, Manifest, Probe, ReadOptions, Row, STANDARD_FIELDS, Value, paths};
 
 const ROWS_PER_PART: usize = 512;
 
@@ -108,24 +108,37 @@ impl<'a> Writer<'a> {
     /// The row as it is to be written.
     pub fn row(&self, row: usize, tally: &mut Tally) -> Result<Row<'_>> {
         let mut fields = self.manifest.rebased_row(row, self.folder.as_deref())?;
-        if let Some(bytes) = fields.embedded.take() {
-            let nowhere = || {
-                Error::unsupported("embedded audio cannot go to standard output").with_remedy("name a file")
-            };
-            let folder = self.audio_folder.as_ref().ok_or_else(nowhere)?;
-            let extension =
-                crate::file_names::audio_extension(&bytes, fields.audio.as_deref().unwrap_or_default());
-            // Named by its contents, so that it never replaces anything else.
-            let path = folder.join(format!("{:032x}.{extension}", xxh3_128(&bytes)));
-            if !path.metadata().is_ok_and(|there| there.len() == bytes.len() as u64) {
-                atomic::write_unsynced(&path, &bytes)?;
+        if let Some(recording) = fields.embedded.take() {
+            let name = fields.audio.as_deref().unwrap_or_default();
+            fields.audio = Some(self.write_embedded(row, &recording, name, tally)?.into());
+        }
+        while let Some((field, recording)) = fields.embedded_fields.pop() {
+            for (_, value) in fields.custom.iter_mut().filter(|(name, _)| *name == field) {
+                *value = Value::Text(self.write_embedded(row, &recording, value.as_str(), tally)?.into());
             }
-            tally
-                .count(format!("embedded recordings written to {}", folder.display()), self.manifest.id(row));
-            let path = self.folder.as_ref().map_or(path.clone(), |folder| paths::relative(&path, folder));
-            fields.audio = Some(paths::to_text(path)?.into());
         }
         Ok(fields)
+    }
+
+    /// Gives the `recording` called `name` a file of its own, and returns the path to write for that.
+    fn write_embedded(
+        &self,
+        row: usize,
+        recording: &Embedded,
+        name: &str,
+        tally: &mut Tally,
+    ) -> Result<String> {
+        let nowhere =
+            || Error::unsupported("embedded audio cannot go to standard output").with_remedy("name a file");
+        let (folder, bytes) = (self.audio_folder.as_ref().ok_or_else(nowhere)?, recording.read()?);
+        let extension = crate::file_names::audio_extension(&bytes, name);
+        // Named by its contents, so that it never replaces anything else.
+        let path = folder.join(format!("{:032x}.{extension}", xxh3_128(&bytes)));
+        if !path.metadata().is_ok_and(|there| there.len() == bytes.len() as u64) {
+            atomic::write_unsynced(&path, &bytes)?;
+        }
+        tally.count(format!("embedded recordings written to {}", folder.display()), self.manifest.id(row));
+        paths::to_text(self.folder.as_ref().map_or(path.clone(), |folder| paths::relative(&path, folder)))
     }
 
     /// Writes what `format` makes of each row and its number, in order.

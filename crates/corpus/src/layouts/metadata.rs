@@ -13,7 +13,7 @@ use crate::builder::Builder;
 use crate::fields::{RowMaker, USUAL};
 use crate::file_names::audio_stem;
 use crate::formats::keyed::cells;
-use crate::formats::{delimited, jsonl, list, parquet};
+use crate::formats::{delimited, jsonl, list, tables};
 use crate::listing::Listing;
 use crate::paths::{self, Roots};
 
@@ -56,7 +56,7 @@ pub fn read(
             let (path, adjust) = (folder.join(listing.path(name)), |row: &mut Row<'_>| finder.place(row));
             match name.rsplit('.').next() {
                 Some("jsonl") => jsonl::read(&path, maker, builder, adjust),
-                Some("parquet") => parquet::read(&path, maker, None, builder, adjust),
+                Some("parquet") => tables::read(&path, maker, builder, adjust),
                 _ => delimited::read(&path, maker, builder, adjust),
             }?;
         }

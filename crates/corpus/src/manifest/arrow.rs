@@ -18,7 +18,7 @@ use voxmill_base::{Error, Result};
 
 pub(crate) use self::shape::Shape;
 use crate::table::Cells;
-use crate::{Extent, Manifest, Value};
+use crate::{Embedded, Extent, Manifest, Value};
 
 /// The only member of a struct that stands for the JSON in it. Values that have no Arrow type in
 /// common travel so, since polars and pandas drop a column's metadata but keep its type.
@@ -70,8 +70,9 @@ impl Manifest {
         folder: Option<&Path>,
     ) -> Result<ArrayRef> {
         let has_paths = matches!(field, "audio" | "features") || self.names_files(field);
+        let recordings = self.table.recordings(field);
         let is_all = self.rows.is_none() && rows.len() == self.len() && !self.is_empty();
-        if let Some(cells) = self.table.cells(field).filter(|_| is_all && !has_paths)
+        if let Some(cells) = self.table.cells(field).filter(|_| is_all && !has_paths && recordings.is_none())
             && cells.kinds.len() == self.len()
             && !cells.has_json()
         {
@@ -85,10 +86,15 @@ impl Manifest {
         };
         let values = rows.clone().map(|row| value(row).map_err(|error| self.locate(row, error)));
         let array = shape.array(&values.collect::<Result<Vec<_>>>()?)?;
-        if field != "audio" || self.table.embedded.is_empty() {
-            return Ok(array);
-        }
-        let clips: LargeBinaryArray = rows.map(|row| self.table.embedded(self.at(row))).collect();
+        let Some(recordings) = recordings else { return Ok(array) };
+        let read = |row| {
+            recordings
+                .get(self.at(row))
+                .map(Embedded::read)
+                .transpose()
+                .map_err(|error| self.locate(row, error))
+        };
+        let clips: LargeBinaryArray = rows.map(read).collect::<Result<_>>()?;
         let members = vec![("bytes", Arc::new(clips) as ArrayRef), ("path", array)];
         shape::struct_of(members, None)
     }

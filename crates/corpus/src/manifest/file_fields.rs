@@ -51,7 +51,9 @@ impl Manifest {
                 .take(TRIED_VALUES)
                 .any(|(_, value)| audio_stem(value.as_str()).is_some())
         };
-        self.file_fields().iter().filter(names_audio).map(String::as_str)
+        let in_files = self.file_fields().iter().filter(names_audio);
+        let embedded = &self.table.embedded_fields;
+        in_files.filter(|name| !embedded.contains_key(*name)).chain(embedded.keys()).map(String::as_str)
     }
 
     /// The paths in all rows' custom fields and tracks, as they are spelt.
@@ -92,7 +94,8 @@ impl Manifest {
         name: &str,
         folder: Option<&Path>,
     ) -> Result<Option<Value<'static>>> {
-        let Some(value) = self.names_files(name).then(|| list_in(self, row, name)).flatten() else {
+        let is_path = self.names_files(name) && self.embedded(row, name).is_none();
+        let Some(value) = is_path.then(|| list_in(self, row, name)).flatten() else {
             return Ok(None);
         };
         let rebase = |path: &str| {

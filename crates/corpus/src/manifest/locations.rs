@@ -12,7 +12,7 @@ use voxmill_store::Location;
 use crate::fields::kaldi;
 use crate::file_names::transcript_stem;
 use crate::paths::{self, Roots};
-use crate::{Extent, Manifest, Row};
+use crate::{Embedded, Extent, Manifest, Row};
 
 impl Manifest {
     /// Where the row's recording is. Errors here and below do not yet say which row:
@@ -20,8 +20,8 @@ impl Manifest {
     pub fn location(&self, row: usize) -> Result<Location> {
         let (table, at, roots) = (&*self.table, self.at(row), &self.origin.roots);
         let audio = table.audio.text(at);
-        if let Some(bytes) = table.embedded(at) {
-            return Ok(Location::Memory { name: audio.unwrap_or(self.id(row)).into(), bytes: bytes.clone() });
+        if let Some(recording) = table.embedded(at) {
+            return Ok(recording.location(audio.unwrap_or(self.id(row))));
         }
         let audio = audio.ok_or_else(|| match self.is_mix(row) {
             true => Error::unsupported("is a mix of tracks, which only the loader reads"),
@@ -38,6 +38,16 @@ impl Manifest {
             (Some(offset), None) => (offset, voxmill_store::files::size(&path)?.saturating_sub(offset)),
         };
         Ok(Location::Range { path, offset, len, checksum: self.checksum(row)? })
+    }
+
+    /// Whether the source holds any recording itself.
+    pub fn embeds_audio(&self) -> bool {
+        self.table.embeds_audio()
+    }
+
+    /// The recording that the source holds for a field of the row, which may be `audio`.
+    pub fn embedded(&self, row: usize, field: &str) -> Option<&Embedded> {
+        self.table.recordings(field)?.get(self.at(row))
     }
 
     /// What to ask a decoder for. A row with times in seconds must have been [probed](Manifest::probe).

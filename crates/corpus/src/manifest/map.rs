@@ -13,7 +13,7 @@ use crate::manifest::arrow::WHOLE_FILE;
 use crate::manifest::segments::list_in;
 use crate::manifest::stored::CHECKSUM;
 use crate::tally::Tally;
-use crate::{Extent, Manifest, ReadOptions, Row, SEGMENTS, Value};
+use crate::{Embedded, Extent, Manifest, ReadOptions, Row, SEGMENTS, Value};
 
 const ROWS_PER_PART: usize = 2048;
 
@@ -116,11 +116,13 @@ fn changed<'a>(old: &'a mut Row<'_>, changes: Record<'a>, maker: RowMaker<'_>) -
     let stated = old.fields().filter(|(name, _)| *name != "duration" || old.duration.is_some());
     let mut fields: Vec<(Cow<'a, str>, Value<'a>)> =
         stated.map(|(name, value)| (name.into(), value)).collect();
+    let mut embedded_fields = old.embedded_fields.clone();
     for (name, cell) in changes {
+        embedded_fields.retain(|(field, _)| *field != name);
         let value = match cell {
             Cell::Value(value) => value,
             Cell::Audio { bytes, name: file } if name == "audio" => {
-                embedded = Some(bytes).filter(|bytes| !bytes.is_empty());
+                embedded = Embedded::of_bytes(bytes);
                 let file = file.map(Cow::Owned).or_else(|| old.id.as_deref().map(Cow::Borrowed));
                 Value::Text(file.filter(|_| embedded.is_some()).unwrap_or_default())
             }
@@ -140,7 +142,7 @@ fn changed<'a>(old: &'a mut Row<'_>, changes: Record<'a>, maker: RowMaker<'_>) -
     if stays_whole {
         row.extent = Extent::Whole;
     }
-    Ok(Row { embedded, ..row })
+    Ok(Row { embedded, embedded_fields, ..row })
 }
 
 /// Removes from `row` what `changes` make untrue, and returns whether it is still all of its file.

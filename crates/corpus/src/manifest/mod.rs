@@ -14,11 +14,12 @@ pub(crate) mod split;
 pub(crate) mod stored;
 pub(crate) mod tracks;
 mod training;
+mod unpacked;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use voxmill_base::{Error, Result, Samples};
+use voxmill_base::{Error, Result, Samples, option};
 
 use crate::paths::{Roots, matches_pattern};
 use crate::table::Table;
@@ -52,6 +53,8 @@ pub(crate) struct Origin {
     pub dataset: Option<Dataset>,
     /// The labels of rows that have no file to keep them beside: what the parts of a merge agree on, say.
     pub merged_labels: Option<StoredLabels>,
+    /// The options of a loader's reading, if they may have left other splits' shards unread.
+    pub narrowed: Option<Arc<ReadOptions>>,
     /// What this was changed from. A remote dataset's local copy lasts only as long as that does.
     #[expect(dead_code, reason = "it is only kept alive")]
     pub earlier: Option<Arc<Origin>>,
@@ -61,7 +64,17 @@ impl Origin {
     pub fn new(kind: SourceKind, inputs: Vec<PathBuf>, mut roots: Roots, options: &ReadOptions) -> Self {
         roots.variables = options.variables.clone();
         let allow_commands = options.allow_commands;
-        Self { kind, inputs, roots, allow_commands, dataset: None, merged_labels: None, earlier: None }
+        let narrowed = options.needed.splits.is_some().then(|| Arc::new(options.clone()));
+        Self {
+            kind,
+            inputs,
+            roots,
+            allow_commands,
+            dataset: None,
+            merged_labels: None,
+            narrowed,
+            earlier: None,
+        }
     }
 }
 
@@ -242,6 +255,12 @@ impl Manifest {
     pub fn locate(&self, row: usize, error: Error) -> Error {
         self.table.locate(self.at(row), error)
     }
+}
+
+/// The error of a loader that was not told which of the splits `names` to take.
+pub fn several_splits(names: &[&str]) -> Error {
+    Error::usage(format!("has several splits: {}", names.join(", ")))
+        .with_remedy(format!("choose with {}, which takes patterns such as \"train*\"", option("split")))
 }
 
 pub(crate) fn no_such_split(pattern: &str, names: &[&str]) -> Error {

@@ -12,7 +12,7 @@ use voxmill_base::{Context, Error, ErrorKind, Result, Samples, option};
 use voxmill_store::Location;
 
 use crate::fields::{kaldi, sndfile};
-use crate::table::Table;
+use crate::table::{ClipHeader, Embedded, Table};
 use crate::table::{reconcile, to_samples};
 use crate::{Extent, FaultKind, Manifest, RowFault};
 
@@ -182,7 +182,7 @@ impl Manifest {
                 let (table, at, read) = (&*self.table, self.at(row), self.needs_header(row, which));
                 if read || (which == Probe::Present && table.audio.kinds.at(at).is_some()) {
                     let inner =
-                        table.embedded(at).map(|bytes| bytes.as_ptr() as u64).or(table.byte_offset.at(at));
+                        table.embedded(at).map(|clip| clip.address() as u64).or(table.byte_offset.at(at));
                     let job = *known.entry((table.audio.raw(at), inner, read)).or_insert(jobs.len());
                     if job == jobs.len() {
                         jobs.push((row, read));
@@ -190,7 +190,7 @@ impl Manifest {
                     rows.push((row, job));
                 }
             }
-            let run = |&(row, read): &(usize, bool)| match self.open(row, read) {
+            let run = |&(row, read): &(usize, bool)| match self.open_unless_known(row, read, which) {
                 Err(error) if !error.is_skippable() => Err(self.locate(row, error)),
                 info => context.advance(1).map(|()| info),
             };
@@ -203,6 +203,22 @@ impl Manifest {
             }
         }
         Ok(())
+    }
+
+    /// As [`Manifest::open`], but the pass that found a recording in a table has read its header.
+    fn open_unless_known(&self, row: usize, read_header: bool, which: Probe) -> Result<Option<AudioInfo>> {
+        let known = self.table.embedded(self.at(row)).and_then(Embedded::header);
+        let Some(header) = known.filter(|_| read_header && which != Probe::All) else {
+            return self.open(row, read_header);
+        };
+        let ClipHeader { sample_rate, sndfile_rate, channels, num_samples } = header;
+        Ok(Some(AudioInfo {
+            sample_rate,
+            sndfile_rate,
+            channels,
+            num_samples: Samples(num_samples),
+            codec: "",
+        }))
     }
 
     fn open(&self, row: usize, read_header: bool) -> Result<Option<AudioInfo>> {
@@ -248,7 +264,7 @@ impl Manifest {
     pub fn measured_row(&self, row: usize) -> Result<crate::Row<'_>> {
         let mut fields = self.rebased_row(row, None).map_err(|error| self.locate(row, error))?;
         if self.needs_header(row, Probe::Unmeasured)
-            && let Ok(Some(info)) = self.open(row, true)
+            && let Ok(Some(info)) = self.open_unless_known(row, true, Probe::Unmeasured)
             && let Ok(span) = self.fit(row, info)
         {
             (fields.sample_rate, fields.num_samples) = (Some(info.sample_rate), Some(span.len));

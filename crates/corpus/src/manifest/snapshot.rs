@@ -1,22 +1,23 @@
 //! A manifest as bytes, for another process that has no file to read it from.
 //!
 //! They are the length of a JSON [`Header`] (8 bytes), the header, a dataset's [`index`], and the
-//! embedded recordings. Only the release that wrote them need read them.
+//! embedded recordings, or their places in Parquet and Arrow files. Only the release that wrote them need read them.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow_buffer::Buffer;
 use bytes::Bytes;
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use voxmill_base::{Error, Result};
 use voxmill_dataset::index::{self, Index};
 
 use crate::manifest::Origin;
 use crate::paths::Roots;
-use crate::table::Table;
-use crate::{Manifest, ReadOptions, SourceKind, StoredLabels};
+use crate::table::{Embedded, StoredClip, Table};
+use crate::{MAIN_ROLE, Manifest, ReadOptions, SourceKind, StoredLabels};
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -31,7 +32,19 @@ struct Header {
     files: Vec<(usize, PathBuf)>,
     rows: Option<Vec<u32>>,
     index_bytes: usize,
-    embedded_bytes: Vec<usize>,
+    /// The files that hold recordings.
+    tables: Vec<PathBuf>,
+    /// Each field that has embedded recordings, with those of its rows.
+    recordings: Vec<(String, Vec<Option<Saved>>)>,
+}
+
+/// A recording, whose bytes follow the index.
+#[derive(Serialize, Deserialize)]
+enum Saved {
+    /// This many bytes of audio.
+    Memory(usize),
+    /// A [`StoredClip`] in this one of the `tables`.
+    Stored(usize),
 }
 
 impl Manifest {
@@ -40,6 +53,26 @@ impl Manifest {
         let (origin, table, mut index) = (&*self.origin, &*self.table, Vec::new());
         let (fingerprint, probed) = (self.table_fingerprint(), self.is_probed());
         index::write(Index { table: Table::clone(table), fingerprint, probed }, &mut index)?;
+        let (mut tables, mut clips) = (IndexSet::new(), Vec::new());
+        let mut save = |recording: &Embedded| match recording {
+            Embedded::Memory(bytes) => {
+                clips.push(bytes.clone());
+                Saved::Memory(bytes.len())
+            }
+            Embedded::Stored(clip) => {
+                clips.push(clip.to_bytes().into());
+                Saved::Stored(tables.insert_full(Arc::clone(clip.cell.path())).0)
+            }
+        };
+        let others = table.embedded_fields.iter().map(|(name, recordings)| (name.as_str(), recordings));
+        let recordings =
+            [(MAIN_ROLE, &table.embedded)].into_iter().chain(others).map(|(name, recordings)| {
+                (
+                    name.to_owned(),
+                    recordings.0.iter().map(|recording| recording.as_ref().map(&mut save)).collect(),
+                )
+            });
+        let recordings = recordings.collect();
         let header = Header {
             release: env!("CARGO_PKG_VERSION").into(),
             kind: origin.kind,
@@ -52,12 +85,13 @@ impl Manifest {
             files: table.files.clone(),
             rows: self.rows.as_deref().cloned(),
             index_bytes: index.len(),
-            embedded_bytes: table.embedded.iter().map(Bytes::len).collect(),
+            tables: tables.iter().map(|path| path.to_path_buf()).collect(),
+            recordings,
         };
         let (header, mut parts) = (serde_json::to_vec(&header).map_err(Error::unsupported)?, Vec::new());
         let header_len = (header.len() as u64).to_le_bytes();
         parts.extend([&header_len[..], &header, &index]);
-        parts.extend(table.embedded.iter().map(|clip| &clip[..]));
+        parts.extend(clips.iter().map(|clip| &clip[..]));
         Ok(parts.concat())
     }
 
@@ -81,8 +115,26 @@ fn restore(bytes: &[u8]) -> Option<Manifest> {
         return None;
     }
     table.files = header.files;
-    for len in header.embedded_bytes {
-        table.embedded.push(Bytes::copy_from_slice(rest.split_off(..len)?));
+    let tables: Vec<Arc<Path>> = header.tables.into_iter().map(Arc::from).collect();
+    for (name, saved) in header.recordings {
+        let recordings = if name == MAIN_ROLE {
+            &mut table.embedded
+        } else {
+            table.embedded_fields.entry(name).or_default()
+        };
+        for saved in saved {
+            recordings.0.push(match saved {
+                None => None,
+                Some(Saved::Memory(len)) => {
+                    Embedded::of_bytes(Bytes::copy_from_slice(rest.split_off(..len)?))
+                }
+                Some(Saved::Stored(table)) => {
+                    let clip =
+                        StoredClip::from_bytes(tables.get(table)?, rest.split_off(..StoredClip::BYTES)?)?;
+                    Some(Embedded::Stored(Arc::new(clip)))
+                }
+            });
+        }
     }
     let mut roots = Roots::default();
     (roots.folder, roots.working) = (header.folder, header.working);

@@ -146,7 +146,9 @@ impl Manifest {
                 );
             };
             let at = if aligned { -self.start_in_others(row) } else { 0.0 };
-            let track = Row { id, audio: Some(self.origin.roots.expand(path)?), ..Row::default() };
+            let embedded = self.embedded(row, role).cloned();
+            let audio = Some(if embedded.is_some() { path } else { self.origin.roots.expand(path)? });
+            let track = Row { id, audio, embedded, ..Row::default() };
             return Ok(vec![(track, TrackPlacement { at, ..TrackPlacement::default() })]);
         }
         let mut tracks = list.map_or(Ok(Vec::new()), |list| parse_list(list, |fields| self.track(fields)))?;

@@ -1,4 +1,5 @@
-//! Reads a remote dataset or manifest through a local copy of all but its audio.
+//! Reads a remote dataset or manifest through a local copy of all but its audio. Parquet and Arrow
+//! files are read where they are.
 
 mod copies;
 
@@ -10,11 +11,13 @@ use voxmill_store::{files, is_remote};
 
 use self::copies::LocalCopy;
 use super::{Read, index};
+use crate::formats::tables;
+use crate::layouts::hugging_face;
 use crate::manifest::Origin;
 use crate::paths::Roots;
-use crate::{Dataset, Description, ReadOptions, hash_file, source};
+use crate::{Dataset, Description, ReadOptions, SourceKind, hash_file, source};
 
-const MANIFEST_ENDINGS: [&str; 5] = [".jsonl", ".json", ".csv", ".tsv", ".parquet"];
+const MANIFEST_ENDINGS: [&str; 4] = [".jsonl", ".json", ".csv", ".tsv"];
 
 /// `None` if `url` is neither a dataset nor a manifest.
 pub fn read(
@@ -28,10 +31,19 @@ pub fn read(
     }
     let url = if url.ends_with(Dataset::DESCRIPTION) { atomic::folder_of(url) } else { url };
     let name = url.to_string_lossy().to_lowercase();
-    let (copy, root) = if MANIFEST_ENDINGS.iter().any(|end| name.trim_end_matches(".gz").ends_with(end)) {
+    let in_place = |root: &Path| {
+        let audio_root = Some(options.audio_root.as_deref().unwrap_or(root).to_owned());
+        let options = ReadOptions { audio_root, ..options.clone() };
+        source::read_as(SourceKind::Parquet, url, &options, context, collect_faults).map(Some)
+    };
+    let (copy, root) = if tables::is_named(url) {
+        return in_place(atomic::folder_of(url));
+    } else if MANIFEST_ENDINGS.iter().any(|end| name.trim_end_matches(".gz").ends_with(end)) {
         (download(url, context)?, atomic::folder_of(url))
     } else if let Some(description) = files::if_present(files::read(&url.join(Dataset::DESCRIPTION)))? {
         (of_dataset(url, &description, context)?, url)
+    } else if options.from.is_none_or(|kind| kind == SourceKind::Parquet) && has_tables(url)? {
+        return in_place(url);
     } else if name.starts_with("http") && files::list(url)?.is_empty() {
         return Err(Error::lookup("there is no dataset here, and the server lists no files")
             .with_remedy("for a folder of tars, turn on its index page or WebDAV; or name each tar")
@@ -46,6 +58,13 @@ pub fn read(
     manifest.origin = Arc::new(Origin { dataset: manifest.dataset().cloned(), ..origin });
     copy.keep_for(&manifest.origin);
     Ok(Some((manifest, faults)))
+}
+
+/// Whether the folder at `url` is a Hugging Face dataset. Tables beside tars only describe them.
+fn has_tables(url: &Path) -> Result<bool> {
+    let paths = hugging_face::remote_paths(url, 0)?;
+    Ok(!paths.iter().any(|path| !path.contains('/') && index::is_named(path.as_ref()))
+        && hugging_face::is_among(url, &paths)?)
 }
 
 /// A local file with the contents of `path`, which may be that itself.

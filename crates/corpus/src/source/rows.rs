@@ -9,10 +9,12 @@ use voxmill_base::{Context, Error, Result, ResultExt};
 use crate::builder::Builder;
 use crate::fields::{JSON_LINES, NEMO, Role, RowMaker, USUAL, bounds};
 use crate::formats::arrow::{Columns, Scratch, json_value};
+use crate::formats::audio_columns::Choice;
 use crate::formats::embedded::{self, BINARY_LEFT_OUT};
+use crate::formats::hub_features::ClassNames;
 use crate::manifest::Origin;
 use crate::paths::Roots;
-use crate::{Cell, Manifest, ReadOptions, Record, Row, SourceKind, StoredLabels, TRACKS, Value};
+use crate::{Cell, Embedded, Manifest, ReadOptions, Record, Row, SourceKind, StoredLabels, TRACKS, Value};
 
 /// Stands for the file in messages, where a line is a row's number, from 1.
 const NAME: &str = "<rows>";
@@ -69,7 +71,10 @@ impl Manifest {
             if batches.iter().any(|batch| batch.schema_ref().fields() != schema.fields()) {
                 return Err(Error::usage("the batches have different schemas"));
             }
-            let columns = Columns::new(schema, RowMaker { dialect: &USUAL, options, roots }, |_| false)?;
+            let maker = RowMaker { dialect: &USUAL, options, roots };
+            let choice = Choice::new(schema, maker)?;
+            choice.binary.iter().for_each(|name| builder.tally.count(BINARY_LEFT_OUT, name));
+            let columns = Columns::new(schema, &choice, maker, &ClassNames::default())?;
             let cells = batches.iter().map(|batch| columns.cells(batch)).collect::<Result<Vec<_>>>()?;
             let mut starts = vec![0];
             batches.iter().for_each(|batch| starts.push(starts[starts.len() - 1] + batch.num_rows()));
@@ -106,28 +111,35 @@ fn row_of<'a>(
     maker: RowMaker<'_>,
     builder: &mut Builder<'_>,
 ) -> Result<Row<'a>> {
-    let (mut fields, mut clip) = (Vec::with_capacity(record.len()), None);
+    let (mut fields, mut clip, mut others) = (Vec::with_capacity(record.len()), None, Vec::new());
     for ((name, cell), &role) in record.iter().zip(roles) {
         let value = match cell {
             Cell::Value(value) if value.is_null() => continue,
             Cell::Value(Value::Text(text)) => Value::Text(text.as_ref().into()),
             Cell::Value(Value::Json(json)) => json_value(json, role)?,
             Cell::Audio { bytes, name } if role == Some(Role::Audio) => {
-                clip = Some(bytes.clone()).filter(|bytes| !bytes.is_empty());
+                clip = Embedded::of_bytes(bytes.clone());
                 let Some(name) = name else { continue };
                 Value::Text(name.into())
             }
-            Cell::Audio { .. } => {
-                builder.tally.count(BINARY_LEFT_OUT, name);
-                continue;
+            Cell::Audio { bytes, name: file } => {
+                let recording = Embedded::Memory(bytes.clone());
+                if role.is_some() || embedded::header(&recording).is_none() {
+                    builder.tally.count(BINARY_LEFT_OUT, name);
+                    continue;
+                }
+                others.push((name, recording));
+                Value::Text(file.clone().unwrap_or_else(|| clip_name(number)).into())
             }
         };
         fields.push((role, name.as_ref().into(), value));
     }
-    match clip {
+    let mut row = match clip {
         Some(clip) => embedded::row(maker, fields, clip, || clip_name(number), &mut builder.tally),
         None => maker.row(fields.into_iter()),
-    }
+    }?;
+    others.into_iter().for_each(|(name, recording)| row.embed(name.as_ref(), recording));
+    Ok(row)
 }
 
 /// The manifest of the rows that `fill` adds.

@@ -96,5 +96,5 @@ fn hugging_face() {
         .unwrap();
     let manifest = read(&corpus.path(""));
     assert_eq!((manifest.id(0), manifest.split(0)), ("a", Some("train")));
-    assert_eq!(manifest.row(0).embedded.unwrap(), wav(800));
+    assert_eq!(manifest.row(0).embedded.unwrap().read().unwrap(), wav(800));
 }

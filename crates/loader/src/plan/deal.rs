@@ -62,7 +62,13 @@ impl Dealer {
             Some(kept) => kept,
             None => {
                 let window = self.plan.window(index)?;
-                let order = self.world_sizes.order(&window.costs, first, &self.plan.draws().of_steps());
+                let (mut order, rng) = (Vec::with_capacity(window.costs.len()), self.plan.draws().of_steps());
+                for len in &window.pools {
+                    let start = order.len();
+                    let own =
+                        self.world_sizes.order(&window.costs[start..][..*len], first + start as u64, &rng);
+                    order.extend(own.into_iter().map(|batch| start + batch));
+                }
                 (index, window, order)
             }
         };

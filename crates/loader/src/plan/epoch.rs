@@ -7,7 +7,7 @@ use voxmill_base::random::Rng;
 
 use super::mix::EpochItems;
 use super::permutation::Permutation;
-use super::{Item, Purpose, Recipe, Size, Sizes};
+use super::{Item, Purpose, Recipe, Size, Sizes, pools};
 
 /// A seed and an epoch: what every draw of that epoch starts from.
 #[derive(Clone, Debug)]
@@ -87,7 +87,13 @@ impl Epoch {
     pub fn items_at(&self, places: Range<u64>) -> Vec<(Item, Size)> {
         // Two passes, so that the second's cache misses overlap.
         let item = |place| self.items.get(self.order.as_ref().map_or(place, |order| order.get(place)));
-        let items: Vec<Item> = places.map(item).collect();
+        let items: Vec<Item> = match self.recipe.pool_len() {
+            None => places.map(item).collect(),
+            Some(len) => {
+                let indices = pools::divide(&places, len).flat_map(|pool| self.recipe.mix.interleaved(pool));
+                indices.map(|index| self.items.get(index)).collect()
+            }
+        };
         items.into_iter().map(|item| (item, self.size(item))).collect()
     }
 }

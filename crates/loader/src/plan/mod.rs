@@ -15,6 +15,7 @@ mod mix;
 mod outline;
 mod padding;
 mod permutation;
+mod pools;
 mod sort;
 mod steps;
 #[cfg(test)]
@@ -33,6 +34,7 @@ use self::epoch::Epoch;
 pub use self::mix::Mix;
 pub use self::outline::Outline;
 pub use self::padding::Padding;
+pub use self::pools::Blocks;
 pub use self::steps::WorldSizes;
 use self::window::Window;
 
@@ -113,6 +115,11 @@ impl Recipe {
     /// The rows of a full batch, if no other budget can ever limit one.
     fn batch_size(&self) -> Option<u64> {
         Some(self.budget.items).filter(|&rows| self.budget.capacity(self.largest) == rows)
+    }
+
+    /// The items of a [pool](pools), if there are pools. With a batch size, that makes whole batches.
+    fn pool_len(&self) -> Option<u64> {
+        self.mix.pool_len().map(|len| len.next_multiple_of(self.batch_size().unwrap_or(1)))
     }
 
     /// Whether no item may pass another. With a batch size, only a copy does, to keep batches full.

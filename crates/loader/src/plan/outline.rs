@@ -155,7 +155,8 @@ impl Outline {
         };
         self.quotas.iter_mut().zip(needed).for_each(|(quota, needed)| *quota = needed.min(*quota));
         let is_large = shuffle && self.windows.len() > 1 && self.quotas[0] >= MANY_BATCHES;
-        self.is_tight = varies && !is_large;
+        // Blocks may differ in the lengths of their rows more than trials show.
+        self.is_tight = varies && (!is_large || self.recipe.pool_len().is_some());
         Ok(())
     }
 
@@ -177,8 +178,9 @@ impl Outline {
             // Unsorted batches differ in size by about a quarter.
             if self.is_drawn() || recipe.sizes_vary { batches.sqrt() / 4.0 } else { 0.0 }
         } else if self.is_drawn() {
-            // Runs are drawn whole. A copy, or an item longer than any in the trials, can add a batch.
-            let of_items = mean(trials.iter().map(|trial| trial.variance)) * recipe.run as f64;
+            // Runs and blocks are drawn whole. A copy, or an item longer than any in the trials, can add a batch.
+            let of_items = mean(trials.iter().map(|trial| trial.variance))
+                * recipe.run.max(recipe.mix.block_len()) as f64;
             let of_copies = if self.windows.len() > 1 { self.expected_copies(places) } else { 0.0 };
             (of_items + of_copies + 1.0).sqrt()
         } else {

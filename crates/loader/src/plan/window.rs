@@ -20,6 +20,8 @@ pub struct Window {
     pub batches: Ragged<Item>,
     /// Of each batch that may be moved. Those after them stay where they are.
     pub costs: Vec<Cost>,
+    /// How many of those are in each [pool](super::pools). A batch moves only within its own.
+    pub pools: Vec<usize>,
 }
 
 /// A window's items, in the order in which they are cut.
@@ -34,10 +36,17 @@ impl Sorted {
         let (recipe, mut rng) = (&epoch.recipe, epoch.draws.of_window(places.start));
         let mut items = epoch.items_at(places.clone());
         if recipe.shuffle {
-            items = sort::by_len(&items, jitter, recipe.run, &mut rng);
-            if recipe.budget.limits_tokens() {
-                items = sort::by_tokens(&items, &recipe.budget, jitter, recipe.run, &mut rng);
-            }
+            let mut sort = |items: &[(Item, Size)]| {
+                let items = sort::by_len(items, jitter, recipe.run, &mut rng);
+                match recipe.budget.limits_tokens() {
+                    true => sort::by_tokens(&items, &recipe.budget, jitter, recipe.run, &mut rng),
+                    false => items,
+                }
+            };
+            items = match recipe.pool_len() {
+                None => sort(&items),
+                Some(len) => items.chunks(len as usize).flat_map(sort).collect(),
+            };
             // The short batch ends the epoch and may be dropped, so it must not hold the shortest items.
             if let Some(rows) = recipe.batch_size() {
                 let (len, short) = (items.len() as u64, items.len() as u64 % rows);
@@ -78,7 +87,7 @@ impl Sorted {
 
 impl Window {
     pub fn in_order(batches: Ragged<Item>) -> Self {
-        Self { batches, costs: Vec::new() }
+        Self { batches, costs: Vec::new(), pools: Vec::new() }
     }
 
     /// The items at `places` in `quota` batches, or in more if they cannot be made to fit.
@@ -103,7 +112,16 @@ impl Window {
                 movable -= 1;
             }
         }
+        let (pool_len, mut pools, mut before) = (recipe.pool_len().unwrap_or(u64::MAX), Vec::new(), 0);
+        for batch in &batches[..movable] {
+            let pool = ((before + batch.len() as u64 / 2) / pool_len) as usize;
+            pools.resize(pool + 1, 0);
+            pools[pool] += 1;
+            before += batch.len() as u64;
+        }
+        pools.retain(|len| *len > 0);
         Self {
+            pools,
             costs: Cost::of_each(&batches[..movable], &recipe.budget),
             batches: batches.into_iter().map(|batch| batch.iter().map(|&(item, _)| item)).collect(),
         }

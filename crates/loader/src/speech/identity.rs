@@ -37,6 +37,7 @@ impl Speech {
             "balance": options.balance,
             "balance_power": (options.balance_power != 0.0).then_some(options.balance_power),
             "balanced_rows": self.balanced_rows.map(hex),
+            "compressed_blocks": self.pools.map(hex),
             "drop_last": options.drop_last.then_some(true),
             "tokens": options.tokens,
             "max_duration": options.duration_budget(),
@@ -67,7 +68,9 @@ impl Speech {
         for (data, source) in data.zip(&self.sources) {
             let now = describe(source, source.manifest.fingerprint());
             if *data != now
-                && source.manifest.earlier_fingerprints().any(|earlier| *data == describe(source, earlier))
+                && (source.manifest.earlier_fingerprints())
+                    .chain(std::iter::once_with(|| source.manifest.fingerprint_among_all_splits()).flatten())
+                    .any(|earlier| *data == describe(source, earlier))
             {
                 *data = now.into();
             }

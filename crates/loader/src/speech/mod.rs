@@ -3,7 +3,9 @@
 mod balance;
 mod identity;
 mod lengths;
+mod locality;
 mod make;
+mod needed;
 mod options;
 mod setup;
 
@@ -43,6 +45,8 @@ pub struct Speech {
     fixed_len: Option<u64>,
     /// A fingerprint of which rows have which value of the balanced field.
     balanced_rows: Option<u64>,
+    /// A fingerprint of which rows share a compressed block, if the plan follows that.
+    pools: Option<u64>,
 }
 
 /// A stream, with what the loader keeps for it.
@@ -75,7 +79,8 @@ impl Named {
 impl Loader {
     /// A loader for one source, read with the default options.
     pub fn open(source: impl Into<AnySource>, options: &LoaderOptions, context: &Context) -> Result<Self> {
-        let manifest = Manifest::read(source, &ReadOptions::default(), context)?;
+        let read = ReadOptions { needed: options.needed(&Hooks::default()), ..ReadOptions::default() };
+        let manifest = Manifest::read(source, &read, context)?;
         Self::new(vec![manifest], options, Hooks::default(), context)
     }
 
@@ -95,7 +100,7 @@ impl Loader {
         let streams = opened.streams.into_iter().chain(hooks.own_streams);
         let streams: Vec<_> = streams.map(|(name, stream)| Named::new(name, stream, &mut reads)).collect();
         require_distinct_names(&streams)?;
-        let run = sources.iter().map(|source| run_length(&source.manifest)).min().unwrap_or(1);
+        let run = locality::run_length(&sources);
         let timing = timing(options, &streams, run)?;
         let lens = sources.iter().map(|source| source.manifest.len() as u64).collect();
         let (mix, balanced_rows) = match &options.balance {
@@ -104,7 +109,9 @@ impl Loader {
             }
             None => (Mix::new(lens, options.weights.as_deref())?, None),
         };
+        let mix = if options.shuffle { locality::in_pools(mix, &sources) } else { mix };
         let speech = Speech {
+            pools: mix.pools_identity(),
             options: options.clone(),
             fixed_len: lengths::fixed_len(&streams, timing.clock),
             classes: opened.classes,
@@ -260,20 +267,4 @@ fn require_distinct_names(streams: &[Named]) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// How many neighbouring rows to keep together, so that they are one read: a minute of packed audio,
-/// or less of a dataset so small that it would hardly be shuffled.
-fn run_length(manifest: &Manifest) -> u64 {
-    const RUN_SECONDS: f64 = 60.0;
-    const FEWEST_RUNS: u64 = 64;
-    const SAMPLED_ROWS: usize = 4096;
-    if !manifest.is_packed() {
-        return 1;
-    }
-    let sample = (0..manifest.len()).step_by(manifest.len().div_ceil(SAMPLED_ROWS));
-    let seconds: f64 = sample.clone().filter_map(|row| manifest.seconds(row)).sum();
-    ((RUN_SECONDS * sample.len() as f64 / seconds).round() as u64)
-        .min(manifest.len() as u64 / FEWEST_RUNS)
-        .max(1)
 }

@@ -51,6 +51,7 @@ impl Pool {
                 .with_remedy("give a manifest of the split to draw from, as `voxmill filter` writes")
                 .in_file(all.source())
         })?;
+        let rows = rows.with_random_access(context)?;
         if rows.is_empty() {
             return Err(Error::malformed("holds no recordings").in_file(all.source()));
         }

@@ -81,8 +81,10 @@ impl Epochs {
     ) -> PyResult<Self> {
         let (sources, mut functions) = (sources(given)?, Functions::default());
         let hooks = functions.hooks(objects)?;
-        let (read, options): (ReadOptions, _) = (values::take(options)?, values::options(options)?);
+        let (read, options): (ReadOptions, voxmill::loader::LoaderOptions) =
+            (values::take(options)?, values::options(options)?);
         Self::build(py, threads, functions, |context| {
+            let read = ReadOptions { needed: options.needed(&hooks), ..read };
             let manifests = sources.iter().map(|source| corpus::Manifest::read(source, &read, context));
             Loader::new(manifests.collect::<Result<_>>()?, &options, hooks, context).map(Kind::Speech)
         })

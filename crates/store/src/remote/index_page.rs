@@ -9,6 +9,7 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::attempt::Connector;
+use crate::files::Entries;
 
 /// Room for the links to about a million files.
 const MAX_PAGE_BYTES: usize = 256 << 20;
@@ -17,8 +18,8 @@ fn failed(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
     Error::Generic { store: "HTTP", source: cause.into() }
 }
 
-/// The names of the files directly in `folder`, on the server at `scheme://host`.
-pub async fn list(server: &str, folder: &Key) -> object_store::Result<Vec<String>> {
+/// What is directly in `folder`, on the server at `scheme://host`.
+pub async fn list(server: &str, folder: &Key) -> object_store::Result<Entries> {
     let mut url = Url::parse(server).map_err(failed)?;
     url.path_segments_mut()
         .map_err(|()| failed("the URL has no path"))?
@@ -30,7 +31,7 @@ pub async fn list(server: &str, folder: &Key) -> object_store::Result<Vec<String
         http::Request::get(url.as_str()).header("accept", "text/html").body(HttpRequestBody::empty());
     let response = client.execute(request.map_err(failed)?).await.map_err(failed)?;
     match response.status() {
-        StatusCode::NOT_FOUND | StatusCode::FORBIDDEN => return Ok(Vec::new()),
+        StatusCode::NOT_FOUND | StatusCode::FORBIDDEN => return Ok(Entries::default()),
         status if !status.is_success() => return Err(failed("there is no index page")),
         _ => {}
     }
@@ -41,10 +42,18 @@ pub async fn list(server: &str, folder: &Key) -> object_store::Result<Vec<String
             return Err(failed(format!("the index page is over {} MiB", MAX_PAGE_BYTES >> 20)));
         }
     }
-    Ok(linked_files(&String::from_utf8_lossy(&page), &url))
+    let mut entries = Entries::default();
+    for name in linked_names(&String::from_utf8_lossy(&page), &url) {
+        match name.strip_suffix('/') {
+            Some(folder) => entries.folders.push(folder.to_owned()),
+            None => entries.files.push(name),
+        }
+    }
+    Ok(entries)
 }
 
-fn linked_files(page: &str, folder: &Url) -> Vec<String> {
+/// Those of folders end in a slash.
+fn linked_names(page: &str, folder: &Url) -> Vec<String> {
     let decoded = |url: &Url| percent_decode_str(url.path()).decode_utf8_lossy().into_owned();
     let prefix = decoded(folder);
     let name_at = |start: usize| {
@@ -56,7 +65,8 @@ fn linked_files(page: &str, folder: &Url) -> Vec<String> {
         let url =
             folder.join(&link.replace("&amp;", "&")).ok().filter(|url| url.origin() == folder.origin())?;
         let name = decoded(&url).strip_prefix(&prefix)?.to_owned();
-        (!name.is_empty() && !name.contains('/')).then_some(name)
+        let bare = name.strip_suffix('/').unwrap_or(&name);
+        (!bare.is_empty() && !bare.contains('/')).then_some(name)
     };
     let lower = page.to_ascii_lowercase();
     let mut names: Vec<_> =

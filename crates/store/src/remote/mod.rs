@@ -33,6 +33,7 @@ use self::download::Download;
 pub use self::hub::checkpoint_file;
 use self::store::Store;
 pub use self::upload::Upload;
+use crate::files::Entries;
 use crate::range::{MAX_RESERVED_BYTES, Piece};
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -118,19 +119,20 @@ impl Object {
         self.start((), |to, key, ()| async move { to.objects.delete(&key).await }).wait()
     }
 
-    /// The names of the objects directly under this prefix. A web server that does not list them
-    /// through WebDAV is asked for its index page.
-    pub fn list(&self) -> Result<Vec<String>> {
+    /// What is directly under this prefix. A web server that does not list it through WebDAV is asked
+    /// for its index page.
+    pub fn entries(&self) -> Result<Entries> {
         let listing = self.start((), |to, key, ()| async move {
-            let objects = to.objects.list_with_delimiter(Some(&key)).await?.objects;
-            Ok(objects
-                .iter()
-                .filter_map(|object| Some(object.location.filename()?.to_owned()))
-                .collect::<Vec<_>>())
+            let listed = to.objects.list_with_delimiter(Some(&key)).await?;
+            let name = |key: &Key| key.filename().map(str::to_owned);
+            Ok(Entries {
+                files: listed.objects.iter().filter_map(|object| name(&object.location)).collect(),
+                folders: listed.common_prefixes.iter().filter_map(name).collect(),
+            })
         });
         match listing.wait() {
             listed if self.store.provider != Provider::Web => listed,
-            Ok(names) if !names.is_empty() => Ok(names),
+            Ok(entries) if !entries.is_empty() => Ok(entries),
             Err(error) if error.kind() == ErrorKind::Cancelled => Err(error),
             _ => {
                 let server = self.store.url.clone();

@@ -157,6 +157,10 @@ pub(super) fn stamp(locations: impl Iterator<Item = Location>) -> String {
         let file = match location {
             Location::File(path) | Location::Range { path, .. } => Some(path),
             Location::Command { line, folder, .. } => command_input(&line).map(|name| folder.join(name)),
+            Location::Cell(cell) => {
+                hasher.update(&cell.checksum().to_le_bytes());
+                None
+            }
             Location::Memory { bytes, .. } => {
                 hasher.update(&bytes);
                 None

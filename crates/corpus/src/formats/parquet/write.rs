@@ -36,7 +36,7 @@ pub fn write(mut writer: Writer<'_>, out: &mut (dyn Write + Send)) -> Result<()>
         ArrowWriter::try_new_with_options(out, batch(0..0)?.schema(), options).map_err(to_error)?;
     context.begin("writing", Some(manifest.len() as u64));
     // Readers hold a row group at a time.
-    let group_len = if manifest.table.embedded.is_empty() { 1 << 16 } else { 100 };
+    let group_len = if manifest.table.embeds_audio() { 100 } else { 1 << 16 };
     for first in (0..manifest.len()).step_by(group_len) {
         let group = batch(first..manifest.len().min(first + group_len))?;
         file.write(&group).and_then(|()| file.flush()).map_err(to_error)?;

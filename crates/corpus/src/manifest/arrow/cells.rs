@@ -60,15 +60,15 @@ pub enum Found {
 
 impl<'a> Cells<'a> {
     /// The cells of `field`, which may have Arrow's extension type for JSON.
-    pub fn of_field(field: &Field, array: &'a ArrayRef, holds_json: bool) -> Result<Self> {
+    pub fn of_field(field: &Field, array: &'a ArrayRef) -> Result<Self> {
         let cells = Self::new(array)?;
-        if !holds_json && field.extension_type_name() != Some("arrow.json") {
+        if field.extension_type_name() != Some("arrow.json") {
             return Ok(cells);
         }
         Ok(Self { array, nulls: None, keys: None, kind: Kind::Json(Box::new(cells)) })
     }
 
-    fn new(array: &'a ArrayRef) -> Result<Self> {
+    pub fn new(array: &'a ArrayRef) -> Result<Self> {
         let nulls = array.logical_nulls();
         let Some(dictionary) = array.as_any_dictionary_opt() else {
             return Ok(Self { array, nulls, keys: None, kind: Kind::of(array)? });
@@ -97,25 +97,34 @@ impl<'a> Cells<'a> {
         self.at(row).map(texts)
     }
 
-    /// Whether the cells are bytes, or Hugging Face's `{bytes, path}`.
-    pub fn holds_clips(&self) -> bool {
-        matches!(self.kind, Kind::Binary) || self.member("bytes").is_some()
-    }
-
-    fn member(&self, name: &str) -> Option<&Self> {
+    /// If the cell is a struct with this member: the member's cells, and its place in them.
+    pub fn member(&self, name: &str, row: usize) -> Option<(&Self, usize)> {
         let Kind::Struct(members) = &self.kind else { return None };
-        members.iter().find(|member| member.0 == name).map(|member| &member.1)
+        Some((&members.iter().find(|member| member.0 == name)?.1, self.at(row)?))
     }
 
-    /// The bytes, which are not copied, and the path of a cell that [holds a clip](Cells::holds_clips).
-    pub fn clip(&self, row: usize) -> (Option<Bytes>, Option<&'a str>) {
-        let Some(at) = self.at(row) else { return (None, None) };
-        if matches!(self.kind, Kind::Binary) {
-            let bytes = Bytes::from_owner(BinaryCell(Arc::clone(self.array), at));
-            return (Some(bytes).filter(|bytes| !bytes.is_empty()), None);
+    /// The cell, if it is some bytes. They are not copied.
+    pub fn bytes(&self, row: usize) -> Option<Bytes> {
+        let at = self.at(row).filter(|_| matches!(self.kind, Kind::Binary))?;
+        Some(Bytes::from_owner(BinaryCell(Arc::clone(self.array), at))).filter(|bytes| !bytes.is_empty())
+    }
+
+    /// If the cell is a list of some floats: their memory, and the size of each.
+    pub fn floats(&self, row: usize) -> Result<Option<(Bytes, u8)>> {
+        let (Kind::List(ranges, items), Some(at)) = (&self.kind, self.at(row)) else { return Ok(None) };
+        let (memory, size) = match items.array.data_type() {
+            DataType::Float32 => (items.array.as_primitive::<Float32Type>().values().inner(), 4),
+            DataType::Float64 => (items.array.as_primitive::<Float64Type>().values().inner(), 8),
+            _ => return Ok(None),
+        };
+        let range = ranges(at);
+        if items.nulls.as_ref().is_some_and(|nulls| nulls.slice(range.start, range.len()).null_count() > 0) {
+            return Err(
+                Error::malformed("an array of samples has a null in it").with_remedy("remove that row")
+            );
         }
-        let bytes = self.member("bytes").and_then(|bytes| bytes.clip(at).0);
-        (bytes, self.member("path").and_then(|paths| paths.text(at)))
+        let floats = memory.slice_with_length(range.start * size, range.len() * size);
+        Ok((!range.is_empty()).then(|| (Bytes::from_owner(floats), size as u8)))
     }
 
     /// Appends the cell as JSON. An object leaves out its members that are null.
@@ -217,9 +226,10 @@ impl<'a> Kind<'a> {
             DataType::Struct(fields) => match (&fields[..], array.as_struct().columns()) {
                 ([only], [json]) if only.name() == JSON_MEMBER => Self::Json(cells(json)?),
                 (_, arrays) => {
-                    let members = fields.iter().zip(arrays).map(|(field, array)| {
-                        Ok((field.name().as_str(), Cells::of_field(field, array, false)?))
-                    });
+                    let members = fields
+                        .iter()
+                        .zip(arrays)
+                        .map(|(field, array)| Ok((field.name().as_str(), Cells::of_field(field, array)?)));
                     Self::Struct(members.collect::<Result<_>>()?)
                 }
             },

@@ -7,7 +7,7 @@ use voxmill_base::{Context, Error, Result, Samples};
 
 use super::{Probe, Span, record};
 use crate::fields::sndfile::{OPUS_RATE, is_deferred, is_ogg};
-use crate::table::Table;
+use crate::table::{Embedded, Table};
 use crate::{Manifest, SourceKind};
 
 impl Span {
@@ -53,7 +53,10 @@ impl Manifest {
         let (table, at) = (&*self.table, self.at(row));
         let is_named_so = || table.audio.text(at).is_some_and(is_ogg);
         table.sample_rate.at(at).is_none_or(|rate| rate == OPUS_RATE)
-            && table.embedded(at).map_or_else(is_named_so, |bytes| bytes.starts_with(b"OggS"))
+            && table.embedded(at).map_or_else(is_named_so, |clip| match clip {
+                Embedded::Memory(bytes) => bytes.starts_with(b"OggS"),
+                stored => stored.header().is_some_and(|header| header.sndfile_rate != header.sample_rate),
+            })
     }
 
     /// The same rows with libsndfile's rates and samples, for writing and for nothing else.

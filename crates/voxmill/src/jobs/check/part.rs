@@ -181,7 +181,7 @@ impl Checker {
             let message = format!("{:.2}% of its samples are at full scale", 100.0 * clipped);
             report(Kind::Clipping, message, "listen to it, and leave it out if it is distorted");
         }
-        let is_embedded = matches!(request.location, Location::Memory { .. });
+        let is_embedded = matches!(request.location, Location::Memory { .. } | Location::Cell(_));
         part.summaries.push(AudioSummary {
             row: row as u32,
             sample_rate: request.sample_rate.unwrap_or_default(),

@@ -71,10 +71,19 @@ impl PackJob {
             return Err(Error::malformed("the source has no utterances").in_file(manifest.source()));
         }
         for field in manifest.recording_fields() {
+            if (0..manifest.len()).any(|row| manifest.embedded(row, field).is_some()) {
+                let error = Error::unsupported(format!(
+                    "the recordings in the field {field:?} have no files, and a shard holds one for each row"
+                ));
+                return Err(error
+                    .with_remedy("pack the output of voxmill prepare, which gives them files")
+                    .in_file(manifest.source()));
+            }
             context.note(format!(
                 "the recordings in the field {field:?} are not packed: its paths lead to where they are"
             ));
         }
+        let manifest = manifest.with_random_access(context)?;
         let mut splits: BTreeMap<Option<&str>, Vec<u32>> = BTreeMap::new();
         (0..manifest.len()).for_each(|row| splits.entry(manifest.split(row)).or_default().push(row as u32));
         let (mut shards, mut sampled) = (Vec::new(), Vec::new());

@@ -22,7 +22,7 @@ pub fn needs(manifest: &Manifest, context: &Context) -> Result<Vec<Need>> {
     let (table, mut known, mut firsts) = (&*manifest.table, HashMap::default(), Vec::new());
     let mut recording_of = |row: usize| {
         let at = manifest.at(row);
-        *known.entry((table.audio.raw(at), table.embedded(at).map(|bytes| bytes.as_ptr()))).or_insert_with(
+        *known.entry((table.audio.raw(at), table.embedded(at).map(|clip| clip.address()))).or_insert_with(
             || {
                 firsts.push(row);
                 firsts.len() - 1
@@ -41,7 +41,7 @@ fn need(location: &Location) -> Need {
     // Someone wrote a command or an archive for Kaldi already, and Kaldi reads no object store.
     match location {
         Location::File(path) if !is_remote(path) => {}
-        Location::Memory { .. } => {}
+        Location::Memory { .. } | Location::Cell(_) => {}
         _ => return None,
     }
     let AudioInfo { channels, codec, .. } = voxmill_audio::probe(location).ok()?;

@@ -1,0 +1,48 @@
+//! For jobs that read rows in a random order of their own, which compressed blocks do not allow.
+
+use std::io::{BufWriter, Write};
+use std::sync::Arc;
+
+use foldhash::HashSet;
+use voxmill_base::{Context, Error, Result};
+use voxmill_dataset::cache::map_file;
+use voxmill_store::BLOCK_CACHE_BYTES;
+
+use crate::Manifest;
+use crate::table::{Embedded, Table};
+
+fn spill_error(error: std::io::Error) -> Error {
+    Error::from(error)
+        .with_remedy("set TMPDIR to a directory with room for the audio")
+        .in_file(std::env::temp_dir())
+}
+
+impl Manifest {
+    /// The same rows, each of which is cheap to read by itself. If their audio is in more compressed
+    /// [blocks](voxmill_store::Block) than stay in memory, it is unpacked into a nameless temporary file.
+    pub fn with_random_access(&self, context: &Context) -> Result<Self> {
+        let rows = 0..if self.table.embedded.is_empty() { 0 } else { self.len() };
+        let in_block = |row| {
+            let recording = self.table.embedded(self.at(row))?;
+            Some((recording.cell()?.block()?, row, recording))
+        };
+        let mut clips: Vec<_> = rows.filter_map(in_block).collect();
+        let blocks: HashSet<_> = clips.iter().map(|(block, ..)| block).collect();
+        if blocks.iter().map(|block| block.unpacked_len).sum::<u64>() <= BLOCK_CACHE_BYTES {
+            return Ok(self.clone());
+        }
+        clips.sort_by_key(|(block, ..)| (block.path, block.offset));
+        context.begin("unpacking", Some(clips.len() as u64));
+        let (mut file, mut lens) = (BufWriter::new(tempfile::tempfile().map_err(spill_error)?), Vec::new());
+        for (_, row, recording) in clips {
+            let bytes = recording.read().map_err(|error| self.locate(row, error))?;
+            file.write_all(&bytes).map_err(spill_error)?;
+            lens.push((self.at(row), bytes.len()));
+            context.advance(1)?;
+        }
+        let mut all = file.flush().and_then(|()| map_file(file.get_ref())).map_err(spill_error)?;
+        let mut table = Table::clone(&self.table);
+        lens.into_iter().for_each(|(at, len)| table.embedded.0[at] = Embedded::of_bytes(all.split_to(len)));
+        Ok(Self { table: Arc::new(table), ..self.clone() })
+    }
+}
