@@ -19,8 +19,8 @@ PadMode: TypeAlias = "Literal['kaldi', 'reflect', 'constant']"
 MelScale: TypeAlias = "Literal['kaldi', 'slaney', 'htk']"
 Quality: TypeAlias = "Literal['high', 'fast']"
 Format: TypeAlias = "Literal['jsonl', 'speechbrain-csv', 'speechbrain-json', 'nemo', 'paddle', 'lhotse', 'kaldi', 'csv', 'tsv', 'parquet']"
-Kind: TypeAlias = "Literal['bad_row', 'duplicate_id', 'missing_audio', 'unreadable_audio', 'wrong_length', 'damaged_audio', 'nan_samples', 'bad_features', 'split_leak', 'labels_too_long', 'too_short', 'silence', 'clipping', 'bad_part', 'odd_rate', 'odd_channels', 'duplicate_audio', 'missing_text', 'empty_text', 'speaking_rate', 'unknown_characters', 'unknown_words', 'round_trip']"
-SourceKind: TypeAlias = "Literal['prepared', 'jsonl', 'speechbrain-csv', 'speechbrain-json', 'nemo', 'paddle', 'lhotse', 'kaldi', 'csv', 'tsv', 'fairseq', 'parquet', 'tars', 'librispeech', 'libritts', 'common-voice', 'aishell', 'ljspeech', 'mls', 'an4', 'folder']"
+Kind: TypeAlias = "Literal['bad_row', 'duplicate_id', 'missing_audio', 'unreadable_audio', 'wrong_length', 'damaged_audio', 'nan_samples', 'bad_features', 'split_leak', 'labels_too_long', 'too_short', 'silence', 'clipping', 'bad_part', 'overlap', 'odd_rate', 'odd_channels', 'duplicate_audio', 'missing_text', 'empty_text', 'speaking_rate', 'unknown_characters', 'unknown_words', 'round_trip']"
+SourceKind: TypeAlias = "Literal['prepared', 'jsonl', 'speechbrain-csv', 'speechbrain-json', 'nemo', 'paddle', 'lhotse', 'kaldi', 'csv', 'tsv', 'fairseq', 'parquet', 'tars', 'librispeech', 'libritts', 'common-voice', 'aishell', 'ljspeech', 'mls', 'an4', 'gigaspeech', 'wenetspeech', 'srt', 'vtt', 'textgrid', 'stm', 'rttm', 'ctm', 'folder']"
 UnicodeForm: TypeAlias = "Literal['keep', 'nfc', 'nfd', 'nfkc', 'nfkd']"
 Case: TypeAlias = "Literal['keep', 'lower', 'upper']"
 Punctuation: TypeAlias = "Literal['keep', 'remove']"
@@ -121,7 +121,8 @@ class CheckKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "folder". Default: None."""
+    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
+    None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -132,7 +133,8 @@ class CheckKeywords(TypedDict, total=False):
     header: Sequence[str]
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
-    """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    """Subtitles or annotations for the source's recordings, as a file, a directory or a pattern
+    such as *.en.vtt; or Lhotse supervisions. Default: the matching files beside them."""
     config: str | None
     """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
@@ -147,7 +149,8 @@ class CheckKeywords(TypedDict, total=False):
     folder_fields: Sequence[str]
     """Names for the levels of directories that hold the audio, below any split. Default: []."""
     join: StrPath | None
-    """A table whose columns are added to the rows, by id. Default: None."""
+    """A table whose columns are added to the rows, by id; or a CTM file of their word times.
+    Default: None."""
     defaults: Mapping[str, object]
     """The value of a field, for rows that lack it. Default: {}."""
     unicode_form: UnicodeForm
@@ -481,7 +484,8 @@ class LangBpeKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "folder". Default: None."""
+    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
+    None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -492,7 +496,8 @@ class LangBpeKeywords(TypedDict, total=False):
     header: Sequence[str]
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
-    """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    """Subtitles or annotations for the source's recordings, as a file, a directory or a pattern
+    such as *.en.vtt; or Lhotse supervisions. Default: the matching files beside them."""
     config: str | None
     """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
@@ -507,7 +512,8 @@ class LangBpeKeywords(TypedDict, total=False):
     folder_fields: Sequence[str]
     """Names for the levels of directories that hold the audio, below any split. Default: []."""
     join: StrPath | None
-    """A table whose columns are added to the rows, by id. Default: None."""
+    """A table whose columns are added to the rows, by id; or a CTM file of their word times.
+    Default: None."""
     defaults: Mapping[str, object]
     """The value of a field, for rows that lack it. Default: {}."""
     threads: int | None
@@ -540,7 +546,8 @@ class LangKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "folder". Default: None."""
+    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
+    None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -551,7 +558,8 @@ class LangKeywords(TypedDict, total=False):
     header: Sequence[str]
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
-    """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    """Subtitles or annotations for the source's recordings, as a file, a directory or a pattern
+    such as *.en.vtt; or Lhotse supervisions. Default: the matching files beside them."""
     config: str | None
     """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
@@ -566,7 +574,8 @@ class LangKeywords(TypedDict, total=False):
     folder_fields: Sequence[str]
     """Names for the levels of directories that hold the audio, below any split. Default: []."""
     join: StrPath | None
-    """A table whose columns are added to the rows, by id. Default: None."""
+    """A table whose columns are added to the rows, by id; or a CTM file of their word times.
+    Default: None."""
     defaults: Mapping[str, object]
     """The value of a field, for rows that lack it. Default: {}."""
     threads: int | None
@@ -659,7 +668,8 @@ class LoaderKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "folder". Default: None."""
+    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
+    None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -670,7 +680,8 @@ class LoaderKeywords(TypedDict, total=False):
     header: Sequence[str]
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
-    """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    """Subtitles or annotations for the source's recordings, as a file, a directory or a pattern
+    such as *.en.vtt; or Lhotse supervisions. Default: the matching files beside them."""
     config: str | None
     """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
@@ -685,7 +696,8 @@ class LoaderKeywords(TypedDict, total=False):
     folder_fields: Sequence[str]
     """Names for the levels of directories that hold the audio, below any split. Default: []."""
     join: StrPath | None
-    """A table whose columns are added to the rows, by id. Default: None."""
+    """A table whose columns are added to the rows, by id; or a CTM file of their word times.
+    Default: None."""
     defaults: Mapping[str, object]
     """The value of a field, for rows that lack it. Default: {}."""
 
@@ -850,7 +862,8 @@ class PackKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "folder". Default: None."""
+    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
+    None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -861,7 +874,8 @@ class PackKeywords(TypedDict, total=False):
     header: Sequence[str]
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
-    """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    """Subtitles or annotations for the source's recordings, as a file, a directory or a pattern
+    such as *.en.vtt; or Lhotse supervisions. Default: the matching files beside them."""
     config: str | None
     """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
@@ -876,7 +890,8 @@ class PackKeywords(TypedDict, total=False):
     folder_fields: Sequence[str]
     """Names for the levels of directories that hold the audio, below any split. Default: []."""
     join: StrPath | None
-    """A table whose columns are added to the rows, by id. Default: None."""
+    """A table whose columns are added to the rows, by id; or a CTM file of their word times.
+    Default: None."""
     defaults: Mapping[str, object]
     """The value of a field, for rows that lack it. Default: {}."""
     threads: int | None
@@ -912,7 +927,8 @@ class PrepareKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "folder". Default: None."""
+    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
+    None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -923,7 +939,8 @@ class PrepareKeywords(TypedDict, total=False):
     header: Sequence[str]
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
-    """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    """Subtitles or annotations for the source's recordings, as a file, a directory or a pattern
+    such as *.en.vtt; or Lhotse supervisions. Default: the matching files beside them."""
     config: str | None
     """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
@@ -938,7 +955,8 @@ class PrepareKeywords(TypedDict, total=False):
     folder_fields: Sequence[str]
     """Names for the levels of directories that hold the audio, below any split. Default: []."""
     join: StrPath | None
-    """A table whose columns are added to the rows, by id. Default: None."""
+    """A table whose columns are added to the rows, by id; or a CTM file of their word times.
+    Default: None."""
     defaults: Mapping[str, object]
     """The value of a field, for rows that lack it. Default: {}."""
     unicode_form: UnicodeForm
@@ -987,7 +1005,8 @@ class ReadKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "folder". Default: None."""
+    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
+    None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -998,7 +1017,8 @@ class ReadKeywords(TypedDict, total=False):
     header: Sequence[str]
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
-    """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    """Subtitles or annotations for the source's recordings, as a file, a directory or a pattern
+    such as *.en.vtt; or Lhotse supervisions. Default: the matching files beside them."""
     config: str | None
     """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
@@ -1013,7 +1033,8 @@ class ReadKeywords(TypedDict, total=False):
     folder_fields: Sequence[str]
     """Names for the levels of directories that hold the audio, below any split. Default: []."""
     join: StrPath | None
-    """A table whose columns are added to the rows, by id. Default: None."""
+    """A table whose columns are added to the rows, by id; or a CTM file of their word times.
+    Default: None."""
     defaults: Mapping[str, object]
     """The value of a field, for rows that lack it. Default: {}."""
 
@@ -1042,7 +1063,8 @@ class StatsKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "folder". Default: None."""
+    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
+    None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -1053,7 +1075,8 @@ class StatsKeywords(TypedDict, total=False):
     header: Sequence[str]
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
-    """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    """Subtitles or annotations for the source's recordings, as a file, a directory or a pattern
+    such as *.en.vtt; or Lhotse supervisions. Default: the matching files beside them."""
     config: str | None
     """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
@@ -1068,7 +1091,8 @@ class StatsKeywords(TypedDict, total=False):
     folder_fields: Sequence[str]
     """Names for the levels of directories that hold the audio, below any split. Default: []."""
     join: StrPath | None
-    """A table whose columns are added to the rows, by id. Default: None."""
+    """A table whose columns are added to the rows, by id; or a CTM file of their word times.
+    Default: None."""
     defaults: Mapping[str, object]
     """The value of a field, for rows that lack it. Default: {}."""
     unicode_form: UnicodeForm
@@ -1236,7 +1260,8 @@ class StoreFeaturesKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "folder". Default: None."""
+    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
+    None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -1247,7 +1272,8 @@ class StoreFeaturesKeywords(TypedDict, total=False):
     header: Sequence[str]
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
-    """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    """Subtitles or annotations for the source's recordings, as a file, a directory or a pattern
+    such as *.en.vtt; or Lhotse supervisions. Default: the matching files beside them."""
     config: str | None
     """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
@@ -1262,7 +1288,8 @@ class StoreFeaturesKeywords(TypedDict, total=False):
     folder_fields: Sequence[str]
     """Names for the levels of directories that hold the audio, below any split. Default: []."""
     join: StrPath | None
-    """A table whose columns are added to the rows, by id. Default: None."""
+    """A table whose columns are added to the rows, by id; or a CTM file of their word times.
+    Default: None."""
     defaults: Mapping[str, object]
     """The value of a field, for rows that lack it. Default: {}."""
     threads: int | None
@@ -1296,7 +1323,8 @@ class TextLoaderKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "folder". Default: None."""
+    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
+    None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -1307,7 +1335,8 @@ class TextLoaderKeywords(TypedDict, total=False):
     header: Sequence[str]
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
-    """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    """Subtitles or annotations for the source's recordings, as a file, a directory or a pattern
+    such as *.en.vtt; or Lhotse supervisions. Default: the matching files beside them."""
     config: str | None
     """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
@@ -1319,7 +1348,8 @@ class TextLoaderKeywords(TypedDict, total=False):
     folder_fields: Sequence[str]
     """Names for the levels of directories that hold the audio, below any split. Default: []."""
     join: StrPath | None
-    """A table whose columns are added to the rows, by id. Default: None."""
+    """A table whose columns are added to the rows, by id; or a CTM file of their word times.
+    Default: None."""
     defaults: Mapping[str, object]
     """The value of a field, for rows that lack it. Default: {}."""
 
@@ -1433,7 +1463,8 @@ class TrainKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "folder". Default: None."""
+    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
+    None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -1444,7 +1475,8 @@ class TrainKeywords(TypedDict, total=False):
     header: Sequence[str]
     """The column names of a table that has no header row. Default: []."""
     supervisions: StrPath | None
-    """Lhotse supervisions for a recordings file. Default: the matching file beside it."""
+    """Subtitles or annotations for the source's recordings, as a file, a directory or a pattern
+    such as *.en.vtt; or Lhotse supervisions. Default: the matching files beside them."""
     config: str | None
     """The configuration of a Hugging Face dataset. Default: the one that its card names."""
     splits: Sequence[str]
@@ -1459,7 +1491,8 @@ class TrainKeywords(TypedDict, total=False):
     folder_fields: Sequence[str]
     """Names for the levels of directories that hold the audio, below any split. Default: []."""
     join: StrPath | None
-    """A table whose columns are added to the rows, by id. Default: None."""
+    """A table whose columns are added to the rows, by id; or a CTM file of their word times.
+    Default: None."""
     defaults: Mapping[str, object]
     """The value of a field, for rows that lack it. Default: {}."""
     overwrite: bool

@@ -45,7 +45,8 @@ def test_every_option_that_a_message_names_exists():
     keywords = {name.removesuffix("_") for options in STRUCTS.values() for name in options}
     only_in_python = {"transform"}
     only_in_the_command = {"compression_method", "ctm_output", "frame_shift", "per_frame", "write_lengths"}
-    assert named - keywords - only_in_python - only_in_the_command == set()
+    plain_arguments = {"step"}
+    assert named - keywords - plain_arguments - only_in_python - only_in_the_command == set()
 
     table = (
         (ROOT / "crates/base/src/spelling.rs")

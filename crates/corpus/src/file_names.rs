@@ -1,5 +1,7 @@
 //! What the name of a file says it is.
 
+use crate::SourceKind;
+
 /// Of two files with one stem, the one whose extension is first here is taken.
 #[rustfmt::skip]
 pub const AUDIO_EXTENSIONS: [&str; 27] = [
@@ -38,6 +40,15 @@ pub fn is_about_corpus(name: &str) -> bool {
 pub fn transcript_stem(name: &str) -> Option<&str> {
     let (stem, extension) = name.rsplit_once('.')?;
     ["txt", "lab"].iter().any(|known| known.eq_ignore_ascii_case(extension)).then_some(stem)
+}
+
+/// The stem and the kind of a file that is named like subtitles or annotations.
+pub fn annotation_kind(name: &str) -> Option<(&str, SourceKind)> {
+    use SourceKind::{Ctm, Rttm, Srt, Stm, Textgrid, Vtt};
+    let (stem, extension) = name.strip_suffix(".gz").unwrap_or(name).rsplit_once('.')?;
+    let kinds =
+        [("srt", Srt), ("vtt", Vtt), ("textgrid", Textgrid), ("stm", Stm), ("rttm", Rttm), ("ctm", Ctm)];
+    kinds.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(extension)).map(|(_, kind)| (stem, kind))
 }
 
 /// The extensions of tar members that hold a number or a few words, and become fields of that name.

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 use voxmill_base::{Error, Result, option_name};
 
-use crate::file_names::audio_stem;
+use crate::file_names::{annotation_kind, audio_stem};
 
 /// The kinds of source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -34,6 +34,14 @@ pub enum SourceKind {
     Ljspeech,
     Mls,
     An4,
+    Gigaspeech,
+    Wenetspeech,
+    Srt,
+    Vtt,
+    Textgrid,
+    Stm,
+    Rttm,
+    Ctm,
     Folder,
 }
 
@@ -42,6 +50,11 @@ impl SourceKind {
     pub(crate) fn is_corpus(self) -> bool {
         use SourceKind::{Aishell, An4, CommonVoice, Folder, Librispeech, Libritts, Ljspeech, Mls};
         matches!(self, Librispeech | Libritts | CommonVoice | Aishell | Ljspeech | Mls | An4 | Folder)
+    }
+
+    /// Whether this is a file of cues, which names no audio file.
+    pub(crate) fn is_annotation(self) -> bool {
+        matches!(self, Self::Srt | Self::Vtt | Self::Textgrid | Self::Stm | Self::Rttm | Self::Ctm)
     }
 }
 
@@ -63,7 +76,8 @@ pub struct ReadOptions {
     pub columns: BTreeMap<String, String>,
     /// The column names of a table that has no header row
     pub header: Vec<String>,
-    /// Lhotse supervisions for a recordings file [default: the matching file beside it]
+    /// Subtitles or annotations for the source's recordings, as a file, a directory or a pattern such
+    /// as *.en.vtt; or Lhotse supervisions [default: the matching files beside them]
     pub supervisions: Option<PathBuf>,
     /// The configuration of a Hugging Face dataset [default: the one that its card names]
     pub config: Option<String>,
@@ -77,7 +91,7 @@ pub struct ReadOptions {
     pub allow_commands: bool,
     /// Names for the levels of directories that hold the audio, below any split
     pub folder_fields: Vec<String>,
-    /// A table whose columns are added to the rows, by id
+    /// A table whose columns are added to the rows, by id; or a CTM file of their word times
     pub join: Option<PathBuf>,
     /// The value of a field, for rows that lack it
     #[schemars(with = "BTreeMap<String, String>", extend("x-flag" = "default"))]
@@ -134,6 +148,7 @@ impl ReadOptions {
         self.from.is_some()
             || name == "-"
             || audio_stem(&name).is_some()
+            || annotation_kind(&name).is_some()
             || path.is_dir()
             || voxmill_store::is_remote(path)
             || ["jsonl", "json", "csv", "tsv", "parquet", "arrow", "scp"].contains(&extension)

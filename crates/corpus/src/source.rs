@@ -5,6 +5,7 @@ mod any;
 mod audio_files;
 mod rows;
 mod standard_input;
+mod supervisions;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -52,7 +53,7 @@ impl Manifest {
 }
 
 fn read(source: AnySource, options: &ReadOptions, context: &Context, collect_faults: bool) -> Result<Read> {
-    let (manifest, faults) = match source {
+    let read = match source {
         AnySource::Path(path) if path.as_os_str() == "-" => {
             standard_input::read(options, context, collect_faults)?
         }
@@ -63,11 +64,16 @@ fn read(source: AnySource, options: &ReadOptions, context: &Context, collect_fau
         AnySource::AudioFiles(files) => audio_files::read(&files, options, context, collect_faults)?,
         AnySource::Manifest(manifest) => (reopen(manifest, options)?, Vec::new()),
     };
+    let (manifest, faults) = match supervisions::named(options) {
+        Some(named) => supervisions::read(read, named, options, context, collect_faults)?,
+        None => read,
+    };
     Ok((amend::apply(manifest, options, context)?, faults))
 }
 
 fn reopen(mut manifest: Manifest, options: &ReadOptions) -> Result<Manifest> {
-    options.refuse_for("a Manifest, which is read already", &[])?;
+    let takes = supervisions::named(options).map_or(&[][..], |_| &["supervisions", "encoding", "columns"]);
+    options.refuse_for("a Manifest, which is read already", takes)?;
     if let Some(root) = &options.audio_root {
         let mut roots = Roots::only(root)?;
         roots.variables = manifest.origin.roots.variables.clone();
@@ -120,13 +126,20 @@ pub fn read_as(
     context: &Context,
     collect_faults: bool,
 ) -> Result<(Manifest, Vec<RowFault>)> {
-    if options.supervisions.is_some() && kind != SourceKind::Lhotse {
-        return Err(Error::usage(format!(
-            "{} goes with a Lhotse recordings file",
-            option_name("supervisions")
-        ))
-        .in_file(source));
-    }
+    let unsupervised = ReadOptions { supervisions: None, ..options.clone() };
+    let options = match (supervisions::named(options), kind) {
+        // Annotations are added once the recordings are read.
+        (Some(_), SourceKind::Lhotse) => &unsupervised,
+        (None, _) if options.supervisions.is_some() && kind != SourceKind::Lhotse => {
+            let error = Error::usage(format!(
+                "{} goes with a Lhotse recordings file, unless it names subtitles or annotations",
+                option_name("supervisions")
+            ));
+            let remedy = "end their names in .srt, .vtt, .TextGrid, .stm, .rttm or .ctm";
+            return Err(error.with_remedy(remedy).in_file(source));
+        }
+        _ => options,
+    };
     context.begin("reading", None);
     let is_folder = source.is_dir() || voxmill_store::is_remote(source) && !formats::tables::is_named(source);
     let layout = layouts::ALL.iter().find(|layout| layout.kind == kind && is_folder);
@@ -139,6 +152,9 @@ pub fn read_as(
     builder.inputs.push(source.to_owned());
     match layout {
         Some(layout) if kind != SourceKind::Kaldi => (layout.read)(source, &roots, &mut builder),
+        _ if kind.is_annotation() && source.is_file() => {
+            layouts::annotations::read_file(source, kind, &roots, &mut builder)
+        }
         _ => {
             if options.audio_root.is_none() && !formats::is_own(kind, source, options) {
                 roots = roots.or_working_folder();

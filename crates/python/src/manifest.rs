@@ -128,7 +128,12 @@ impl Manifest {
         for (name, path) in
             [("audio_root", &read.audio_root), ("supervisions", &read.supervisions), ("join", &read.join)]
         {
-            path.iter().try_for_each(|path| again.set_item(name, anchored(path)?.as_os_str()))?;
+            // A pattern with no directory is for the source's own.
+            let is_pattern =
+                |path: &Path| path.to_str().is_some_and(|name| name.contains('*') && !name.contains('/'));
+            path.iter()
+                .filter(|path| !is_pattern(path))
+                .try_for_each(|path| again.set_item(name, anchored(path)?.as_os_str()))?;
         }
         let recipe = match &given {
             AnySource::Manifest(_) => recipe(py, "read", (source,), Some(&again))?,
@@ -251,6 +256,25 @@ impl Manifest {
         let (py, manifest) = (this.py(), &this.get().0);
         let (recipe, options) = (recipe(py, "split", (this,), options)?, values::options(options)?);
         Ok(Self(job::run(py, None, |context| manifest.assign_splits(&options, context))?, recipe))
+    }
+
+    /// Rows of at most `seconds`, with `segments`, `text` and `previous_text`. Neighbouring rows of a
+    /// recording are joined, across gaps of up to `max_gap` seconds (5 unless given), and each is whole in
+    /// one window. With `step`, a window starts every that many seconds, and segments are clipped to it.
+    #[pyo3(signature = (seconds, step=None, *, max_gap=None, threads=None))]
+    fn windows(
+        this: &Bound<'_, Self>,
+        seconds: f64,
+        step: Option<f64>,
+        max_gap: Option<f64>,
+        threads: Option<usize>,
+    ) -> PyResult<Self> {
+        let (py, manifest) = (this.py(), &this.get().0);
+        let recipe =
+            recipe(py, "windows", (this, seconds, step), Some(&[("max_gap", max_gap)].into_py_dict(py)?))?;
+        let max_gap = max_gap.unwrap_or(corpus::WindowOptions::default().max_gap);
+        let options = corpus::WindowOptions { seconds, step, max_gap };
+        Ok(Self(job::run(py, threads, |context| manifest.windows(&options, context))?, recipe))
     }
 
     /// The same rows, each with `sample_rate` and `num_samples`, from its audio's header if need be.

@@ -16,7 +16,7 @@ REFUSED = {
     "vocab.txt": "a vocabulary",
     "mean_std.json": "CMVN statistics",
     "dev-clean-2mix.jsonl.gz": "LibriSpeechMix",
-    "*.ctm": "a CTM file",
+    "*.ctm": "no audio file is called",
     "*_cut_manifest.json": "MixedCut",
     "cuts_no_recording.json": "features but no recording",
     "features.jsonl.gz": "features manifest",

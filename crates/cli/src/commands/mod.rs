@@ -37,6 +37,7 @@ mod split;
 mod stats;
 mod tokenizer;
 mod vocab;
+mod windows;
 
 commands! {
     demo => Demo,
@@ -49,6 +50,7 @@ commands! {
     filter => Filter,
     split => Split,
     merge => Merge,
+    windows => Windows,
     audio => Audio,
     features => Features,
     lang => Lang,

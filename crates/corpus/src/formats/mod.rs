@@ -2,11 +2,13 @@
 
 pub mod arrow;
 pub mod audio_columns;
+pub mod cues;
 pub mod delimited;
 mod document;
 pub mod embedded;
 mod fairseq;
 pub mod formula;
+pub mod gigaspeech;
 pub mod header;
 pub mod hub_features;
 pub mod joined;
@@ -52,6 +54,7 @@ pub fn read(kind: SourceKind, path: &Path, roots: &Roots, builder: &mut Builder<
             delimited::read(path, maker(&USUAL), builder, |row| roots.complete(row))
         }
         SourceKind::Parquet => tables::read(path, maker(&USUAL), builder, |row| roots.complete(row)),
+        SourceKind::Gigaspeech | SourceKind::Wenetspeech => gigaspeech::read(path, kind, builder),
         SourceKind::Fairseq => fairseq::read(path, builder),
         SourceKind::Lhotse => lhotse::read(path, maker(&VOXMILL), builder),
         SourceKind::Jsonl | SourceKind::Nemo | SourceKind::Paddle | SourceKind::SpeechbrainJson => {

@@ -141,7 +141,13 @@ impl Head {
 }
 
 pub fn recognise(path: &Path, options: &ReadOptions) -> Result<SourceKind> {
+    if let Some((_, kind)) = path.to_str().and_then(crate::file_names::annotation_kind) {
+        return Ok(kind);
+    }
     let head = Head::of(path, options)?;
+    if let Some(kind) = super::gigaspeech::recognise(&head.text) {
+        return Ok(kind);
+    }
     let refuse = |kind: &str, remedy: &str| {
         Err(Error::unsupported(format!("this is {kind}, not a manifest that voxmill reads"))
             .with_remedy(remedy)
@@ -198,8 +204,6 @@ fn other_kind(path: &Path, text: &str) -> Option<(&'static str, &'static str)> {
         |line: &str| !line.contains([',', '\t']) && [".tar", ".tar.gz"].iter().any(|end| line.ends_with(end));
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     Some(match extension {
-        "ctm" => ("a CTM file of word times", "name the manifest of its recordings"),
-        "rttm" | "stm" | "textgrid" => ("an annotation file", "name the manifest of its recordings"),
         "yaml" | "yml" => ("YAML", "save it as JSON Lines"),
         "ark" => ("a Kaldi archive", "name its data directory"),
         "scp" => ("a Kaldi script file", "name its data directory"),

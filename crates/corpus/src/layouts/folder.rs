@@ -8,7 +8,7 @@ use super::metadata::{self, METADATA};
 use super::{Layout, pairs};
 use crate::SourceKind;
 use crate::builder::Builder;
-use crate::file_names::{audio_stem, transcript_stem};
+use crate::file_names::{annotation_kind, audio_stem, transcript_stem};
 use crate::listing::Listing;
 use crate::paths::{self, Roots};
 use crate::split_names::splits_of;
@@ -37,6 +37,7 @@ fn read(folder: &Path, roots: &Roots, builder: &mut Builder<'_>) -> Result<()> {
             audio_stem(name).is_some()
                 || tables.contains(&name)
                 || !has_tables && transcript_stem(name).is_some()
+                || (!has_tables || builder.options.supervisions.is_some()) && annotation_kind(name).is_some()
         };
         listing.report_others(is_reported, &mut builder.tally);
     }
@@ -48,14 +49,18 @@ fn assign_splits(builder: &mut Builder<'_>) -> Result<()> {
     let (table, tally) = (&mut builder.table, &mut builder.tally);
     let audio = std::mem::take(&mut table.audio);
     let inner = |row| audio.text(row).filter(|path| paths::is_relative(path)).unwrap_or_default();
-    let paths: Vec<&str> = (0..table.len).map(inner).collect();
+    // The cues of one file are one path, or a lone `test.wav` would look like a split.
+    let mut paths: Vec<&str> = (0..table.len).map(inner).collect();
+    paths.dedup();
     let splits = splits_of(&paths, builder.options);
     if splits.iter().any(Option::is_some) {
         let ignoring = option("columns").entry("split", ());
         let unsplit =
             format!("utterances in no split, though others' paths name one ({ignoring} ignores those)");
-        for (row, split) in splits.into_iter().enumerate() {
-            match split {
+        let mut file = 0;
+        for row in 0..table.len {
+            file += usize::from(inner(row) != paths[file]);
+            match splits[file] {
                 _ if table.split.at(row).is_some() => {}
                 Some(split) => {
                     let code = table.split_code(split)?;

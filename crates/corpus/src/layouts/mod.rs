@@ -2,10 +2,12 @@
 
 mod aishell;
 mod an4;
+pub mod annotations;
 mod audio_files;
 mod common_voice;
 pub mod dataset_card;
 mod folder;
+mod gigaspeech;
 pub mod hugging_face;
 mod librispeech;
 mod libritts;
@@ -33,12 +35,14 @@ pub struct Layout {
 }
 
 /// In the order of trying, cheapest to recognise first.
-pub static ALL: [Layout; 10] = [
+pub static ALL: [Layout; 12] = [
     Layout {
         kind: SourceKind::Kaldi,
         is_at: |folder| folder.join("wav.scp").is_file() || folder.join("feats.scp").is_file(),
         read: formats::kaldi::read,
     },
+    gigaspeech::GIGASPEECH,
+    gigaspeech::WENETSPEECH,
     common_voice::LAYOUT,
     aishell::LAYOUT,
     ljspeech::LAYOUT,

@@ -1,11 +1,13 @@
 //! Audio files that each have a transcript in a file of its own: `a.txt` or `a.wav.txt` beside
-//! `a.wav`, or in a parallel tree, as VCTK has `txt/p1/a.txt` for `wav48/p1/a.wav`.
+//! `a.wav`, or in a parallel tree, as VCTK has `txt/p1/a.txt` for `wav48/p1/a.wav`. A file
+//! with no transcript may have [annotations](super::annotations).
 
 use std::path::Path;
 
 use foldhash::{HashMap, HashSet};
 use voxmill_base::{Error, Result};
 
+use super::annotations::{AnnotationFile, Annotations};
 use super::sidecar::read_transcript;
 use crate::builder::Builder;
 use crate::file_names::{audio_stem, is_about_corpus, transcript_stem};
@@ -13,6 +15,7 @@ use crate::listing::Listing;
 use crate::{FaultKind, Row};
 
 const FILES_PER_PART: usize = 256;
+const ANNOTATED_FILES_PER_PART: usize = 8;
 /// The names of a directory whose tree mirrors that of the audio.
 const TEXT_DIRECTORIES: [&str; 8] =
     ["txt", "text", "texts", "lab", "transcript", "transcripts", "transcription", "transcriptions"];
@@ -21,19 +24,30 @@ const TEXT_DIRECTORIES: [&str; 8] =
 type File<'a> = (&'a str, &'a str);
 
 pub fn read(folder: &Path, listings: &[Listing], builder: &mut Builder<'_>) -> Result<()> {
-    let transcripts = Transcripts::new(listings);
+    // Annotations that are named take the place of whatever lies beside the audio.
+    let labelled = if builder.options.supervisions.is_some() { &[] } else { listings };
+    let transcripts = Transcripts::new(labelled);
     let files =
         listings.iter().flat_map(|listing| listing.files.iter().map(|name| (&*listing.prefix, &**name)));
     let pairs: Vec<(File<'_>, Option<File<'_>>)> =
         files.filter_map(|audio| Some((audio, transcripts.of(audio, audio_stem(audio.1)?)))).collect();
     let used: HashSet<File<'_>> = pairs.iter().filter_map(|(_, transcript)| *transcript).collect();
-    for listing in listings {
+    for listing in labelled {
         report_unused(folder, listing, &used, builder)?;
     }
-    builder.extend(pairs.chunks(FILES_PER_PART).map(Ok), |pairs, builder| {
-        for &((prefix, name), transcript) in pairs {
+    let files: Vec<_> = labelled.iter().flat_map(|listing| AnnotationFile::among(folder, listing)).collect();
+    let audio =
+        pairs.iter().map(|((prefix, name), transcript)| ([*prefix, *name].concat(), transcript.is_some()));
+    let annotations = Annotations::beside(files, audio, builder)?;
+    let per_part = if annotations.is_empty() { FILES_PER_PART } else { ANNOTATED_FILES_PER_PART };
+    builder.extend((0..).step_by(per_part).zip(pairs.chunks(per_part)).map(Ok), |(first, pairs), builder| {
+        for (at, &((prefix, name), transcript)) in (first..).zip(pairs) {
             let audio = [prefix, name].concat();
-            if !used.is_empty() && transcript.is_none() {
+            if annotations.cover(at) {
+                annotations.push_rows(at, Row { audio: Some(audio.into()), ..Row::default() }, builder)?;
+                continue;
+            }
+            if transcript.is_none() && !(used.is_empty() && annotations.is_empty()) {
                 builder.tally.count("audio files with no transcript", &audio);
             }
             let text =

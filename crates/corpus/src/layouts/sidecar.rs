@@ -14,7 +14,9 @@ pub fn read_transcript(path: &Path, builder: &Builder<'_>) -> Result<String> {
     let lines: Vec<_> = lines(&text).map(trim).filter(|line| !line.is_empty()).collect();
     if lines.iter().any(|line| is_subtitle_cue(line)) {
         let error = Error::unsupported("this holds subtitles with their times, not one transcript");
-        return Err(error.with_remedy("keep only the words, or list the segments in a table").in_file(path));
+        return Err(error
+            .with_remedy("give it the extension .srt or .vtt, or keep only the words")
+            .in_file(path));
     }
     let words = without_times(&lines).or_else(|| without_seconds(&lines)).or_else(|| lrs_text(&lines));
     Ok(words.unwrap_or(lines).join(" "))

@@ -50,6 +50,14 @@ impl Manifest {
         self.table.recordings(field)?.get(self.at(row))
     }
 
+    /// What is equal in the table's rows that are parts of one recording; `None` for a row with no audio of its own.
+    pub(crate) fn recording(&self, at: usize) -> Option<(&[u8], Option<u64>)> {
+        let table = &*self.table;
+        let embedded = table.embedded(at).map(|clip| clip.address() as u64);
+        let has_audio = embedded.is_some() || table.audio.kinds.at(at).is_some();
+        has_audio.then(|| (table.audio.raw(at), embedded.or(table.byte_offset.at(at))))
+    }
+
     /// What to ask a decoder for. A row with times in seconds must have been [probed](Manifest::probe).
     pub fn request(&self, row: usize) -> Result<DecodeRequest> {
         let (table, at) = (&*self.table, self.at(row));

@@ -56,7 +56,7 @@ impl Manifest {
     ) -> Result<Self> {
         let changes = |row| {
             let mut changes = Record::new();
-            for name in ["text", "previous_text"] {
+            for name in ["text", crate::PREVIOUS_TEXT] {
                 if let Some(Value::Text(Cow::Borrowed(text))) = self.field(row, name) {
                     changes.push((name.into(), Cell::Value(Value::Text(rewrite(text)))));
                 }

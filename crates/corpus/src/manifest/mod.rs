@@ -15,6 +15,7 @@ pub(crate) mod stored;
 pub(crate) mod tracks;
 mod training;
 mod unpacked;
+pub(crate) mod windows;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};

@@ -9,6 +9,15 @@ use crate::{Manifest, Row, Value, json};
 
 /// The field that lists a row's segments.
 pub const SEGMENTS: &str = "segments";
+/// The field with what was said before a window.
+pub const PREVIOUS_TEXT: &str = "previous_text";
+/// The field that numbers the cues of a recording's channel from 1, in order of time. A number that no row
+/// has tells of speech with no label, also after the rows have been filtered and written.
+pub const CUE: &str = "cue";
+/// The field with the highest such number.
+pub(crate) const NUM_CUES: &str = "num_cues";
+/// The field that lists a row's words, with their times from its start.
+pub(crate) const WORDS: &str = "words";
 
 /// A stretch of speech. Its times are seconds from the start of its row, so they stay right when
 /// the row is packed or merged.

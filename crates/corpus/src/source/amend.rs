@@ -7,13 +7,16 @@ use std::path::Path;
 use foldhash::HashMap;
 use voxmill_base::{Context, Error, Result, ResultExt, option, option_name};
 
+use super::supervisions;
 use crate::builder::Builder;
 use crate::manifest::arrow::WHOLE_FILE;
 use crate::manifest::stored::CHECKSUM;
 use crate::split_names::keyword;
 use crate::table::Table;
 use crate::tally::Tally;
-use crate::{Cell, Manifest, ReadOptions, Record, STANDARD_FIELDS, Value, formats, paths, shards};
+use crate::{
+    Cell, Manifest, ReadOptions, Record, STANDARD_FIELDS, SourceKind, Value, formats, paths, shards,
+};
 
 /// The standard fields that say nothing about which audio is read.
 const LABELS: [&str; 4] = ["text", "speaker", "language", "split"];
@@ -23,7 +26,10 @@ pub fn apply(mut manifest: Manifest, options: &ReadOptions, context: &Context) -
         manifest = with_folder_fields(&manifest, &options.folder_fields, context)?;
     }
     if let Some(path) = &options.join {
-        manifest = joined(&manifest, path, options, context)?;
+        manifest = match supervisions::kind_of(path) {
+            Some(SourceKind::Ctm) => supervisions::with_word_times(&manifest, path, options, context)?,
+            _ => joined(&manifest, path, options, context)?,
+        };
     }
     if !options.defaults.is_empty() {
         manifest = with_defaults(&manifest, options, context)?;

@@ -38,6 +38,7 @@ impl Checker {
         self.find_odd_rates(&summaries, &mut faults);
         self.find_odd_channels(&summaries, &mut faults);
         self.find_overlaps(&summaries, &mut faults);
+        self.find_overlapping_cues(&summaries, &mut faults);
         // Of equal utterances the first is kept, and evaluation comes before training.
         let key = |audio: &AudioSummary| (audio.samples, audio.len, audio.sample_rate);
         context.install(|| {

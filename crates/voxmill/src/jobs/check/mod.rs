@@ -17,6 +17,7 @@
 //! # Ok::<(), voxmill::Error>(())
 //! ```
 
+mod cues;
 mod fault;
 mod findings;
 mod finish;
