@@ -33,6 +33,7 @@ TYPES = {
     "shard_size": "int | str",
     "spec_augment": "bool | dict[str, float]",
     "text_keys": "str | Sequence[str]",
+    "tokenizer": "TokenizerLike | None",
     "where": "str | Sequence[str] | Mapping[str, str]",
 }
 #: Descriptions that show the command's syntax, in Python's.
@@ -223,6 +224,7 @@ from os import PathLike
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from ._native.manifest import Manifest
+from ._tokenizer_types import TokenizerLike
 
 StrPath: TypeAlias = str | PathLike[str]
 '''

@@ -3,6 +3,10 @@
 
 #: For each struct, its options: the annotation, the default and the lines of help.
 STRUCTS: dict[str, dict[str, tuple[str, object, str]]] = {
+    "ActivityOptions": {
+        "rate": ('float', 100.0, '    rate: Frames a second. Default: 100.0.'),
+        "speakers": ('int', 4, '    speakers: The most speakers in a row, after any crop; each has a column. Default: 4.'),
+    },
     "AudioOptions": {
         "field": ('str', "audio", '    field: The field that names the recording, or the role of its tracks. Default:\n        "audio".'),
         "channels": ('StreamChannels', "mean", '    channels: Which channels: "mean", "all", or the number of one. Default: "mean".'),
@@ -27,7 +31,7 @@ STRUCTS: dict[str, dict[str, tuple[str, object, str]]] = {
         "oov": ('str', "<UNK>", '    oov: The word that stands for those not in words.txt. Default: "<UNK>".'),
     },
     "CheckOptions": {
-        "tokenizer": ('StrPath | None', None, "    tokenizer: A SentencePiece model or token table to check transcripts against.\n        Default: a dataset's own."),
+        "tokenizer": ('TokenizerLike | None', None, "    tokenizer: A SentencePiece model, token table, tokenizer.json or checkpoint's folder\n        to check transcripts against. Default: a dataset's own."),
         "lexicon": ('StrPath | None', None, "    lexicon: A pronunciation dictionary or lang directory to check words against.\n        Default: a dataset's own."),
         "clean": ('StrPath | None', None, '    clean: Write the utterances that have no error to this manifest. Default: None.'),
         "html": ('StrPath | None', None, '    html: Write a report, with figures, faults and clips to listen to, to this file.\n        Default: None.'),
@@ -131,7 +135,7 @@ STRUCTS: dict[str, dict[str, tuple[str, object, str]]] = {
         "speed": ('Sequence[float]', [], '    speed: Speed factors, of which each utterance gets one each epoch. Default: [].'),
         "on_error": ('OnError', "raise", '    on_error: What to do with an utterance that cannot be loaded. One of "raise",\n        "skip". Default: "raise".'),
         "max_skips": ('int', 100, '    max_skips: The most utterances that one rank may skip in an epoch. Default: 100.'),
-        "tokenizer": ('StrPath | None', None, "    tokenizer: A SentencePiece model or a token table. Default: a prepared dataset's\n        own."),
+        "tokenizer": ('TokenizerLike | None', None, "    tokenizer: A SentencePiece model, a token table, a tokenizer.json or a checkpoint's\n        folder. Default: a prepared dataset's own."),
         "lexicon": ('StrPath | None', None, "    lexicon: A lang directory, to give phone ids in place of a tokenizer's. Default:\n        None."),
         "tokens": ('bool', True, '    tokens: Encode the transcripts, if there is a tokenizer. Default: True.'),
         "subword_sampling": ('float | None', None, "    subword_sampling: Sample subwords: the chance of BPE dropout, or a unigram model's\n        alpha. Default: None."),
@@ -184,7 +188,7 @@ STRUCTS: dict[str, dict[str, tuple[str, object, str]]] = {
     "PrepareOptions": {
         "unit": ('Unit | None', None, '    unit: What the tokenizer cuts text into. One of "unigram", "bpe", "word", "char",\n        "none". Default: bpe.'),
         "vocab_size": ('int | None', None, '    vocab_size: The number of tokens. Default: 500, or the nearest that the text allows;\n        for char and word, all.'),
-        "tokenizer": ('StrPath | None', None, '    tokenizer: A SentencePiece model or a token table to use instead of training one.\n        Default: None.'),
+        "tokenizer": ('TokenizerLike | None', None, "    tokenizer: A SentencePiece model, a token table, a tokenizer.json or a checkpoint's\n        folder to use instead of training one. Default: None."),
         "table": ('StrPath | None', None, "    table: A token table that gives the pieces of tokenizer their ids, such as WeNet's\n        units.txt. Default: None."),
         "train_split": ('str | None', None, '    train_split: The splits that the tokenizer learns from, by name or pattern. Default:\n        train*.'),
         "lexicon": ('StrPath | None', None, '    lexicon: A pronunciation dictionary, from which OUT/lang is built. Default: None.'),
@@ -236,7 +240,8 @@ STRUCTS: dict[str, dict[str, tuple[str, object, str]]] = {
         "seed": ('int', 0, '    seed: Another seed gives other splits. Default: 0.'),
     },
     "StatsOptions": {
-        "tokenizer": ('StrPath | None', None, "    tokenizer: A SentencePiece model or token table to count tokens with. Default: a\n        dataset's own."),
+        "tokenizer": ('TokenizerLike | None', None, "    tokenizer: A SentencePiece model, token table, tokenizer.json or checkpoint's folder\n        to count tokens with. Default: a dataset's own."),
+        "headers": ('bool', False, '    headers: Read every header, to count channels and rates also where lengths are\n        stated. Default: False.'),
         "html": ('StrPath | None', None, '    html: Write a report, with charts and clips to listen to, to this file. Default:\n        None.'),
         "overwrite": ('bool', False, '    overwrite: Replace a report of other content. Default: False.'),
     },
@@ -265,7 +270,7 @@ STRUCTS: dict[str, dict[str, tuple[str, object, str]]] = {
     "TokensOptions": {
         "template": ('str', "{text}", '    template: The text, with fields in braces. The tokenizer\'s special tokens count\n        here, and not in a field. Default: "{text}".'),
         "target": ('str | None', None, '    target: A second template, whose ids follow. The array `NAME_labels` has them, and\n        -100 elsewhere. Default: None.'),
-        "tokenizer": ('StrPath | None', None, "    tokenizer: A SentencePiece model or a token table. Default: the loader's, else the\n        source's own."),
+        "tokenizer": ('TokenizerLike | None', None, "    tokenizer: A SentencePiece model, a token table, a tokenizer.json or a checkpoint's\n        folder. Default: the loader's, else the source's own."),
         "lexicon": ('StrPath | None', None, "    lexicon: A lang directory, to give phone ids in place of a tokenizer's. Default:\n        None."),
         "subword_sampling": ('float | None', None, "    subword_sampling: Sample subwords: the chance of BPE dropout, or a unigram model's\n        alpha. Default: None."),
         "pad_id": ('int', 0, '    pad_id: What rows are padded with. Default: 0.'),
@@ -359,6 +364,7 @@ FUNCTIONS: dict[str, list[str]] = {
     "TokensKeywords": ['TokensOptions'],
     "TrainKeywords": ['TrainOptions', 'InputOptions', 'ReadOptions', 'Saving', 'Threads'],
     "ValuesKeywords": ['ValuesOptions'],
+    "ActivityKeywords": ['ActivityOptions'],
     "VocabKeywords": ['VocabOptions', 'Threads'],
 }
 

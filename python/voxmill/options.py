@@ -8,6 +8,7 @@ from os import PathLike
 from typing import Any, Literal, TypeAlias, TypedDict
 
 from ._native.manifest import Manifest
+from ._tokenizer_types import TokenizerLike
 
 StrPath: TypeAlias = str | PathLike[str]
 StreamChannels: TypeAlias = "Literal['mean', 'all'] | int"
@@ -80,9 +81,9 @@ class AudioKeywords(TypedDict, total=False):
 class CheckKeywords(TypedDict, total=False):
     """The options that are not among the function's own parameters."""
 
-    tokenizer: StrPath | None
-    """A SentencePiece model or token table to check transcripts against. Default: a dataset's
-    own."""
+    tokenizer: TokenizerLike | None
+    """A SentencePiece model, token table, tokenizer.json or checkpoint's folder to check
+    transcripts against. Default: a dataset's own."""
     lexicon: StrPath | None
     """A pronunciation dictionary or lang directory to check words against. Default: a dataset's
     own."""
@@ -907,8 +908,9 @@ class PrepareKeywords(TypedDict, total=False):
     vocab_size: int | None
     """The number of tokens. Default: 500, or the nearest that the text allows; for char and word,
     all."""
-    tokenizer: StrPath | None
-    """A SentencePiece model or a token table to use instead of training one. Default: None."""
+    tokenizer: TokenizerLike | None
+    """A SentencePiece model, a token table, a tokenizer.json or a checkpoint's folder to use
+    instead of training one. Default: None."""
     table: StrPath | None
     """A token table that gives the pieces of tokenizer their ids, such as WeNet's units.txt.
     Default: None."""
@@ -1053,8 +1055,12 @@ class SplitKeywords(TypedDict, total=False):
 class StatsKeywords(TypedDict, total=False):
     """The options that are not among the function's own parameters."""
 
-    tokenizer: StrPath | None
-    """A SentencePiece model or token table to count tokens with. Default: a dataset's own."""
+    tokenizer: TokenizerLike | None
+    """A SentencePiece model, token table, tokenizer.json or checkpoint's folder to count tokens
+    with. Default: a dataset's own."""
+    headers: bool
+    """Read every header, to count channels and rates also where lengths are stated. Default:
+    False."""
     html: StrPath | None
     """Write a report, with charts and clips to listen to, to this file. Default: None."""
     overwrite: bool
@@ -1500,6 +1506,10 @@ class TrainKeywords(TypedDict, total=False):
 
 
 class ValuesKeywords(TypedDict, total=False):
+    """The options that are not among the function's own parameters."""
+
+
+class ActivityKeywords(TypedDict, total=False):
     """The options that are not among the function's own parameters."""
 
 

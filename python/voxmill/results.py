@@ -33,6 +33,8 @@ class CorpusStats(TypedDict):
     """Rows whose length neither the source nor a header gives."""
     splits: dict[str, Share]
     """By name."""
+    languages: dict[str, Share]
+    """By the field `language`, as it is written. Rows without one are left out."""
     top_speakers: list[list[Any]]
     """The speakers with the most audio, most first."""
     sample_rates: dict[str, int]

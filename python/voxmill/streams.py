@@ -5,7 +5,6 @@ The loader's `crop` and `speed` are drawn once for a row, and every stream follo
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -20,13 +19,20 @@ from .dsp import Extractor
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from . import Tokenizer
-    from .options import AudioKeywords, ClassKeywords, Features, TokensKeywords, ValuesKeywords
+    from ._tokenizer_types import TokenizerLike
+    from .options import (
+        ActivityKeywords,
+        AudioKeywords,
+        ClassKeywords,
+        Features,
+        TokensKeywords,
+        ValuesKeywords,
+    )
 
-    AnyTokenizer = Tokenizer | str | os.PathLike[str] | Callable[[str], Sequence[int]]
+    AnyTokenizer = TokenizerLike | Callable[[str], Sequence[int]]
     Transform = Callable[[NDArray[np.float32], np.random.Generator], ArrayLike]
 
-__all__ = ["Audio", "Class", "Stream", "Tokens", "Values"]
+__all__ = ["Activity", "Audio", "Class", "Stream", "Tokens", "Values"]
 
 
 def _transform(function: Transform, samples: NDArray[np.float32], seed: int) -> NDArray[np.float32]:
@@ -127,3 +133,16 @@ class Values(Stream):
         self, field: str, rate: float | None = None, pad: float = 0, **options: Unpack[ValuesKeywords]
     ) -> None:
         self.options = {"field": field, "rate": rate, "pad": pad, **options}
+
+
+@takes("ActivityKeywords")
+class Activity(Stream):
+    """uint8 `(B, frames, speakers)`: 1 where the middle of a frame is inside one of the row's segments.
+
+    Speakers are in the order of their first speech, after any crop. More than `speakers` are an error.
+    """
+
+    kind = "activity"
+
+    def __init__(self, rate: float = 100, speakers: int = 4, **options: Unpack[ActivityKeywords]) -> None:
+        self.options = {"rate": rate, "speakers": speakers, **options}

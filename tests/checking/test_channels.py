@@ -42,3 +42,9 @@ def test_stats_counts_channels(tmp_path):
     source = corpus(tmp_path, [1, 2, 1, 1])
     assert voxmill.stats(source)["channels"] == {"1": 3, "2": 1}
     assert "channels: 1 (3), 2 (1)" in command("stats", source).stdout
+
+
+def test_stats_counts_channels_beside_stated_lengths_if_asked(tmp_path):
+    source = corpus(tmp_path, [1, 2, 1, 1], duration=0.01, offset=0)
+    assert voxmill.stats(source)["channels"] == {}
+    assert voxmill.stats(source, headers=True)["channels"] == {"1": 3, "2": 1}

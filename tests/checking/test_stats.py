@@ -71,3 +71,18 @@ def test_the_report_is_the_same_on_every_run_and_spares_its_source(tmp_path):
         voxmill.stats(source, html=tmp_path / f"{threads}.html", threads=threads)
     assert (tmp_path / "1.html").read_bytes() == (tmp_path / "3.html").read_bytes()
     command("stats", source, "--html", source, status=2)
+
+
+def test_hours_and_speakers_by_language(tmp_path):
+    spoken = [("de", "a", 1800), ("de", "b", 1800), ("<zh>", "a", 7200), (None, "c", 60), ("de", "a", 900)]
+    rows = [
+        {"audio": f"{n}.wav", "language": language, "speaker": speaker, "duration": seconds}
+        for n, (language, speaker, seconds) in enumerate(spoken)
+    ]
+    assert voxmill.stats(manifest(tmp_path, rows))["languages"] == {
+        "de": {"utterances": 3, "hours": 1.25, "speakers": 2},
+        "<zh>": {"utterances": 1, "hours": 2.0, "speakers": 1},
+    }
+    shown = command("stats", manifest(tmp_path, rows), "--html", tmp_path / "page.html").stdout
+    assert re.search(r"languages:\n  <zh>: 1 utterance, .*\n  de: 3 utterances, .*, 2 speakers", shown)
+    assert re.search("By language.*&lt;zh&gt;", (tmp_path / "page.html").read_text())

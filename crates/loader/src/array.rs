@@ -25,6 +25,8 @@ pub enum Fill {
     Integer(i64),
     /// `f32`.
     Float(f32),
+    /// `u8`.
+    Byte(u8),
 }
 
 /// The form of one of a stream's arrays: `[row][plane][position][value]`, less the axes it lacks.
@@ -66,6 +68,8 @@ pub enum Elements {
     Floats(Arc<PooledBuffer>),
     /// Ids.
     Integers(Vec<i64>),
+    /// Flags.
+    Bytes(Vec<u8>),
 }
 
 /// One array of a batch, with a row for each example.
@@ -90,6 +94,11 @@ impl Array {
     /// The elements, if they are integers.
     pub fn integers(&self) -> Option<&[i64]> {
         if let Elements::Integers(values) = &self.elements { Some(values) } else { None }
+    }
+
+    /// The elements, if they are bytes.
+    pub fn bytes(&self) -> Option<&[u8]> {
+        if let Elements::Bytes(values) = &self.elements { Some(values) } else { None }
     }
 
     /// The length of the padded axis; 1 if a row is one number.

@@ -15,6 +15,7 @@ use crate::{Array, Elements, Fill, Layout, PooledBuffer, Side};
 enum Memory {
     Floats(PooledBuffer),
     Integers(Vec<i64>),
+    Bytes(Vec<u8>),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -45,6 +46,7 @@ impl Slot {
             Fill::Float(_) if longest.is_some() => Memory::Floats(pool.take(len)?),
             Fill::Float(_) => Memory::Floats(vec![0.0; len].into()),
             Fill::Integer(_) => Memory::Integers(vec![0; len]),
+            Fill::Byte(_) => Memory::Bytes(vec![0; len]),
         };
         Ok(Self { layout, memory, capacity, stride, finished: Vec::new(), current: Written::default() })
     }
@@ -60,6 +62,13 @@ impl Slot {
     pub fn integers(&mut self, positions: usize) -> Result<&mut [i64]> {
         let row = self.begin(positions)?;
         let Memory::Integers(values) = &mut self.memory else { return Err(misuse("integers")) };
+        Ok(&mut values[row])
+    }
+
+    /// As [`Slot::floats`], for a layout of bytes.
+    pub fn bytes(&mut self, positions: usize) -> Result<&mut [u8]> {
+        let row = self.begin(positions)?;
+        let Memory::Bytes(values) = &mut self.memory else { return Err(misuse("bytes")) };
         Ok(&mut values[row])
     }
 
@@ -84,6 +93,7 @@ impl Slot {
             match &mut self.memory {
                 Memory::Floats(values) => *values = widened(values, self.capacity, old, new).into(),
                 Memory::Integers(values) => *values = widened(values, self.capacity, old, new),
+                Memory::Bytes(values) => *values = widened(values, self.capacity, old, new),
             }
             self.stride = positions + positions / 2;
         }
@@ -112,6 +122,10 @@ impl Slot {
                 pad(values, &rows, (stride, longest), &layout, padding);
                 values.truncate(len);
             }
+            (Memory::Bytes(values), Fill::Byte(padding)) => {
+                pad(values, &rows, (stride, longest), &layout, padding);
+                values.truncate(len);
+            }
             _ => unreachable!("the memory was made for the layout"),
         }
         let width = matches!(layout.axes, Axes::Matrix(_)).then(|| layout.width());
@@ -120,6 +134,7 @@ impl Slot {
             elements: match memory {
                 Memory::Floats(values) => Elements::Floats(Arc::new(values)),
                 Memory::Integers(values) => Elements::Integers(values),
+                Memory::Bytes(values) => Elements::Bytes(values),
             },
             shape: axes.into_iter().flatten().collect(),
             lengths: (!is_scalar).then(|| rows.iter().map(|row| row.len as i64).collect()),

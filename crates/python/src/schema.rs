@@ -20,7 +20,8 @@ use voxmill::jobs::tokenizer::InputOptions;
 use voxmill::jobs::{self, PackOptions, Packed, PrepareOptions, Prepared};
 use voxmill::lang::{BpeOptions, PhoneOptions};
 use voxmill::loader::{
-    AudioOptions, ClassOptions, LoaderOptions, Placement, TextLoaderOptions, TokensOptions, ValuesOptions,
+    ActivityOptions, AudioOptions, ClassOptions, LoaderOptions, Placement, TextLoaderOptions, TokensOptions,
+    ValuesOptions,
 };
 use voxmill::text::{Normalization, TrainOptions, VocabOptions};
 use voxmill::{audio, corpus, lang, loader};
@@ -74,6 +75,7 @@ const KEYWORDS: &[(&str, &[Group])] = &[
     ("TokensKeywords", groups![TokensOptions]),
     ("TrainKeywords", groups![TrainOptions, InputOptions, ReadOptions, Saving, Threads]),
     ("ValuesKeywords", groups![ValuesOptions]),
+    ("ActivityKeywords", groups![ActivityOptions]),
     ("VocabKeywords", groups![VocabOptions, Threads]),
 ];
 

@@ -4,6 +4,7 @@ from typing import Any, Literal, TypeAlias, final
 
 from typing_extensions import Unpack
 
+from .._tokenizer_types import TokenizerLike
 from ..options import TrainKeywords
 from .manifest import Manifest
 from .ragged import Ragged
@@ -17,7 +18,7 @@ _Unit: TypeAlias = Literal["char", "word", "mixed"]
 class Tokenizer:
     def __new__(cls, contents: bytes, unit: _Unit | None = None, path: _Path | None = None) -> Tokenizer: ...
     @staticmethod
-    def load(path: _Path, unit: _Unit | None = None, *, table: _Path | None = None) -> Tokenizer: ...
+    def load(path: TokenizerLike, unit: _Unit | None = None, *, table: _Path | None = None) -> Tokenizer: ...
     @staticmethod
     def train(
         input: _Path | Manifest | Iterable[_Path | Manifest] | None = None,

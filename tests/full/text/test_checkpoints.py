@@ -7,9 +7,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from full.text.texts import all_lines, english, mandarin
 
 import voxmill
+from full.text.texts import all_lines, english, mandarin
 from loader_support import write_manifest
 from references import frameworks_python
 from support import python
@@ -73,16 +73,20 @@ def theirs(checkpoints, texts, data, work):
     return json.loads((work / "answer.json").read_text())
 
 
+def differing(tokenizer, texts, expected):
+    """The first few texts that get other ids."""
+    found = tokenizer.encode_batch(texts).tolist()
+    return [text for text, ours, theirs in zip(texts, found, expected, strict=True) if ours != theirs][:3]
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_ids_equal_transformers(name, load, texts, theirs):
     tokenizer, expected = load(name), theirs["checkpoints"][name]
-    found = tokenizer.encode_batch(texts).tolist()
-    assert [text for text, a, b in zip(texts, found, expected["ids"], strict=True) if a != b] == []
-    assert [tokenizer.decode(ids) for ids in found[:50]] == expected["decoded"]
+    assert not differing(tokenizer, texts, expected["ids"])
+    assert [tokenizer.decode(ids) for ids in expected["ids"][:50]] == expected["decoded"]
     assert {tokenizer.id_to_piece(id): id for id in range(tokenizer.vocab_size)} == expected["vocab"]
     for role in ("unk", "pad", "bos", "eos"):
-        # Where a checkpoint names none, transformers takes its class's default.
-        assert expected[role] is None or getattr(tokenizer, f"{role}_id") == expected[role], role
+        assert getattr(tokenizer, f"{role}_id") == expected[role], role
 
 
 @pytest.mark.parametrize(
@@ -99,7 +103,7 @@ def test_any_versions_files_give_the_same_ids(name, files, checkpoints, texts, t
     for file in files:
         shutil.copy(Path(checkpoints[name], file), tmp_path)
     tokenizer, expected = Tokenizer.load(tmp_path / files[0]), theirs["checkpoints"][name]
-    assert tokenizer.encode_batch(texts).tolist() == expected["ids"]
+    assert not differing(tokenizer, texts, expected["ids"])
     assert all(tokenizer.piece_to_id(piece) == id for piece, id in expected["vocab"].items())
 
 
@@ -136,7 +140,9 @@ def test_objects_keep_the_tokens_that_were_added(name, theirs):
     assert theirs["objects"][name]["ours"] == theirs["objects"][name]["theirs"]
 
 
-@pytest.mark.parametrize("name", ["SmolLM2-135M-Instruct", "t5-small", "xlm-roberta-base", "first", "prepend"])
+@pytest.mark.parametrize(
+    "name", ["SmolLM2-135M-Instruct", "t5-small", "xlm-roberta-base", "first", "prepend"]
+)
 def test_prompts_masks_and_labels_equal_transformers(name, theirs):
     assert theirs["prompts"][name]["ours"] == theirs["prompts"][name]["theirs"]
 
@@ -153,5 +159,5 @@ def test_a_tokenizer_of_tokenizers_1(checkpoints, texts):
     import tokenizers
 
     reference = tokenizers.Tokenizer.from_file(str(Path(checkpoints["gpt2"], "tokenizer.json")))
-    expected = [list(reference.encode(text).ids) for text in texts[:200]]
+    expected = [list(encoding.ids) for encoding in reference.compile().encode_batch(texts[:200])]
     assert Tokenizer.load(reference).encode_batch(texts[:200]).tolist() == expected

@@ -26,9 +26,8 @@ def ids_of(tokenizer, lines):
 def describe(tokenizer, lines):
     ids = ids_of(tokenizer, lines)
     roles = {role: getattr(tokenizer, f"{role}_token_id") for role in ("unk", "pad", "bos", "eos")}
-    options = {"clean_up_tokenization_spaces": False, "group_tokens": False}
-    options = options if isinstance(tokenizer, Wav2Vec2CTCTokenizer) else {"clean_up_tokenization_spaces": False}
-    decoded = [tokenizer.decode(row, **options) for row in ids[:50]]
+    options = {"group_tokens": False} if isinstance(tokenizer, Wav2Vec2CTCTokenizer) else {}
+    decoded = [tokenizer.decode(row, clean_up_tokenization_spaces=False, **options) for row in ids[:50]]
     return {"ids": ids, "decoded": decoded, "vocab": tokenizer.get_vocab(), **roles}
 
 
@@ -61,7 +60,7 @@ def prompts(tokenizer, template, target):
 
 
 def llama_like(scheme):
-    """A SentencePiece BPE as Llama's is converted: with a prefix on the first text alone, or by a normaliser."""
+    """A BPE in either of Llama's forms: it prefixes the first text alone, or does so in a normaliser."""
     inner = tokenizers.Tokenizer(tokenizers.models.BPE(unk_token="<unk>"))
     inner.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace(prepend_scheme="first")
     trainer = tokenizers.trainers.BpeTrainer(vocab_size=700, special_tokens=["<unk>"], show_progress=False)
@@ -69,11 +68,16 @@ def llama_like(scheme):
     if scheme != "first":
         steps = [tokenizers.normalizers.Prepend("▁"), tokenizers.normalizers.Replace(" ", "▁")]
         inner.pre_tokenizer, inner.normalizer = None, tokenizers.normalizers.Sequence(steps)
-    return PreTrainedTokenizerFast(tokenizer_object=inner, unk_token="<unk>", eos_token="</s>", pad_token="<pad>")
+    return PreTrainedTokenizerFast(
+        tokenizer_object=inner, unk_token="<unk>", eos_token="</s>", pad_token="<pad>"
+    )
 
 
 answer = {"checkpoints": {}, "objects": {}, "prompts": {}}
 loaded = {name: AutoTokenizer.from_pretrained(folder) for name, folder in request["checkpoints"].items()}
+# AutoTokenizer builds this one from its class, and loses the file's step that cuts out digits.
+smol = "SmolLM2-135M-Instruct"
+loaded[smol] = PreTrainedTokenizerFast.from_pretrained(request["checkpoints"][smol])
 for name, tokenizer in loaded.items():
     answer["checkpoints"][name] = describe(tokenizer, texts)
 
@@ -96,12 +100,17 @@ for name in ["whisper-tiny", "t5-small", "wav2vec2-base-960h", "mms", "mms-switc
     ours = of_object(tokenizer, lines)
     answer["objects"][name] = {"ours": ours, "theirs": ids_of(tokenizer, lines)}
 backend = loaded["gpt2"].backend_tokenizer
-answer["objects"]["backend"] = {"ours": of_object(backend, texts[:99]), "theirs": ids_of(loaded["gpt2"], texts[:99])}
+answer["objects"]["backend"] = {
+    "ours": of_object(backend, texts[:99]),
+    "theirs": ids_of(loaded["gpt2"], texts[:99]),
+}
 
 for name in ["SmolLM2-135M-Instruct", "t5-small", "xlm-roberta-base", "first", "prepend"]:
     tokenizer = loaded[name]
     stripping = AddedToken("[INST]", lstrip=True, rstrip=True, special=True, normalized=False)
-    tokenizer.add_tokens([AddedToken("<audio>", special=True, normalized=False), stripping], special_tokens=True)
+    tokenizer.add_tokens(
+        [AddedToken("<audio>", special=True, normalized=False), stripping], special_tokens=True
+    )
     end = tokenizer.eos_token
     template = f"Say: [INST] user\n{{audio}}{{question}} {end}{{question}}{end} {{audio}} now [INST]"
     answer["prompts"][name] = prompts(tokenizer, template, "{text}" + end)

@@ -9,7 +9,7 @@ use super::{Named, OnError, Speech};
 use crate::batch::to_json;
 use crate::plan::{Draws, Item};
 use crate::run::{ReadAhead, Stages, timed};
-use crate::{Batch, Batcher, Example, Output, Scratch, Skip, Slot, Stats, reads};
+use crate::{Batch, Batcher, Example, Output, SOUND_SUFFIX, Scratch, Skip, Slot, Stats, reads};
 
 /// One thread's scratch space.
 pub struct Worker {
@@ -68,7 +68,16 @@ impl Speech {
                 Some(feed) => &mut *feeds[feed],
             };
             let rng = named.key.map_or(rng.clone(), |key| rng.fork(key));
-            let mut out = Output { slots, rng, scratch, stats, first_len: first_len.unwrap_or(0) };
+            let own = named.layouts.iter().take_while(|(layout, _)| layout.suffix != SOUND_SUFFIX).count();
+            let (slots, sound) = slots.split_at_mut(own);
+            let mut out = Output {
+                slots,
+                sound: sound.first_mut(),
+                rng,
+                scratch,
+                stats,
+                first_len: first_len.unwrap_or(0),
+            };
             named.stream.write(example, audio, &mut out)?;
             first_len = first_len.or(slots.first().map(Slot::current_len));
         }

@@ -16,7 +16,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 use voxmill_base::spelling::{option, option_name};
 use voxmill_base::{Context, Error, Result};
-use voxmill_corpus::{AnySource, MAIN_ROLE, Manifest, ReadOptions, TRACKS};
+use voxmill_corpus::{AnySource, Axes, MAIN_ROLE, Manifest, ReadOptions, TRACKS};
 use xxhash_rust::xxh3::xxh3_64;
 
 pub use self::options::{Hooks, LoaderOptions, OnError, Transform};
@@ -28,7 +28,10 @@ use crate::selection::SplitChoice;
 use crate::source::{Role, Source};
 use crate::streams::require_field;
 use crate::timing::{FULL_SPEED, Period, Timing};
-use crate::{Batcher, Epochs, Example, Features, Layout, Needs, Short, Skip, Stream, StreamOptions};
+use crate::{
+    Batcher, Epochs, Example, Features, Layout, Needs, SOUND_SUFFIX, Short, Skip, Stream, StreamChannels,
+    StreamOptions,
+};
 
 /// Shuffled, bucketed and padded batches of speech.
 pub type Loader = Epochs<Speech>;
@@ -74,6 +77,14 @@ impl Named {
             needs,
         }
     }
+
+    /// Adds the last of its arrays, if it has audio; see [`Hooks::keeps_sound`].
+    fn keep_sound(&mut self) {
+        let Some(need) = &self.needs.audio else { return };
+        let planes = (need.channels == StreamChannels::All).then_some(need.channel_count);
+        self.layouts
+            .push((Layout { planes, suffix: SOUND_SUFFIX, ..Layout::floats(Axes::List) }, Pool::default()));
+    }
 }
 
 impl Loader {
@@ -98,7 +109,11 @@ impl Loader {
         let opened = options.open_streams(&wanted, &mut sources, context)?;
         let mut reads = Reads::new(&roles);
         let streams = opened.streams.into_iter().chain(hooks.own_streams);
-        let streams: Vec<_> = streams.map(|(name, stream)| Named::new(name, stream, &mut reads)).collect();
+        let mut streams: Vec<_> =
+            streams.map(|(name, stream)| Named::new(name, stream, &mut reads)).collect();
+        if hooks.keeps_sound {
+            streams.iter_mut().for_each(Named::keep_sound);
+        }
         require_distinct_names(&streams)?;
         let run = locality::run_length(&sources);
         let timing = timing(options, &streams, run)?;
@@ -156,6 +171,11 @@ impl Loader {
         Self::from_parts(speech, recipe, options.max_skips, context)
             .reading_ahead(read_ahead)
             .having_skipped(skipped)
+    }
+
+    /// Its streams, with their names.
+    pub fn streams(&self) -> impl Iterator<Item = (&str, &dyn Stream)> {
+        self.batcher().streams.iter().map(|named| (named.name.as_str(), &*named.stream))
     }
 
     /// The classes of each stream that has some, in the order of their ids.

@@ -79,7 +79,7 @@ with_audio_options! {
     on_error: OnError = OnError::Raise,
     /// The most utterances that one rank may skip in an epoch
     max_skips: usize = 100,
-    /// A SentencePiece model or a token table [default: a prepared dataset's own]
+    /// A SentencePiece model, a token table, a tokenizer.json or a checkpoint's folder [default: a prepared dataset's own]
     tokenizer: Option<PathBuf> = None,
     /// A lang directory, to give phone ids in place of a tokenizer's
     lexicon: Option<PathBuf> = None,
@@ -120,6 +120,9 @@ pub struct Hooks {
     pub noise: Option<Manifest>,
     /// In place of [`LoaderOptions::reverb`].
     pub reverb: Option<Manifest>,
+    /// Gives each stream `x` of audio one more array, `x_sound`: the samples that it was made from,
+    /// after any augmentation.
+    pub keeps_sound: bool,
     /// The objects of each of [`LoaderOptions::streams`] that has some, by its name.
     pub of_streams: HashMap<String, Hooks>,
     /// Streams of the user's own, with their names. They follow those of the options.

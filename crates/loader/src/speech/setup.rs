@@ -9,6 +9,7 @@ use voxmill_labels::Request;
 
 use super::{Hooks, LoaderOptions};
 use crate::source::Source;
+use crate::streams::activity::Activity;
 use crate::streams::alignments::Alignments;
 use crate::streams::audio::Audio;
 use crate::streams::class::Class;
@@ -143,6 +144,7 @@ impl LoaderOptions {
                         tokens.check_literals(context)?;
                         Arc::new(tokens)
                     }
+                    StreamOptions::Activity(options) => Arc::new(Activity::new(options, sources)?),
                     StreamOptions::Class(options) => {
                         let class = Class::of_all_splits(options, sources)?;
                         opened.classes.insert(name.clone(), class.classes.clone());

@@ -234,6 +234,10 @@ impl Stream for Audio {
                 self.augmenter.apply(&mut scratch.augmentation, &mut channel[..real], &out.rng)
             })
         })?;
+        if let Some(sound) = &mut out.sound {
+            sound.floats(all)?.copy_from_slice(audio);
+            sound.set_len(real);
+        }
         let Some((extractor, steps)) = &self.features else {
             timed(&mut seconds.features, || slot.floats(all).map(|row| row.copy_from_slice(audio)))?;
             slot.set_len(real);

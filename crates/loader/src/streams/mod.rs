@@ -4,6 +4,7 @@
 //! to each stream in turn. [`Stream`] is all that a new one implements; the example
 //! `crates/voxmill/examples/loudness_stream.rs` does so from outside this crate.
 
+pub(crate) mod activity;
 pub(crate) mod alignments;
 pub(crate) mod audio;
 mod augment;
@@ -22,12 +23,17 @@ use voxmill_base::random::Rng;
 use voxmill_base::{Context, Error, Result};
 use voxmill_corpus::{MAIN_ROLE, Manifest};
 use voxmill_dsp::Quality;
+use voxmill_text::Tokenizer;
 
 pub use self::options::{
-    AudioOptions, ClassOptions, Features, StreamChannels, StreamOptions, TokensOptions, ValuesOptions,
+    ActivityOptions, AudioOptions, ClassOptions, Features, StreamChannels, StreamOptions, TokensOptions,
+    ValuesOptions,
 };
 use crate::timing::Period;
 use crate::{Example, Layout, Slot, Stats};
+
+/// Ends the name of the array that [`Hooks::keeps_sound`](crate::Hooks::keeps_sound) adds to each stream of audio.
+pub const SOUND_SUFFIX: &str = "_sound";
 
 /// One named part of every batch. The loader's threads share it.
 pub trait Stream: Send + Sync {
@@ -56,6 +62,11 @@ pub trait Stream: Send + Sync {
     /// The positions in the example's row, if metadata alone gives them. The batch's memory is then
     /// laid out once.
     fn len(&self, _: &Example<'_>) -> Option<usize> {
+        None
+    }
+
+    /// What turns its integers back into text, if they are tokens.
+    fn tokenizer(&self) -> Option<&Tokenizer> {
         None
     }
 
@@ -132,6 +143,8 @@ impl Scratch {
 pub struct Output<'a> {
     /// One for each of the stream's layouts.
     pub slots: &'a mut [Slot],
+    /// If someone will listen, where the samples go that the row is made from, after any augmentation.
+    pub sound: Option<&'a mut Slot>,
     /// The start of the stream's draws for this example: a function of the seed, the epoch, the row
     /// and the stream's name. [Fork](Rng::fork) it for each thing that is drawn.
     pub rng: Rng,

@@ -132,7 +132,7 @@ pub struct TokensOptions {
     pub template: String,
     /// A second template, whose ids follow. The array `NAME_labels` has them, and -100 elsewhere
     pub target: Option<String>,
-    /// A SentencePiece model or a token table [default: the loader's, else the source's own]
+    /// A SentencePiece model, a token table, a tokenizer.json or a checkpoint's folder [default: the loader's, else the source's own]
     pub tokenizer: Option<PathBuf>,
     /// A lang directory, to give phone ids in place of a tokenizer's
     pub lexicon: Option<PathBuf>,
@@ -198,6 +198,22 @@ pub struct ValuesOptions {
     pub pad: f64,
 }
 
+/// Who speaks in each frame, by the row's segments.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ActivityOptions {
+    /// Frames a second
+    pub rate: f64,
+    /// The most speakers in a row, after any crop; each has a column
+    pub speakers: usize,
+}
+
+impl Default for ActivityOptions {
+    fn default() -> Self {
+        Self { rate: 100.0, speakers: 4 }
+    }
+}
+
 /// One of the streams that voxmill has.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -208,4 +224,5 @@ pub enum StreamOptions {
     Tokens(TokensOptions),
     Class(ClassOptions),
     Values(ValuesOptions),
+    Activity(ActivityOptions),
 }

@@ -146,9 +146,13 @@ impl Tokens {
                     .iter()
                     .any(|&(open, close)| word.contains(open) && word.contains(close))
             };
-            if let Some(tag) =
-                literal.split_whitespace().find(is_tag).filter(|_| self.other_fields.tokenizer().is_some())
-            {
+            // A checkpoint's tokenizer finds its ordinary added tokens in the text itself.
+            let is_spelt_out = |tag: &&str| {
+                self.other_fields
+                    .tokenizer()
+                    .is_some_and(|it| !it.pieces(tag).iter().any(|piece| is_tag(&&**piece)))
+            };
+            if let Some(tag) = literal.split_whitespace().filter(is_tag).find(is_spelt_out) {
                 context.note(format!(
                     "{tag} in a template is not a token of the tokenizer's, so it is encoded as text"
                 ));
@@ -316,6 +320,10 @@ impl Stream for Tokens {
 
     fn needs(&self) -> Needs {
         Needs { counts_as_tokens: true, ..Needs::default() }
+    }
+
+    fn tokenizer(&self) -> Option<&Tokenizer> {
+        self.other_fields.tokenizer()
     }
 
     fn measure(&self, context: &Context) -> Result<()> {

@@ -187,6 +187,7 @@ impl Values {
             (Numbers::Floats(values), Fill::Float(pad)) => {
                 gather(&values[row], &picks, slot.floats(picks.len())?, pad, |value| value)
             }
+            (_, Fill::Byte(_)) => unreachable!("its layout is of integers or floats"),
             (Numbers::Floats(_), Fill::Integer(_)) => {
                 let error = Error::malformed(format!(
                     "its {} holds floats, but the first row's holds integers",

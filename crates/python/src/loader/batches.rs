@@ -46,6 +46,7 @@ fn add_array(
     let (py, Array { elements, shape, lengths, layout }) = (arrays.py(), array);
     match elements {
         Elements::Integers(values) => arrays.set_item(name, values.into_pyarray(py).reshape(shape)?)?,
+        Elements::Bytes(values) => arrays.set_item(name, values.into_pyarray(py).reshape(shape)?)?,
         Elements::Floats(values) => {
             let values = Arc::try_unwrap(values).unwrap_or_else(|shared| shared.to_vec().into());
             arrays.set_item(name, lend(py, values, &shape)?)?;

@@ -41,7 +41,7 @@ pub fn is_vocab(path: &Path) -> bool {
 /// The document of a `tokenizer.json` that was read from `path`. Under that name, the files beside it count too.
 pub fn with_companions(document: Value, path: &Path) -> Result<Value> {
     match path.parent().filter(|_| path.ends_with(PIPELINE) && document[CHARACTERS].is_null()) {
-        Some(folder) => complete_pipeline(document, &Config::read(folder)?),
+        Some(folder) => complete_pipeline(document, Config::read(folder)?),
         None => Ok(document),
     }
 }
@@ -55,7 +55,7 @@ pub fn read(folder: &Path, target_lang: Option<&str>) -> Result<Value> {
         characters(&folder.join(VOCAB), config, target_lang)
     } else if has(PIPELINE) {
         let path = folder.join(PIPELINE);
-        complete_pipeline(read_json(&path)?, &config).in_file(path)
+        complete_pipeline(read_json(&path)?, config).in_file(path)
     } else if has(VOCAB) && has(MERGES) && is_among(&BYTE_LEVEL) {
         byte_level(folder, config)
     } else if has(VOCAB) {
@@ -83,12 +83,15 @@ fn entries(vocab: &Value) -> Vec<(String, i32)> {
         .collect()
 }
 
-fn complete_pipeline(mut document: Value, config: &Config) -> Result<Value> {
+fn complete_pipeline(mut document: Value, mut config: Config) -> Result<Value> {
     if !is_document(&document) {
         return Err(Error::malformed("it has no model with a vocab"));
     }
     if document[CHARACTERS].is_object() {
         return Ok(document);
+    }
+    if matches!(config.family.as_deref(), Some("whisper" | "gpt2")) {
+        config.default_roles(&["bos_token", "eos_token", "unk_token"].map(|role| (role, "<|endoftext|>")));
     }
     // transformers lets this setting override the file's.
     if document["pre_tokenizer"]["type"] == "ByteLevel" && config.settings["add_prefix_space"].is_boolean() {
@@ -107,13 +110,11 @@ fn byte_level(folder: &Path, mut config: Config) -> Result<Value> {
         json!({"type": "ByteLevel", "add_prefix_space": false, "trim_offsets": true, "use_regex": true});
     let model = json!({"type": "BPE", "vocab": read_json(&folder.join(VOCAB))?, "merges": merges});
     let document = json!({"version": "1.0", "pre_tokenizer": bytes, "decoder": bytes, "model": model});
-    if matches!(config.family.as_deref(), Some("whisper" | "gpt2")) {
-        config.default_roles(&["bos_token", "eos_token", "unk_token"].map(|role| (role, "<|endoftext|>")));
-    } else {
+    if matches!(config.family.as_deref(), Some("roberta" | "bart")) {
         config.default_roles(&SENTENCE_ROLES);
         config.default_roles(&[("mask_token", "<mask>")]);
     }
-    complete_pipeline(document, &config)
+    complete_pipeline(document, config)
 }
 
 /// The special tokens of the tokenizers that come from fairseq.

@@ -1,12 +1,14 @@
 //! Runs a loader with no model, to see what it can deliver.
 
 use std::fmt;
+use std::path::Path;
 use std::time::Instant;
 
 use serde::Serialize;
 
+use crate::base::output;
 use crate::loader::{Loader, Stats};
-use crate::{Context, Result};
+use crate::{Context, Error, Result};
 
 /// How fast some epochs went, and where the time went.
 #[derive(Clone, Debug, Serialize)]
@@ -43,6 +45,14 @@ pub fn epoch(loader: &mut Loader, epochs: u64, context: &Context) -> Result<Epoc
         simd: crate::base::simd::selected()?.0,
         stats,
     })
+}
+
+/// Writes a page that shows the first batch of a new `loader`. It has audio to listen to if the
+/// loader [keeps it](crate::loader::Hooks::keeps_sound).
+pub fn show_first_batch(loader: &mut Loader, page: &Path, overwrite: bool, context: &Context) -> Result<()> {
+    let batch =
+        loader.iter()?.next().unwrap_or_else(|| Err(Error::usage("the loader has no batch to show")))?;
+    output::write(page, super::report::batch::page(loader, &batch)?, overwrite, context)
 }
 
 impl fmt::Display for EpochReport {

@@ -20,7 +20,7 @@ mod wording;
 mod workspace;
 
 pub use demo::{DemoReport, demo};
-pub use epoch::{EpochReport, epoch};
+pub use epoch::{EpochReport, epoch, show_first_batch};
 pub use labels::Unknown;
 pub use pack::{Codec, PackJob, PackOptions, Packed, TimeOrigin, pack};
 pub use prepare::{PrepareOptions, PrepareSettings, Prepared, Unit, prepare};

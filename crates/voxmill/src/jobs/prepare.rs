@@ -28,7 +28,7 @@ pub struct PrepareOptions {
     pub unit: Option<Unit>,
     /// The number of tokens [default: 500, or the nearest that the text allows; for char and word, all]
     pub vocab_size: Option<u32>,
-    /// A SentencePiece model or a token table to use instead of training one
+    /// A SentencePiece model, a token table, a tokenizer.json or a checkpoint's folder to use instead of training one
     pub tokenizer: Option<PathBuf>,
     /// A token table that gives the pieces of --tokenizer their ids, such as WeNet's units.txt
     pub table: Option<PathBuf>,

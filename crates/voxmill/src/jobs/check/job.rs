@@ -77,7 +77,7 @@ impl CheckJob {
         let CheckSettings { options, write, .. } = &self.settings;
         let mut pages = Vec::new();
         if let Some(path) = &options.html {
-            let stats = CorpusStats::of(valid, &self.checker.labels, usize::MAX, context)?;
+            let stats = CorpusStats::of(valid, &self.checker.labels, usize::MAX, Probe::Missing, context)?;
             let checked = Some((findings, &self.checker.manifest));
             let report = Report { manifest: valid, stats: &stats, checked, with_clips: true };
             let mut page = AtomicFile::with_contents(path, report.page(context)?)?;

@@ -14,7 +14,7 @@ use super::Kind;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CheckOptions {
-    /// A SentencePiece model or token table to check transcripts against [default: a dataset's own]
+    /// A SentencePiece model, token table, tokenizer.json or checkpoint's folder to check transcripts against [default: a dataset's own]
     pub tokenizer: Option<PathBuf>,
     /// A pronunciation dictionary or lang directory to check words against [default: a dataset's own]
     pub lexicon: Option<PathBuf>,

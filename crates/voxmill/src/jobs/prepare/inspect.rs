@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use voxmill_base::{Context, Result, atomic, option};
-use voxmill_corpus::Manifest;
+use voxmill_corpus::{Manifest, Probe};
 use voxmill_labels::Labels;
 use voxmill_text::Tokenizer;
 
@@ -73,7 +73,7 @@ pub fn report(
     context: &Context,
 ) -> Result<()> {
     let labels = Labels::new(tokenizer, settings.normalization.clone());
-    let stats = CorpusStats::of(manifest, &labels, SAMPLE, context)?;
+    let stats = CorpusStats::of(manifest, &labels, SAMPLE, Probe::Missing, context)?;
     if let unknowns @ [_, ..] = &stats.transcripts.unknown_characters[..] {
         let scope = if stats.transcripts.sampled { "in a sample of the transcripts, " } else { "" };
         context.note(format!(

@@ -73,6 +73,20 @@ fn picks<'a>(report: &Report<'a>) -> Vec<Pick<'a>> {
     picks
 }
 
+pub fn player(mono: &[f32], rate: u32) -> Result<Markup> {
+    let flac = BASE64_STANDARD.encode(voxmill_audio::encode(FileFormat::Flac, mono, 1, rate)?);
+    Ok(html! { audio controls preload="metadata" src={ "data:audio/flac;base64," (flac) } {} })
+}
+
+pub fn picture(png: &[u8], description: &str) -> Markup {
+    html! { img alt=(description) src={ "data:image/png;base64," (BASE64_STANDARD.encode(png)) }; }
+}
+
+pub fn transcript(text: &str, max_characters: usize) -> Markup {
+    let shown = text.char_indices().nth(max_characters).map_or(text, |(end, _)| &text[..end]);
+    html! { p.transcript dir="auto" { (shown) @if shown.len() < text.len() { "…" } } }
+}
+
 fn card(pick: &Pick<'_>, context: &Context) -> Result<Markup> {
     let one = pick.manifest.select(vec![pick.row as u32]).probe(context)?;
     let mut request = one.request(0)?;
@@ -84,16 +98,12 @@ fn card(pick: &Pick<'_>, context: &Context) -> Result<Markup> {
     if rate != SAMPLE_RATE {
         samples = Resampler::new(rate, SAMPLE_RATE, Quality::default())?.resample(&samples);
     }
-    let flac = BASE64_STANDARD.encode(voxmill_audio::encode(FileFormat::Flac, &samples, 1, SAMPLE_RATE)?);
-    let picture = spectrogram::png(&samples)?.map(|png| BASE64_STANDARD.encode(png));
-    let text = one.text(0).unwrap_or_default();
-    let shown = text.char_indices().nth(MAX_CHARACTERS).map_or(text, |(end, _)| &text[..end]);
     Ok(html! {
         figure.card {
             figcaption { span.badge.warning[pick.flagged] { (pick.reason) } b { (one.id(0)) } }
-            @if let Some(picture) = picture { img alt="Spectrogram" src={ "data:image/png;base64," (picture) }; }
-            audio controls preload="metadata" src={ "data:audio/flac;base64," (flac) } {}
-            p.transcript dir="auto" { (shown) @if shown.len() < text.len() { "…" } }
+            @if let Some(png) = spectrogram::png(&samples)? { (picture(&png, "Spectrogram")) }
+            (player(&samples, SAMPLE_RATE)?)
+            (transcript(one.text(0).unwrap_or_default(), MAX_CHARACTERS))
             small {
                 @if len < whole { "The first " (MAX_SECONDS) " s of " }
                 (brief(Samples(whole).to_seconds(rate).0)) " s · " (rate) " Hz"

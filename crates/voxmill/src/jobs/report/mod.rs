@@ -2,6 +2,7 @@
 //!
 //! Everything that comes from the data goes through maud, which escapes it.
 
+pub(super) mod batch;
 mod charts;
 mod clips;
 mod faults;
@@ -16,6 +17,23 @@ use super::stats::CorpusStats;
 use super::wording::{brief, counted, duration, grouped};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; media-src data:";
+
+fn document(title: &str, body: &Markup) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                title { (title) " – voxmill report" }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body { main { (body) } }
+        }
+    };
+    page.into_string()
+}
 
 /// What the page shows.
 pub(super) struct Report<'a> {
@@ -33,28 +51,16 @@ impl Report<'_> {
         let source = paths::real(self.manifest.source())?;
         let name = source.file_name().unwrap_or_default().to_string_lossy();
         let (stats, clips) = (self.stats, clips::section(self, context)?);
-        let page = html! {
-            (DOCTYPE)
-            html lang="en" {
-                head {
-                    meta charset="utf-8";
-                    meta name="viewport" content="width=device-width, initial-scale=1";
-                    meta http-equiv="Content-Security-Policy" content=(POLICY);
-                    title { (name) " – voxmill report" }
-                    style { (PreEscaped(include_str!("style.css"))) }
-                }
-                body { main {
-                    header { p.brand { "voxmill corpus report" } h1 { (name) } }
-                    (self.headline())
-                    (faults::section(self.checked.map(|(findings, _)| findings), &stats.transcripts))
-                    (amounts(stats))
-                    (distributions(stats))
-                    (padding(stats))
-                    (clips)
-                } }
-            }
+        let body = html! {
+            header { p.brand { "voxmill corpus report" } h1 { (name) } }
+            (self.headline())
+            (faults::section(self.checked.map(|(findings, _)| findings), &stats.transcripts))
+            (amounts(stats))
+            (distributions(stats))
+            (padding(stats))
+            (clips)
         };
-        context.check().map(|()| page.into_string())
+        context.check().map(|()| document(&name, &body))
     }
 
     fn headline(&self) -> Markup {
@@ -65,12 +71,15 @@ impl Report<'_> {
             [rate] => Some((format!("{rate} kHz"), "sample rate")),
             [first, .., last] => Some((format!("{first}–{last} kHz"), "sample rates")),
         };
+        let channels: Vec<_> = self.stats.channels.keys().map(u16::to_string).collect();
         let tiles = [
             seconds.as_ref().map(|_| (duration(all.hours), "of audio")),
             Some((grouped(all.utterances), "utterances")),
             (all.speakers > 0).then(|| (grouped(all.speakers), "speakers")),
             seconds.as_ref().map(|seconds| (format!("{} s", brief(seconds.median)), "median length")),
             rates,
+            (!channels.is_empty())
+                .then(|| (channels.join(", "), if channels == ["1"] { "channel" } else { "channels" })),
             transcripts.vocab_size.map(|size| (grouped(size), "token vocabulary")),
         ];
         let left_out = self.checked.map_or(0, |(findings, _)| findings.utterances - findings.valid);
@@ -84,6 +93,7 @@ impl Report<'_> {
 
 fn amounts(stats: &CorpusStats) -> Markup {
     let splits: Vec<_> = stats.splits.iter().map(|(name, share)| (name.clone(), *share)).collect();
+    let languages = stats.commonest_languages();
     let speakers = match stats.top_speakers.len() {
         listed if listed < stats.all.speakers => {
             format!("The {listed} largest of {}", counted(stats.all.speakers, "speaker"))
@@ -91,13 +101,14 @@ fn amounts(stats: &CorpusStats) -> Markup {
         _ => "By speaker".to_owned(),
     };
     html! {
-        @if !splits.is_empty() || stats.all.speakers > 0 {
+        @if !splits.is_empty() || !languages.is_empty() || stats.all.speakers > 0 {
             section #hours {
                 h2 { "Hours" }
                 div.grid {
-                    @if !splits.is_empty() || stats.all.speakers > 1 {
+                    @if !splits.is_empty() || !languages.is_empty() || stats.all.speakers > 1 {
                         div.stack {
                             (charts::shares("By split", &splits, true))
+                            (charts::shares("By language", &languages, true))
                             (charts::histogram("Minutes per speaker", "speaker", &stats.minutes_per_speaker))
                         }
                     }

@@ -1,4 +1,4 @@
-//! A filterbank as a picture.
+//! A filterbank, or any other frames, as a picture.
 
 use std::io::Write;
 
@@ -20,14 +20,26 @@ pub fn png(samples: &[f32]) -> Result<Option<Vec<u8>>> {
     if features.is_empty() {
         return Ok(None);
     }
-    let shades = (COLOURS.len() - 1) * STEPS;
     // Silence stays dark instead of being stretched over the whole scale.
     let floor = features.iter().copied().fold(SPAN, f32::max) - SPAN;
+    draw(&features, bins, floor, SPAN).map(Some)
+}
+
+/// A PNG of frames of `bins` values each, of which there is at least one. The colours span all but
+/// the lowest hundredth, so that the logarithm of silence does not take up the scale.
+pub fn of_any_values(values: &[f32], bins: usize) -> Result<Vec<u8>> {
+    let floor = *values.to_vec().select_nth_unstable_by(values.len() / 100, f32::total_cmp).1;
+    let top = values.iter().copied().fold(floor, f32::max);
+    if top > floor { draw(values, bins, floor, top - floor) } else { draw(values, bins, 0.0, top.max(1.0)) }
+}
+
+fn draw(features: &[f32], bins: usize, floor: f32, span: f32) -> Result<Vec<u8>> {
+    let shades = (COLOURS.len() - 1) * STEPS;
     let mut pixels = Vec::new();
     for bin in (0..bins).rev() {
         // Each row of a PNG starts with the number of its filter.
         pixels.push(0);
-        let shade = |frame: &[f32]| ((frame[bin] - floor) / SPAN * (shades - 1) as f32) as u8;
+        let shade = |frame: &[f32]| ((frame[bin] - floor) / span * (shades - 1) as f32) as u8;
         pixels.extend(features.chunks(bins).map(shade));
     }
     let mut compressed = ZlibEncoder::new(Vec::new(), Compression::fast());
@@ -51,5 +63,5 @@ pub fn png(samples: &[f32]) -> Result<Option<Vec<u8>>> {
         crc.update(&body);
         file.extend((data.len() as u32).to_be_bytes().into_iter().chain(body).chain(crc.sum().to_be_bytes()));
     }
-    Ok(Some(file))
+    Ok(file)
 }

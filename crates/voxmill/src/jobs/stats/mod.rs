@@ -7,7 +7,7 @@ mod transcripts;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_base::{Context, Result, inputs, output};
@@ -31,8 +31,10 @@ const LISTED_SPEAKERS: usize = 20;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct StatsOptions {
-    /// A SentencePiece model or token table to count tokens with [default: a dataset's own]
+    /// A SentencePiece model, token table, tokenizer.json or checkpoint's folder to count tokens with [default: a dataset's own]
     pub tokenizer: Option<PathBuf>,
+    /// Read every header, to count channels and rates also where lengths are stated
+    pub headers: bool,
     /// Write a report, with charts and clips to listen to, to this file
     pub html: Option<PathBuf>,
     /// Replace a report of other content
@@ -62,6 +64,14 @@ pub struct Share {
 }
 
 impl Share {
+    fn of_row(seconds: f32) -> Self {
+        Self {
+            utterances: 1,
+            hours: if seconds.is_finite() { f64::from(seconds) / 3600.0 } else { 0.0 },
+            speakers: 0,
+        }
+    }
+
     fn add(&mut self, other: Self) {
         self.utterances += other.utterances;
         self.hours += other.hours;
@@ -79,6 +89,8 @@ pub struct CorpusStats {
     pub unmeasured: usize,
     /// By name.
     pub splits: BTreeMap<String, Share>,
+    /// By the field `language`, as it is written. Rows without one are left out.
+    pub languages: BTreeMap<String, Share>,
     /// The speakers with the most audio, most first.
     pub top_speakers: Vec<(String, Share)>,
     /// Utterances at each rate, where it is known.
@@ -96,15 +108,23 @@ pub struct CorpusStats {
 }
 
 impl CorpusStats {
-    /// Headers are read only for rows that have no length. Of the transcripts, at most
+    /// The languages, those with the most audio first.
+    pub(super) fn commonest_languages(&self) -> Vec<(String, Share)> {
+        let mut languages: Vec<_> = self.languages.clone().into_iter().collect();
+        languages.sort_by(|a, b| b.1.hours.total_cmp(&a.1.hours));
+        languages
+    }
+
+    /// Headers are read for the rows that `probe` says. Of the transcripts, at most
     /// `max_transcripts` are read.
     pub(super) fn of(
         manifest: &Manifest,
         labels: &Labels,
         max_transcripts: usize,
+        probe: Probe,
         context: &Context,
     ) -> Result<Self> {
-        let Measured { seconds, sample_rates, channels } = measure(manifest, context)?;
+        let Measured { seconds, sample_rates, channels } = measure(manifest, probe, context)?;
         let transcripts = Transcripts::of(manifest, &seconds, labels, max_transcripts, context)?;
         let known: Vec<f32> = seconds.iter().copied().filter(|seconds| seconds.is_finite()).collect();
         let unmeasured = seconds.len() - known.len();
@@ -122,6 +142,7 @@ impl CorpusStats {
             all,
             unmeasured,
             splits,
+            languages: languages(manifest, &seconds),
             top_speakers: top_speakers.collect(),
             sample_rates,
             channels,
@@ -149,16 +170,17 @@ fn count_known<T: Copy + Ord + Default>(values: &[T]) -> BTreeMap<T, usize> {
     counts
 }
 
-fn measure(manifest: &Manifest, context: &Context) -> Result<Measured> {
+fn measure(manifest: &Manifest, probe: Probe, context: &Context) -> Result<Measured> {
     let length = |manifest: &Manifest, row| manifest.seconds(row).map_or(f32::NAN, |seconds| seconds as f32);
     let mut seconds: Vec<f32> = (0..manifest.len()).map(|row| length(manifest, row)).collect();
     let mut rates = manifest.sample_rates().to_vec();
-    let unknown: Vec<u32> =
-        (0..manifest.len() as u32).filter(|row| seconds[*row as usize].is_nan()).collect();
+    let unknown: Vec<u32> = (0..manifest.len() as u32)
+        .filter(|row| probe != Probe::Missing || seconds[*row as usize].is_nan())
+        .collect();
     let mut channel_counts = BTreeMap::new();
     if !unknown.is_empty() {
         let (Headers { manifest: probed, rows, channels }, faults) =
-            Headers::read(manifest, unknown, Probe::Missing, context)?;
+            Headers::read(manifest, unknown, probe, context)?;
         channel_counts = count_known(&channels);
         for (index, row) in rows.into_iter().enumerate() {
             (seconds[row as usize], rates[row as usize]) =
@@ -166,8 +188,11 @@ fn measure(manifest: &Manifest, context: &Context) -> Result<Measured> {
         }
         if let Some((_, first)) = faults.first() {
             let count = counted(faults.len(), "utterance");
-            context
-                .note(format!("the hours leave out {count} of unknown length; the first is {}", first.error));
+            let what = match probe {
+                Probe::Missing => format!("the hours leave out {count} of unknown length"),
+                _ => format!("the channel counts leave out {count} with a faulty header"),
+            };
+            context.note(format!("{what}; the first is {}", first.error));
         }
     }
     Ok(Measured { seconds, sample_rates: count_known(&rates), channels: channel_counts })
@@ -180,12 +205,7 @@ fn shares<'a>(
 ) -> (Share, BTreeMap<String, Share>, Vec<(&'a str, Share)>) {
     let mut cells: HashMap<(Option<&str>, u16), Share> = HashMap::default();
     for (row, (code, seconds)) in manifest.split_codes().iter().zip(seconds).enumerate() {
-        let hours = if seconds.is_finite() { f64::from(*seconds) / 3600.0 } else { 0.0 };
-        cells.entry((manifest.speaker(row), *code)).or_default().add(Share {
-            utterances: 1,
-            hours,
-            speakers: 0,
-        });
+        cells.entry((manifest.speaker(row), *code)).or_default().add(Share::of_row(*seconds));
     }
     // Sorted, so that sums are the same on every run.
     let mut cells: Vec<_> = cells.into_iter().collect();
@@ -208,13 +228,36 @@ fn shares<'a>(
     (all, splits.filter(|(_, share)| share.utterances > 0).collect(), speakers)
 }
 
+fn languages(manifest: &Manifest, seconds: &[f32]) -> BTreeMap<String, Share> {
+    if !manifest.has_field("language") {
+        return BTreeMap::new();
+    }
+    let mut found: HashMap<String, (Share, HashSet<&str>)> = HashMap::default();
+    for (row, &seconds) in seconds.iter().enumerate() {
+        let value = manifest.field(row, "language").filter(|value| !value.is_null());
+        let Some(language) = value.as_ref().map(|value| value.as_str()).filter(|it| !it.is_empty()) else {
+            continue;
+        };
+        let (share, speakers) = match found.get_mut(language) {
+            Some(entry) => entry,
+            None => found.entry(language.to_owned()).or_default(),
+        };
+        share.add(Share::of_row(seconds));
+        speakers.extend(manifest.speaker(row));
+    }
+    found
+        .into_iter()
+        .map(|(name, (share, speakers))| (name, Share { speakers: speakers.len(), ..share }))
+        .collect()
+}
+
 /// Describes `source`, and writes the report if it is asked for.
 pub fn stats(
     source: impl Into<AnySource>,
     settings: &StatsSettings,
     context: &Context,
 ) -> Result<CorpusStats> {
-    let StatsOptions { tokenizer, html, overwrite } = &settings.options;
+    let StatsOptions { tokenizer, headers, html, overwrite } = &settings.options;
     let manifest = Manifest::read(source, &settings.read, context)?;
     let labels =
         Request::for_tokenizer(tokenizer.as_deref(), &settings.normalization)?.resolve(Some(&manifest))?;
@@ -222,7 +265,8 @@ pub fn stats(
         manifest.refuse_input(path)?;
         inputs::keep_apart(path, labels.path())?;
     }
-    let stats = CorpusStats::of(&manifest, &labels, usize::MAX, context)?;
+    let probe = if *headers { Probe::All } else { Probe::Missing };
+    let stats = CorpusStats::of(&manifest, &labels, usize::MAX, probe, context)?;
     if let Some(path) = html {
         let report = Report { manifest: &manifest, stats: &stats, checked: None, with_clips: true };
         output::write(path, report.page(context)?, *overwrite, context)?;

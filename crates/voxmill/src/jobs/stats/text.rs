@@ -23,6 +23,10 @@ impl fmt::Display for CorpusStats {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.all)?;
         self.splits.iter().try_for_each(|(name, share)| write!(f, "\n  {name}: {share}"))?;
+        if !self.languages.is_empty() {
+            write!(f, "\nlanguages:")?;
+        }
+        self.commonest_languages().iter().try_for_each(|(name, share)| write!(f, "\n  {name}: {share}"))?;
         if self.unmeasured > 0 {
             write!(f, "\nof unknown length: {}", counted(self.unmeasured, "utterance"))?;
         }
