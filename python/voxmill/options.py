@@ -19,9 +19,10 @@ WindowType: TypeAlias = "Literal['povey', 'hanning', 'hamming', 'sine', 'blackma
 PadMode: TypeAlias = "Literal['kaldi', 'reflect', 'constant']"
 MelScale: TypeAlias = "Literal['kaldi', 'slaney', 'htk']"
 Quality: TypeAlias = "Literal['high', 'fast']"
+LevelOf: TypeAlias = "Literal['crop', 'row']"
 Format: TypeAlias = "Literal['jsonl', 'speechbrain-csv', 'speechbrain-json', 'nemo', 'paddle', 'lhotse', 'kaldi', 'csv', 'tsv', 'parquet']"
 Kind: TypeAlias = "Literal['bad_row', 'duplicate_id', 'missing_audio', 'unreadable_audio', 'wrong_length', 'damaged_audio', 'nan_samples', 'bad_features', 'split_leak', 'labels_too_long', 'too_short', 'silence', 'clipping', 'bad_part', 'overlap', 'odd_rate', 'odd_channels', 'duplicate_audio', 'missing_text', 'empty_text', 'speaking_rate', 'unknown_characters', 'unknown_words', 'round_trip']"
-SourceKind: TypeAlias = "Literal['prepared', 'jsonl', 'speechbrain-csv', 'speechbrain-json', 'nemo', 'paddle', 'lhotse', 'kaldi', 'csv', 'tsv', 'fairseq', 'parquet', 'tars', 'librispeech', 'libritts', 'common-voice', 'aishell', 'ljspeech', 'mls', 'an4', 'gigaspeech', 'wenetspeech', 'srt', 'vtt', 'textgrid', 'stm', 'rttm', 'ctm', 'folder']"
+SourceKind: TypeAlias = "Literal['prepared', 'jsonl', 'speechbrain-csv', 'speechbrain-json', 'nemo', 'paddle', 'lhotse', 'kaldi', 'csv', 'tsv', 'fairseq', 'parquet', 'tars', 'librispeech', 'libritts', 'common-voice', 'aishell', 'ljspeech', 'mls', 'an4', 'speech-commands', 'gigaspeech', 'wenetspeech', 'srt', 'vtt', 'textgrid', 'stm', 'rttm', 'ctm', 'folder']"
 UnicodeForm: TypeAlias = "Literal['keep', 'nfc', 'nfd', 'nfkc', 'nfkd']"
 Case: TypeAlias = "Literal['keep', 'lower', 'upper']"
 Punctuation: TypeAlias = "Literal['keep', 'remove']"
@@ -53,13 +54,22 @@ class AudioKeywords(TypedDict, total=False):
     """The rate that audio is converted to. Default: that of the features, else 16000."""
     quality: Quality
     """The filter for changes of rate and speed. One of "high", "fast". Default: "high"."""
-    reverb: StrPath | Sequence[StrPath] | Manifest | None
-    """A source of room impulse responses; if it has several splits, those for training. Default:
+    trim_db: float | None
+    """Cut each end off for as long as it is this many decibels below the loudest frame. Default:
     None."""
+    loudness_lufs: float | None
+    """The loudness that each waveform is brought to, before any augmentation. Default: None."""
+    peak_db: float | None
+    """The peak, relative to full scale, that each waveform is brought to instead. Default: None."""
+    level_of: LevelOf
+    """What must reach that level: the crop that is given, or the whole row that it is from. One of
+    "crop", "row". Default: "crop"."""
+    reverb: StrPath | Manifest | Sequence[StrPath | Manifest] | None
+    """Sources of room impulse responses; of one with several splits, those for training."""
     reverb_probability: float
     """The chance that an utterance is reverberated. Default: 0.5."""
-    noise: StrPath | Sequence[StrPath] | Manifest | None
-    """A source of noise recordings; if it has several splits, those for training. Default: None."""
+    noise: StrPath | Manifest | Sequence[StrPath | Manifest] | None
+    """Sources of noise recordings; of one with several splits, those for training."""
     noise_probability: float
     """The chance that an utterance gets noise. Default: 0.5."""
     noise_snr_db: Sequence[float]
@@ -122,8 +132,8 @@ class CheckKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
-    None."""
+    "speech-commands", "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm",
+    "folder". Default: None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -485,8 +495,8 @@ class LangBpeKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
-    None."""
+    "speech-commands", "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm",
+    "folder". Default: None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -547,8 +557,8 @@ class LangKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
-    None."""
+    "speech-commands", "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm",
+    "folder". Default: None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -644,13 +654,22 @@ class LoaderKeywords(TypedDict, total=False):
     """The rate that audio is converted to. Default: that of the features, else 16000."""
     quality: Quality
     """The filter for changes of rate and speed. One of "high", "fast". Default: "high"."""
-    reverb: StrPath | Sequence[StrPath] | Manifest | None
-    """A source of room impulse responses; if it has several splits, those for training. Default:
+    trim_db: float | None
+    """Cut each end off for as long as it is this many decibels below the loudest frame. Default:
     None."""
+    loudness_lufs: float | None
+    """The loudness that each waveform is brought to, before any augmentation. Default: None."""
+    peak_db: float | None
+    """The peak, relative to full scale, that each waveform is brought to instead. Default: None."""
+    level_of: LevelOf
+    """What must reach that level: the crop that is given, or the whole row that it is from. One of
+    "crop", "row". Default: "crop"."""
+    reverb: StrPath | Manifest | Sequence[StrPath | Manifest] | None
+    """Sources of room impulse responses; of one with several splits, those for training."""
     reverb_probability: float
     """The chance that an utterance is reverberated. Default: 0.5."""
-    noise: StrPath | Sequence[StrPath] | Manifest | None
-    """A source of noise recordings; if it has several splits, those for training. Default: None."""
+    noise: StrPath | Manifest | Sequence[StrPath | Manifest] | None
+    """Sources of noise recordings; of one with several splits, those for training."""
     noise_probability: float
     """The chance that an utterance gets noise. Default: 0.5."""
     noise_snr_db: Sequence[float]
@@ -669,8 +688,8 @@ class LoaderKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
-    None."""
+    "speech-commands", "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm",
+    "folder". Default: None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -863,8 +882,8 @@ class PackKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
-    None."""
+    "speech-commands", "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm",
+    "folder". Default: None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -929,8 +948,8 @@ class PrepareKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
-    None."""
+    "speech-commands", "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm",
+    "folder". Default: None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -1007,8 +1026,8 @@ class ReadKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
-    None."""
+    "speech-commands", "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm",
+    "folder". Default: None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -1069,8 +1088,8 @@ class StatsKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
-    None."""
+    "speech-commands", "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm",
+    "folder". Default: None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -1266,8 +1285,8 @@ class StoreFeaturesKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
-    None."""
+    "speech-commands", "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm",
+    "folder". Default: None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -1329,8 +1348,8 @@ class TextLoaderKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
-    None."""
+    "speech-commands", "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm",
+    "folder". Default: None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]
@@ -1469,8 +1488,8 @@ class TrainKeywords(TypedDict, total=False):
     """The kind of source, if not the one recognised. One of "prepared", "jsonl", "speechbrain-csv",
     "speechbrain-json", "nemo", "paddle", "lhotse", "kaldi", "csv", "tsv", "fairseq", "parquet",
     "tars", "librispeech", "libritts", "common-voice", "aishell", "ljspeech", "mls", "an4",
-    "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm", "folder". Default:
-    None."""
+    "speech-commands", "gigaspeech", "wenetspeech", "srt", "vtt", "textgrid", "stm", "rttm", "ctm",
+    "folder". Default: None."""
     audio_root: StrPath | None
     """Where relative audio paths start. Default: None."""
     variables: Mapping[str, str]

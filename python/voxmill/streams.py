@@ -47,10 +47,11 @@ def split_objects(keywords: dict[str, Any]) -> tuple[dict[str, Any], dict[str, A
     if (transform := options.pop("transform", None)) is not None:
         objects["transform"] = partial(_transform, transform)
     for name in ("noise", "reverb"):
-        if isinstance(options.get(name), list | tuple):
-            options[name] = Manifest.read(options[name])
-        if isinstance(options.get(name), Manifest):
-            objects[name] = options.pop(name)
+        given = options.get(name)
+        sources = given if isinstance(given, list | tuple) else [given]
+        if manifests := [source for source in sources if isinstance(source, Manifest)]:
+            objects[name] = manifests
+            options[name] = [source for source in sources if not isinstance(source, Manifest)] or None
     if isinstance(extractor := options.get("features"), Extractor):
         options |= {"features": extractor.options["kind"], "feature_options": extractor.options}
     if isinstance(settings := options.get("spec_augment"), dict):

@@ -222,6 +222,14 @@ def test_balance_of_many_classes_in_several_sources(tmp_path):
     assert given.total() == 10_000 and all(abs(given[speaker] - share) < 1 for speaker in speakers)
 
 
+def test_balance_of_a_thousand_classes_over_a_hundred_thousand_rows(tmp_path):
+    speakers = (np.random.default_rng(0).random(100_000) ** 3 * 1000).astype(int).tolist()
+    loader = Data(tmp_path, 100_000, speaker=[f"s{speaker}" for speaker in speakers]).loader(
+        balance="speaker"
+    )
+    assert Counter(speakers[int(key)] for key in ids(loader)) == dict.fromkeys(range(1000), 100)
+
+
 def test_balance_refuses_what_it_cannot_do(small, tmp_path):
     for options, message in [
         ({"balance": "accent"}, 'has no field "accent"'),

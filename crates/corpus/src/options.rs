@@ -34,6 +34,7 @@ pub enum SourceKind {
     Ljspeech,
     Mls,
     An4,
+    SpeechCommands,
     Gigaspeech,
     Wenetspeech,
     Srt,
@@ -48,8 +49,13 @@ pub enum SourceKind {
 impl SourceKind {
     /// Whether this is a corpus as it was published, which states no lengths.
     pub(crate) fn is_corpus(self) -> bool {
-        use SourceKind::{Aishell, An4, CommonVoice, Folder, Librispeech, Libritts, Ljspeech, Mls};
-        matches!(self, Librispeech | Libritts | CommonVoice | Aishell | Ljspeech | Mls | An4 | Folder)
+        use SourceKind::{
+            Aishell, An4, CommonVoice, Folder, Librispeech, Libritts, Ljspeech, Mls, SpeechCommands,
+        };
+        matches!(
+            self,
+            Librispeech | Libritts | CommonVoice | Aishell | Ljspeech | Mls | An4 | SpeechCommands | Folder
+        )
     }
 
     /// Whether this is a file of cues, which names no audio file.

@@ -19,14 +19,18 @@ mod features;
 mod fft;
 mod lanes;
 mod levels;
+mod loudness;
 mod resample;
+mod silence;
 
 pub use cmvn::Cmvn;
 pub use features::{
     Extractor, FeatureKind, FeatureOptions, MelScale, OptionChange, PadMode, Preset, WindowType,
 };
 pub use levels::Levels;
+pub use loudness::{LoudnessMeter, gain_to_peak};
 pub use resample::{Quality, Resampler};
+pub use silence::without_silence;
 
 /// Seeded white noise in `[-0.5, 0.5)`.
 #[cfg(test)]

@@ -46,8 +46,8 @@ pub use slot::Slot;
 pub use speech::{Hooks, Loader, LoaderOptions, OnError, Transform};
 pub use stored_features::FeaturesDescription;
 pub use streams::{
-    ActivityOptions, AudioNeed, AudioOptions, ClassOptions, Features, Needs, Output, SOUND_SUFFIX, Scratch,
-    Stream, StreamChannels, StreamOptions, TokensOptions, ValuesOptions,
+    ActivityOptions, AudioNeed, AudioOptions, ClassOptions, Features, LevelOf, Needs, Output, SOUND_SUFFIX,
+    Scratch, Stream, StreamChannels, StreamOptions, TokensOptions, ValuesOptions,
 };
 pub use text::{TextBatch, TextLoader, TextLoaderOptions, TextSource};
 pub use timing::{Period, Short};

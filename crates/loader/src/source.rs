@@ -1,11 +1,13 @@
 //! One source of a loader: its rows, with the length, the tracks and the segments of each.
 
 use voxmill_base::{Context, Error, Result, option};
-use voxmill_corpus::{MAIN_ROLE, Manifest, Probe, RowFault, Segments, Tracks};
+use voxmill_corpus::{MAIN_ROLE, Manifest, Probe, RowFault, Segments, TRACKS, Tracks};
 use voxmill_labels::Labels;
 
-use crate::Skip;
 use crate::streams::stored::Archives;
+use crate::streams::value_of;
+use crate::timing::{converted, samples};
+use crate::{Clip, Skip};
 
 /// One of a row's recordings.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -128,6 +130,28 @@ impl Source {
             None => (self.manifest.num_samples()[row], self.manifest.sample_rates()[row]),
             Some(archives) => archives.length(row),
         }
+    }
+
+    /// Fails if a row lists tracks. `asker` is the option that needs [`Source::whole_clip`].
+    pub fn refuse_tracks(&self, asker: impl std::fmt::Display) -> Result<()> {
+        let rows = if self.manifest.has_field(TRACKS) { self.manifest.len() } else { 0 };
+        (0..rows).find(|&row| value_of(&self.manifest, row, TRACKS).is_some()).map_or(Ok(()), |row| {
+            let error = Error::unsupported(format!("has tracks, and {asker} needs plain recordings"));
+            Err(self.manifest.locate(row, error.with_remedy("leave that option out")))
+        })
+    }
+
+    /// All that a row with no tracks has of the recording in `field`, which is on its timeline.
+    pub fn whole_clip(&self, row: usize, field: &str) -> Result<Clip> {
+        let is_second = |role: &Role| role.aligned && role.field == field && field != MAIN_ROLE;
+        let Some((_, tracks)) = self.tracks.iter().find(|(role, _)| is_second(role)) else {
+            return Clip::of_row(&self.manifest, row);
+        };
+        let (track, (len, rate)) = (tracks.of(row).start, self.length(row));
+        let clip = Clip::of_row(tracks.recordings(), track)?;
+        let (first, len) =
+            (samples(tracks.placement(track).at.abs(), clip.rate()), converted(len, rate, clip.rate()));
+        Ok(clip.range(first, len))
     }
 
     /// The rates of the row's other recordings that are on its timeline.

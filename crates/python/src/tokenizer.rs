@@ -62,8 +62,7 @@ pub fn as_file(options: Option<&Bound<'_, PyDict>>) -> PyResult<Option<TempDir>>
 
 /// Whether it is a tokenizer of transformers or of tokenizers. Neither is imported to tell.
 pub fn is_foreign(argument: &Bound<'_, PyAny>) -> PyResult<bool> {
-    Ok(argument.hasattr("save_pretrained")?
-        || (argument.hasattr("to_str")? && argument.hasattr("save")?))
+    Ok(argument.hasattr("save_pretrained")? || (argument.hasattr("to_str")? && argument.hasattr("save")?))
 }
 
 fn table_unit(name: Option<&str>) -> PyResult<Option<TableUnit>> {

@@ -16,6 +16,7 @@ mod metadata;
 mod mls;
 mod pairs;
 pub mod sidecar;
+mod speech_commands;
 
 use std::path::{Path, PathBuf};
 
@@ -35,7 +36,7 @@ pub struct Layout {
 }
 
 /// In the order of trying, cheapest to recognise first.
-pub static ALL: [Layout; 12] = [
+pub static ALL: [Layout; 13] = [
     Layout {
         kind: SourceKind::Kaldi,
         is_at: |folder| folder.join("wav.scp").is_file() || folder.join("feats.scp").is_file(),
@@ -48,6 +49,7 @@ pub static ALL: [Layout; 12] = [
     ljspeech::LAYOUT,
     mls::LAYOUT,
     an4::LAYOUT,
+    speech_commands::LAYOUT,
     librispeech::LAYOUT,
     libritts::LAYOUT,
     hugging_face::LAYOUT,

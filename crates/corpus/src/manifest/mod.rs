@@ -7,6 +7,7 @@ mod fingerprint;
 pub(crate) mod locations;
 pub(crate) mod map;
 mod merge;
+mod narrow;
 pub(crate) mod probe;
 pub(crate) mod segments;
 mod snapshot;

@@ -7,9 +7,11 @@ pub use reverb::Reverberator;
 pub use spec_augment::SpecAugment;
 
 /// Noise below one step of 16-bit audio is a recording of nothing.
-const SILENT_RMS: f64 = 1.0 / 32768.0;
+pub(crate) const SILENT_RMS: f64 = 1.0 / 32768.0;
 /// The peaks of steady noise are within this many times its RMS, and are never held back.
 const STEADY_CREST: f32 = 5.0;
+/// Only clicks have peaks of this many times their RMS. Speech and music stay well below it.
+const CLICK_CREST: f32 = 30.0;
 
 /// The sum of `term` over `values`, in 16 interleaved parts so that it vectorises.
 #[inline(always)]
@@ -27,12 +29,12 @@ fn sum_of(values: &[f32], term: impl Fn(f32) -> f32) -> f64 {
     total
 }
 
-fn energy(samples: &[f32]) -> f64 {
+pub(crate) fn energy(samples: &[f32]) -> f64 {
     sum_of(samples, |sample| sample * sample)
 }
 
 /// The largest magnitude. Magnitudes are ordered as their bits are, and comparing those vectorises.
-fn peak(samples: &[f32]) -> f32 {
+pub(crate) fn peak(samples: &[f32]) -> f32 {
     f32::from_bits(samples.iter().fold(0, |peak, sample| peak.max(sample.abs().to_bits())))
 }
 
@@ -66,7 +68,9 @@ pub fn add_noise(samples: &mut [f32], noise: &[f32], snr_db: f64) {
     let factor = (energy(samples) / noise_energy / 10f64.powf(snr_db / 10.0)).sqrt() as f32;
     let (signal_peak, wanted_rms) = (peak(samples), factor * (noise_energy / len).sqrt() as f32);
     let highest = (1.0 - signal_peak).max(signal_peak).max(STEADY_CREST * wanted_rms);
-    let factor = factor.min(highest / peak(noise));
+    let noise_peak = peak(noise);
+    let is_clicks = factor * noise_peak > CLICK_CREST * wanted_rms;
+    let factor = if is_clicks { factor.min(highest / noise_peak) } else { factor };
     for part in samples.chunks_mut(noise.len()) {
         part.iter_mut().zip(noise).for_each(|(sample, noise)| *sample += factor * noise);
     }

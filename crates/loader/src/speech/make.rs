@@ -58,6 +58,7 @@ impl Speech {
         stats: &mut Stats,
     ) -> Result<()> {
         let (rng, mut first_len) = (example.rng(), None);
+        let gains = &mut Vec::new();
         for (index, ((named, slots), scratch)) in self.streams.iter().zip(slots).zip(scratches).enumerate() {
             let audio = match named.feed {
                 None => &mut [],
@@ -76,6 +77,7 @@ impl Speech {
                 rng,
                 scratch,
                 stats,
+                gains,
                 first_len: first_len.unwrap_or(0),
             };
             named.stream.write(example, audio, &mut out)?;

@@ -8,6 +8,7 @@ mod make;
 mod needed;
 mod options;
 mod setup;
+mod trim;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 pub use self::options::{Hooks, LoaderOptions, OnError, Transform};
 use self::setup::{INPUTS, TOKENS, Wanted};
+use self::trim::Trim;
 use crate::buffer::Pool;
 use crate::plan::{Draws, Item, Mix, Recipe, Size, WINDOW};
 use crate::reads::{self, Reads};
@@ -218,6 +220,7 @@ fn open_sources(
     if manifests.is_empty() {
         return Err(Error::usage("give at least one source"));
     }
+    let trim = Trim::of_streams(wanted, options)?;
     let reads_stored = wanted.iter().any(is_stored);
     if reads_stored {
         options.refuse_retiming(true, "needs audio, not stored features")?;
@@ -239,10 +242,14 @@ fn open_sources(
             !["offset", "start", "duration", "num_samples", "sample_rate"].contains(&name.as_str())
         });
         shown.chain(others).try_for_each(|name| require_field(&manifest, name))?;
-        let skips = (options.on_error == OnError::Skip).then_some(&mut skipped);
+        let mut skips = (options.on_error == OnError::Skip).then_some(&mut skipped);
         let source = match reads_stored {
-            true => Source::of_stored_features(&manifest, skips, context)?,
-            false => Source::of_audio(&manifest, roles, skips, context)?,
+            true => Source::of_stored_features(&manifest, skips.as_deref_mut(), context)?,
+            false => Source::of_audio(&manifest, roles, skips.as_deref_mut(), context)?,
+        };
+        let source = match &trim {
+            Some(trim) => trim.apply(&source, roles, skips, context)?,
+            None => source,
         };
         sources.push(Source { all_splits, ..source });
     }

@@ -116,10 +116,10 @@ pub struct Hooks {
     pub encode: Option<Encode>,
     /// Runs on each waveform after the built-in augmentation.
     pub transform: Option<Transform>,
-    /// In place of [`LoaderOptions::noise`].
-    pub noise: Option<Manifest>,
-    /// In place of [`LoaderOptions::reverb`].
-    pub reverb: Option<Manifest>,
+    /// Sources beside those of [`LoaderOptions::noise`].
+    pub noise: Vec<Manifest>,
+    /// Sources beside those of [`LoaderOptions::reverb`].
+    pub reverb: Vec<Manifest>,
     /// Gives each stream `x` of audio one more array, `x_sound`: the samples that it was made from,
     /// after any augmentation.
     pub keeps_sound: bool,

@@ -104,8 +104,8 @@ impl LoaderOptions {
         );
         let objects = [
             (option_name("transform"), hooks.transform.is_some()),
-            (option_name("noise"), hooks.noise.is_some()),
-            (option_name("reverb"), hooks.reverb.is_some()),
+            (option_name("noise"), !hooks.noise.is_empty()),
+            (option_name("reverb"), !hooks.reverb.is_empty()),
         ];
         let object = objects
             .into_iter()
@@ -165,6 +165,11 @@ impl LoaderOptions {
                 .map_err(|error| if self.streams.is_empty() { error } else { in_stream(name, error) })?;
             opened.streams.extend(stream.map(|stream| (name.clone(), stream)));
         }
+        let lowered_rate = wanted.iter().find_map(|wanted| match &wanted.options {
+            StreamOptions::Audio(audio) => audio.describe_lowered_rate(sources),
+            _ => None,
+        });
+        lowered_rate.into_iter().for_each(|note| context.note(note));
         if let Some(table) = &self.alignments {
             self.require_fixed_frames()?;
             opened.streams.push((ALIGNMENTS.into(), Arc::new(Alignments::read(table, context)?)));

@@ -1,15 +1,14 @@
 //! A recording's waveform, or features of it.
 
-use std::collections::BTreeSet;
-
 use serde_json::{Map, Value, json};
 use voxmill_base::{Context, Error, Result, option, option_name};
 use voxmill_corpus::{Axes, MAIN_ROLE};
-use voxmill_dsp::{Extractor, FeatureKind, FeatureOptions};
+use voxmill_dsp::{Extractor, without_silence};
 
 use super::augment::{self, Augmenter};
 use super::frames::FrameSteps;
-use super::{AudioNeed, AudioOptions, Features, Needs, Output, Stream, StreamChannels, StreamOptions};
+use super::level::{self, Level};
+use super::{AudioNeed, AudioOptions, Features, Needs, Output, Stream, StreamChannels};
 use crate::run::timed;
 use crate::source::Source;
 use crate::timing::{Period, Short};
@@ -21,6 +20,7 @@ const DITHER: u64 = 9;
 pub struct Audio {
     options: AudioOptions,
     need: AudioNeed,
+    level: Option<Level>,
     augmenter: Augmenter,
     /// `None` for a waveform.
     features: Option<(Extractor, FrameSteps)>,
@@ -29,88 +29,9 @@ pub struct Audio {
 /// One thread's scratch space.
 struct Scratch {
     augmentation: augment::Scratch,
+    level: level::Scratch,
     /// A row that is padded or repeated to fill the crop.
     lengthened: Vec<f32>,
-}
-
-impl AudioOptions {
-    /// The extractor's options, which hold the sample rate even where there is no extractor.
-    pub(crate) fn extraction(&self) -> Result<FeatureOptions> {
-        let named = match self.features {
-            Features::Preset(preset) => preset.options(),
-            Features::Mfcc => FeatureOptions { kind: FeatureKind::Mfcc, ..FeatureOptions::default() },
-            Features::Fbank | Features::Waveform | Features::Stored => FeatureOptions::default(),
-        };
-        let sample_rate = self.sample_rate.or(self.feature_options.as_ref().map(|given| given.sample_rate));
-        let sample_rate = sample_rate.unwrap_or(named.sample_rate);
-        if !(1000..=768_000).contains(&sample_rate) {
-            return Err(Error::usage(format!(
-                "{} is {sample_rate}, and must be between 1000 and 768000",
-                option_name("sample_rate")
-            )));
-        }
-        let Some(given) = self.feature_options.clone() else {
-            return Ok(FeatureOptions { sample_rate, ..named });
-        };
-        if !matches!(self.features, Features::Fbank | Features::Mfcc) {
-            let error = Error::usage(format!(
-                "{} are for fbank and mfcc, and {} is {}",
-                option_name("feature_options"),
-                option_name("features"),
-                json!(self.features)
-            ));
-            return Err(error.with_remedy("name a preset inside them"));
-        }
-        if given.sample_rate != sample_rate || ![FeatureKind::Fbank, named.kind].contains(&given.kind) {
-            return Err(Error::usage(format!(
-                "the features' options are for {} at a sample_rate of {}, but {} at {sample_rate} was asked for",
-                json!(given.kind),
-                given.sample_rate,
-                json!(named.kind)
-            )));
-        }
-        Ok(FeatureOptions { kind: named.kind, ..given })
-    }
-
-    /// The rate of this stream if it names none: the loader's, or for a waveform that of the features
-    /// among `streams`, since a vocoder's mel and its target must agree.
-    pub(crate) fn default_rate<'a>(
-        &self,
-        loader_rate: Option<u32>,
-        streams: impl Iterator<Item = &'a StreamOptions>,
-    ) -> Result<Option<u32>> {
-        if loader_rate.is_some() || self.features != Features::Waveform {
-            return Ok(loader_rate);
-        }
-        // A stream whose options are wrong says so itself.
-        let rates: BTreeSet<u32> = streams
-            .filter_map(|stream| match stream {
-                StreamOptions::Audio(audio) if audio.features != Features::Waveform => {
-                    audio.extraction().ok()
-                }
-                _ => None,
-            })
-            .map(|features| features.sample_rate)
-            .collect();
-        if rates.len() > 1 {
-            let error = Error::usage(format!(
-                "a waveform takes the rate of the features beside it, and they have several: {}",
-                json!(rates)
-            ));
-            return Err(error.with_remedy(format!("give its stream {}", option("sample_rate"))));
-        }
-        Ok(rates.first().copied())
-    }
-
-    /// These options as a checkpoint records them, with the stream's `own` in place of some. Those
-    /// that the first release lacked are left out at their defaults, so that its checkpoints resume.
-    pub(super) fn settings<'a>(
-        &self,
-        own: impl Iterator<Item = (&'a str, Option<Value>)>,
-    ) -> Map<String, Value> {
-        let later = [("normalize_waveform", self.normalize_waveform.then_some(true.into()))];
-        crate::run::settings(self, own.chain(later))
-    }
 }
 
 /// How many channels the first recording of the stream has.
@@ -127,6 +48,7 @@ fn count_channels(options: &AudioOptions, source: &Source) -> Result<usize> {
 impl Audio {
     pub fn new(options: &AudioOptions, hooks: &Hooks, sources: &[Source], context: &Context) -> Result<Self> {
         let extraction = options.extraction()?;
+        options.check_trim()?;
         let extractor =
             (options.features != Features::Waveform).then(|| Extractor::new(&extraction)).transpose()?;
         if extractor.is_none()
@@ -166,6 +88,7 @@ impl Audio {
         Ok(Self {
             options: options.clone(),
             features: extractor.map(with_steps).transpose()?,
+            level: Level::new(options, &need, sources)?,
             augmenter: Augmenter::new(options, hooks, need.sample_rate, context)?,
             need,
         })
@@ -213,9 +136,23 @@ impl Stream for Audio {
     }
 
     fn write(&self, example: &Example<'_>, audio: &mut [f32], out: &mut Output<'_>) -> Result<()> {
-        let make = || Ok(Scratch { augmentation: self.augmenter.scratch()?, lengthened: Vec::new() });
+        let make = || {
+            Ok(Scratch {
+                augmentation: self.augmenter.scratch()?,
+                level: level::Scratch::default(),
+                lengthened: Vec::new(),
+            })
+        };
         let (scratch, seconds, slot) =
             (out.scratch.get_or_make(make)?, &mut out.stats.seconds, &mut out.slots[0]);
+        // A recording on the row's timeline was trimmed when the loader was made.
+        let audio = match self.options.trim_db.filter(|_| !self.need.aligned) {
+            Some(decibels) => {
+                let kept = without_silence(audio, decibels);
+                &mut audio[kept]
+            }
+            None => audio,
+        };
         let own = audio.len() / self.need.channel_count;
         let (all, real) = self.lengths(example, own);
         let audio = if all > own {
@@ -229,6 +166,9 @@ impl Stream for Audio {
             audio
         };
         timed(&mut seconds.augment, || {
+            if let Some(level) = &self.level {
+                level.apply(example, audio, (all, real), &mut scratch.level, out.gains)?;
+            }
             let mut channels = audio.chunks_exact_mut(all.max(1));
             channels.try_for_each(|channel| {
                 self.augmenter.apply(&mut scratch.augmentation, &mut channel[..real], &out.rng)

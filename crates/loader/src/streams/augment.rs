@@ -6,7 +6,7 @@ use serde_json::Value;
 use voxmill_base::random::Rng;
 use voxmill_base::spelling::Mention;
 use voxmill_base::{Context, Error, Result, option_name};
-use voxmill_corpus::{Manifest, ReadOptions};
+use voxmill_corpus::{AnySource, Manifest, ReadOptions};
 use voxmill_dsp::augment::{Reverberator, add_noise, apply_gain, normalize_waveform};
 
 use super::AudioOptions;
@@ -19,16 +19,19 @@ const NOISE: u64 = 6;
 const GAIN: u64 = 7;
 const TRANSFORM: u64 = 8;
 
-/// Noises or impulse responses to draw from.
+/// Noises or impulse responses to draw from. Every recording is as likely, whichever source it is in.
+#[derive(Default)]
 struct Pool {
-    rows: Manifest,
-    /// Of the whole source, whichever splits are drawn from.
-    fingerprint: u64,
+    sources: Vec<Manifest>,
+    /// For each source, the rows that it and those before it have.
+    ends: Vec<usize>,
+    /// Of each whole source, whichever splits are drawn from.
+    fingerprints: Vec<Value>,
 }
 
 pub struct Augmenter {
-    responses: Option<Pool>,
-    noises: Option<Pool>,
+    responses: Pool,
+    noises: Pool,
     transform: Option<Transform>,
     options: AudioOptions,
     sample_rate: u32,
@@ -41,11 +44,18 @@ pub struct Scratch {
 }
 
 impl Pool {
+    fn open(paths: &[PathBuf], given: &[Manifest], context: &Context) -> Result<Self> {
+        let mut pool = Self::default();
+        for source in AnySource::grouped(paths.iter().map(Into::into).collect()) {
+            pool.add(&Manifest::read(source, &ReadOptions::default(), context)?, context)?;
+        }
+        given.iter().try_for_each(|source| pool.add(source, context))?;
+        Ok(pool)
+    }
+
     /// Of a source with several splits, only those for training are drawn from.
-    fn open(given: &Option<Manifest>, path: &Option<PathBuf>, context: &Context) -> Result<Option<Self>> {
-        let read = || path.as_ref().map(|path| Manifest::read(path, &ReadOptions::default(), context));
-        let Some(all) = given.clone().map(Ok).or_else(read) else { return Ok(None) };
-        let all = all?.probe(context)?;
+    fn add(&mut self, source: &Manifest, context: &Context) -> Result<()> {
+        let all = source.probe(context)?;
         let rows = all.training_rows().map_err(|error| {
             error
                 .with_remedy("give a manifest of the split to draw from, as `voxmill filter` writes")
@@ -59,7 +69,27 @@ impl Pool {
             let source = all.source().display();
             context.note(format!("{source}: recordings left out of augmentation, for being in splits that are not for training: {left_out}"));
         }
-        Ok(Some(Self { rows, fingerprint: all.fingerprint() }))
+        self.ends.push(self.ends.last().unwrap_or(&0) + rows.len());
+        self.sources.push(rows);
+        self.fingerprints.push(hex(all.fingerprint()));
+        Ok(())
+    }
+
+    /// With the given chance, one of the rows.
+    fn pick(&self, chance: f64, rng: &mut Rng) -> Option<(&Manifest, usize)> {
+        let rows = *self.ends.last().filter(|_| rng.unit() < chance)?;
+        let drawn = rng.below(rows as u64) as usize;
+        let source = self.ends.partition_point(|&end| end <= drawn);
+        Some((&self.sources[source], drawn + self.sources[source].len() - self.ends[source]))
+    }
+
+    /// What stands for it in a checkpoint.
+    fn identity(&self) -> Option<Value> {
+        match &self.fingerprints[..] {
+            [] => None,
+            [only] => Some(only.clone()),
+            all => Some(all.into()),
+        }
     }
 }
 
@@ -67,17 +97,11 @@ fn between([low, high]: [f64; 2], rng: &mut Rng) -> f64 {
     low + (high - low) * rng.unit()
 }
 
-/// With the given chance, one of the pool's rows.
-fn pick<'a>(pool: &'a Option<Pool>, chance: f64, rng: &mut Rng) -> Option<(&'a Manifest, usize)> {
-    let rows = &pool.as_ref().filter(|_| rng.unit() < chance)?.rows;
-    Some((rows, rng.below(rows.len() as u64) as usize))
-}
-
 /// The first option that changes a waveform in a way that only suits one channel of real audio.
 pub fn first_beyond_gain(options: &AudioOptions, hooks: &Hooks) -> Option<Mention<'static>> {
     let given = [
-        (option_name("noise"), options.noise.is_some() || hooks.noise.is_some()),
-        (option_name("reverb"), options.reverb.is_some() || hooks.reverb.is_some()),
+        (option_name("noise"), !(options.noise.is_empty() && hooks.noise.is_empty())),
+        (option_name("reverb"), !(options.reverb.is_empty() && hooks.reverb.is_empty())),
         (option_name("transform"), hooks.transform.is_some()),
     ];
     given.into_iter().find_map(|(name, is_given)| is_given.then_some(name))
@@ -86,6 +110,9 @@ pub fn first_beyond_gain(options: &AudioOptions, hooks: &Hooks) -> Option<Mentio
 /// The first option that changes a waveform at all.
 pub fn first_for_waveforms(options: &AudioOptions, hooks: &Hooks) -> Option<Mention<'static>> {
     let given = [
+        (option_name("trim_db"), options.trim_db.is_some()),
+        (option_name("loudness_lufs"), options.loudness_lufs.is_some()),
+        (option_name("peak_db"), options.peak_db.is_some()),
         (option_name("gain_db"), options.gain_db.is_some()),
         (option_name("normalize_waveform"), options.normalize_waveform),
     ];
@@ -115,8 +142,8 @@ impl Augmenter {
             }
         }
         Ok(Self {
-            responses: Pool::open(&hooks.reverb, &options.reverb, context)?,
-            noises: Pool::open(&hooks.noise, &options.noise, context)?,
+            responses: Pool::open(&options.reverb, &hooks.reverb, context)?,
+            noises: Pool::open(&options.noise, &hooks.noise, context)?,
             transform: hooks.transform.clone(),
             options: options.clone(),
             sample_rate,
@@ -132,9 +159,8 @@ impl Augmenter {
 
     /// What stands in a checkpoint for the options that name files or functions.
     pub fn identity(&self) -> [(&'static str, Option<Value>); 3] {
-        let of = |pool: &Option<Pool>| pool.as_ref().map(|pool| hex(pool.fingerprint));
         let transform = self.transform.as_ref().map(|_| "a function".into());
-        [("noise", of(&self.noises)), ("reverb", of(&self.responses)), ("transform", transform)]
+        [("noise", self.noises.identity()), ("reverb", self.responses.identity()), ("transform", transform)]
     }
 
     /// Reverberation, noise, gain, the user's transform, then normalisation.
@@ -153,7 +179,7 @@ impl Augmenter {
                 if error.is_skippable() { flat } else { flat.never_skipped() }
             })
         };
-        if let Some(response) = pick(&self.responses, options.reverb_probability, &mut draws.fork(REVERB)) {
+        if let Some(response) = self.responses.pick(options.reverb_probability, &mut draws.fork(REVERB)) {
             // The mean of several microphones is the response of none.
             let mut one_microphone = |clip: Clip| {
                 let channel = clip.channel().unwrap_or(0);
@@ -162,7 +188,7 @@ impl Augmenter {
             with_row(response, &mut one_microphone, &mut |response| reverberator.apply(samples, response))?;
         }
         let mut rng = draws.fork(NOISE);
-        if let Some(noise) = pick(&self.noises, options.noise_probability, &mut rng) {
+        if let Some(noise) = self.noises.pick(options.noise_probability, &mut rng) {
             let snr_db = between(options.noise_snr_db, &mut rng);
             let mut shape = |clip: Clip| clip.random_part(len, self.sample_rate, |bound| rng.below(bound));
             with_row(noise, &mut shape, &mut |noise| add_noise(samples, noise, snr_db))?;

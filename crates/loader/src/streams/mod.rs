@@ -7,9 +7,11 @@
 pub(crate) mod activity;
 pub(crate) mod alignments;
 pub(crate) mod audio;
+mod audio_options;
 mod augment;
 pub(crate) mod class;
 mod frames;
+mod level;
 pub(crate) mod options;
 pub(crate) mod stored;
 mod template;
@@ -26,8 +28,8 @@ use voxmill_dsp::Quality;
 use voxmill_text::Tokenizer;
 
 pub use self::options::{
-    ActivityOptions, AudioOptions, ClassOptions, Features, StreamChannels, StreamOptions, TokensOptions,
-    ValuesOptions,
+    ActivityOptions, AudioOptions, ClassOptions, Features, LevelOf, StreamChannels, StreamOptions,
+    TokensOptions, ValuesOptions,
 };
 use crate::timing::Period;
 use crate::{Example, Layout, Slot, Stats};
@@ -154,6 +156,8 @@ pub struct Output<'a> {
     pub stats: &'a mut Stats,
     /// The length of the example's row in the loader's first stream, once that is written.
     pub first_len: usize,
+    /// Shared by the example's streams, so that two of one recording get one gain.
+    pub(crate) gains: &'a mut level::Gains,
 }
 
 /// Fails unless some row of `manifest` has the field `name`.
@@ -168,7 +172,11 @@ pub(crate) fn require_field(manifest: &Manifest, name: &str) -> Result<()> {
 }
 
 /// A field of a row, unless it is absent, null or a table's blank cell.
-fn value_of<'a>(manifest: &'a Manifest, row: usize, field: &str) -> Option<voxmill_corpus::Value<'a>> {
+pub(crate) fn value_of<'a>(
+    manifest: &'a Manifest,
+    row: usize,
+    field: &str,
+) -> Option<voxmill_corpus::Value<'a>> {
     manifest.field(row, field).filter(|value| !value.is_null() && !value.as_str().is_empty())
 }
 

@@ -41,6 +41,36 @@ pub enum StreamChannels {
     One(u16),
 }
 
+/// What a level is measured over, where rows are cropped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum LevelOf {
+    /// The audio that the batch holds.
+    #[default]
+    Crop,
+    /// The whole row, so that a crop of a pause stays quiet.
+    Row,
+}
+
+/// Reads a path or a list of them. An empty list is more likely a pattern that matched nothing than
+/// a wish for no augmentation.
+pub(crate) fn one_or_more<'de, D: serde::Deserializer<'de>>(given: D) -> Result<Vec<PathBuf>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a source, or a list of them")]
+    enum Paths {
+        One(PathBuf),
+        Several(Vec<PathBuf>),
+    }
+    match Option::deserialize(given)? {
+        None => Ok(Vec::new()),
+        Some(Paths::One(path)) => Ok(vec![path]),
+        Some(Paths::Several(paths)) if paths.is_empty() => {
+            Err(serde::de::Error::custom("the list of sources is empty"))
+        }
+        Some(Paths::Several(paths)) => Ok(paths),
+    }
+}
+
 /// Declares an options struct with the fields given, followed by those of a stream of audio. A
 /// loader has these too, as shorthand for its stream `inputs`.
 macro_rules! with_audio_options {
@@ -60,12 +90,24 @@ macro_rules! with_audio_options {
             sample_rate: Option<u32> = None,
             /// The filter for changes of rate and speed
             quality: Quality = Quality::High,
-            /// A source of room impulse responses; if it has several splits, those for training
-            reverb: Option<PathBuf> = None,
+            /// Cut each end off for as long as it is this many decibels below the loudest frame
+            trim_db: Option<f64> = None,
+            /// The loudness that each waveform is brought to, before any augmentation
+            loudness_lufs: Option<f64> = None,
+            /// The peak, relative to full scale, that each waveform is brought to instead
+            peak_db: Option<f64> = None,
+            /// What must reach that level: the crop that is given, or the whole row that it is from
+            level_of: $crate::streams::LevelOf = $crate::streams::LevelOf::Crop,
+            /// Sources of room impulse responses; of one with several splits, those for training
+            #[serde(deserialize_with = "crate::streams::options::one_or_more", skip_serializing_if = "Vec::is_empty")]
+            #[schemars(extend("x-list" = "repeated"))]
+            reverb: Vec<PathBuf> = Vec::new(),
             /// The chance that an utterance is reverberated
             reverb_probability: f64 = 0.5,
-            /// A source of noise recordings; if it has several splits, those for training
-            noise: Option<PathBuf> = None,
+            /// Sources of noise recordings; of one with several splits, those for training
+            #[serde(deserialize_with = "crate::streams::options::one_or_more", skip_serializing_if = "Vec::is_empty")]
+            #[schemars(extend("x-list" = "repeated"))]
+            noise: Vec<PathBuf> = Vec::new(),
             /// The chance that an utterance gets noise
             noise_probability: f64 = 0.5,
             /// The range of signal-to-noise ratios

@@ -88,7 +88,7 @@ impl Functions {
 impl Functions {
     /// The hooks that `objects` holds by name. `tokenizer` is a `Tokenizer`, a path or a function.
     /// `transform` takes samples and a seed, and returns as many float32 samples. `noise` and `reverb`
-    /// are manifests, and `streams` has such a dict for each stream.
+    /// are lists of manifests, and `streams` has such a dict for each stream.
     pub fn hooks(&mut self, objects: &Bound<'_, PyDict>) -> PyResult<Hooks> {
         let mut hooks = Hooks::default();
         match objects.get_item("tokenizer")? {
@@ -111,8 +111,9 @@ impl Functions {
             }));
         }
         for (name, rows) in [("noise", &mut hooks.noise), ("reverb", &mut hooks.reverb)] {
-            if let Some(manifest) = objects.get_item(name)? {
-                *rows = Some(manifest.cast::<Manifest>()?.get().0.clone());
+            if let Some(manifests) = objects.get_item(name)? {
+                let manifests: Vec<Bound<'_, Manifest>> = manifests.extract()?;
+                rows.extend(manifests.iter().map(|manifest| manifest.get().0.clone()));
             }
         }
         if let Some(streams) = objects.get_item("streams")? {
