@@ -258,6 +258,21 @@ def parquet(work):
         yield bundle({"manifest": out.getvalue()})
 
 
+def archive(_):
+    for mode in ("w", "w:gz", "w:bz2"):
+        out = io.BytesIO()
+        with tarfile.open(fileobj=out, mode=mode) as corpus:
+            for name, content in [("c/1/2/1-2-3.flac", b"fLaC"), ("c/1/2/1-2.trans.txt", b"1-2-3 A\n")]:
+                member = tarfile.TarInfo(name)
+                member.size = len(content)
+                corpus.addfile(member, io.BytesIO(content))
+        yield out.getvalue()[: 6 * 512]
+
+
+def pattern(_):
+    yield from [b"{00..12..3}.tar", b"_OP_1..2_CL_[3..4]", b"{a,{b,c}}"]
+
+
 def tar(_):
     members = {
         "a.flac": b"fLaC",
@@ -313,7 +328,7 @@ MAKERS = {
         transitions,
     ]
 }
-MAKERS |= {make.__name__: make for make in [csv, folder, parquet, tar, dataset, state]} | {
+MAKERS |= {make.__name__: make for make in [csv, folder, parquet, tar, archive, pattern, dataset, state]} | {
     "json": json_manifests
 }
 

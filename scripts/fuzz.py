@@ -19,6 +19,8 @@ TARGETS = {
     **dict.fromkeys(["wav", "aiff", "au", "sphere", "gsm", "flac_lanes", "ark", "scp", "transitions"], 4096),
     **dict.fromkeys(["json", "csv", "folder", "lexicon", "state"], 4096),
     **dict.fromkeys(["model", "pt", "parquet", "tar", "dataset", "mpeg", "mp4", "matroska", "ogg"], 16384),
+    "archive": 16384,
+    "pattern": 32,
     "flac": 65536,
 }
 

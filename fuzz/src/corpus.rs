@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde_json::Value;
 use voxmill_base::{Error, Result};
-use voxmill_corpus::{Dataset, Manifest, ReadOptions, hash_file};
+use voxmill_corpus::{Archive, Dataset, Manifest, ReadOptions, hash_file};
 use voxmill_loader::{Hooks, Placement, State, TextLoader, TextLoaderOptions, TextSource};
 use voxmill_text::Tokenizer;
 
@@ -60,7 +60,27 @@ pub fn source(input: &[u8]) -> Result<()> {
         scratch::write(folder.join(name), fixed.as_deref().unwrap_or(contents));
     }
     let Some(top) = files.first().and_then(|(name, _)| name.split('/').next()) else { return Ok(()) };
+    // A list of shards would have the tars that it names opened. In UTF-16 it has a NUL for each letter.
+    let letters: Vec<u8> = files[0].1.iter().copied().filter(|byte| *byte != 0).collect();
+    if top == files[0].0 && letters.windows(4).any(|window| window == b".tar") {
+        return Ok(());
+    }
     exercise(&Manifest::read_with_faults(folder.join(top), &options(&folder), &context())?.0)
+}
+
+/// A corpus in an archive. Its name does not decide whether it is compressed.
+pub fn archive(input: &[u8]) -> Result<()> {
+    let path = scratch::write(folder().join("corpus.tar.gz"), &checksums::tar(input));
+    let archive = Archive::at(&path.into())?.unwrap();
+    let manifest = archive.read(&ReadOptions::default(), &context(), &mut |_, _| Ok(()))?;
+    (0..manifest.len()).for_each(|row| manifest.row(row).fields().for_each(drop));
+    Ok(())
+}
+
+/// A brace pattern, for names in an empty folder.
+pub fn pattern(input: &[u8]) -> Result<()> {
+    let name = format!("x{}", String::from_utf8_lossy(input).replace('/', ""));
+    Manifest::read(folder().join(name), &ReadOptions::default(), &context()).map(drop)
 }
 
 /// The description and the index of a prepared or packed dataset.

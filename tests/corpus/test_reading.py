@@ -102,7 +102,6 @@ def test_quotes_are_text_in_common_voice(tmp_path):
         ("m.json", '{\n"a": {"wav": "1"},\n"b": {"wav"', "m.json:3: the JSON is cut off"),
         ("m.json", '{\n"a": {"wav": "1",\n"duration": NaN}}', "m.json:3: bad JSON"),
         ("m.jsonl", '// made today\n{"audio": "a"}', "m.jsonl:1: bad JSON"),
-        ("m.txt", "shard-0.tar\nshard-1.tar\n", "a list of shards"),
         ("m.csv", "", "the file is empty"),
     ],
 )

@@ -1,4 +1,3 @@
-import io
 import json
 import os
 import tarfile
@@ -9,22 +8,8 @@ import pytest
 import voxmill
 from loader_support import rows, write_manifest
 from support import command
+from tar_support import SOUNDS, heard_by_text, nemo_shards, write_tar
 from voxmill import errors
-
-SOUNDS = [np.random.default_rng(n).integers(-999, 999, 8000 + n).astype(np.float32) / 32768 for n in range(3)]
-
-
-def write_tar(path, members):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tarfile.open(path, "w") as tar:
-        for name, content in members.items() if isinstance(members, dict) else members:
-            if isinstance(content, np.ndarray):
-                voxmill.write_audio(path.with_suffix(".flac"), content, 16000)
-                content = path.with_suffix(".flac").read_bytes()
-                path.with_suffix(".flac").unlink()
-            info = tarfile.TarInfo(name)
-            info.size = len(content)
-            tar.addfile(info, io.BytesIO(content))
 
 
 def test_webdataset_tars_are_indexed_in_place(tmp_path):
@@ -73,14 +58,6 @@ def test_a_tar_cut_anywhere_is_refused(tmp_path):
             voxmill.Manifest.read(tmp_path)
 
 
-def heard_by_text(source, **options):
-    """The samples of each transcript's audio."""
-    manifest = voxmill.Manifest.read(source, **options)
-    heard = rows(voxmill.Loader(manifest, features="waveform"))
-    assert len(heard) == len(manifest)
-    return {row["text"]: heard[row["id"]] for row in manifest}
-
-
 def test_wenet_keys_end_at_the_last_dot(tmp_path):
     keys = ["sp0.9-a", "sp0.9-b", "sp0"]
     members = {}
@@ -111,35 +88,6 @@ def test_tars_give_their_splits(tmp_path, pattern):
         ("train",) * 2,
     ]
     assert [row["id"] for row in voxmill.Manifest.read(tmp_path, splits=["train"])] == ["train"]
-
-
-def nemo_shards(folder, extension="flac"):
-    """Three shards, of which the last was added later. Segments of `a` lie in the first two."""
-    shards = [
-        [("_a", 0, 0.1, "a0"), ("_a-sub1", 0.2, 0.1, "a2")],
-        [("_a", 0.1, 0.1, "a1"), ("_b", None, 8001 / 16000, "b"), ("_a-sub1", 0.3, 0.1, "a3")],
-        [("_c", None, 8002 / 16000, "c")],
-    ]
-    (folder / "sharded_manifests").mkdir(parents=True)
-    everything, expected = [], {}
-    for number, shard in enumerate(shards):
-        sounds = {name[:2]: SOUNDS["abc".index(name[1])] for name, *_ in shard}
-        write_tar(folder / f"audio_{number}.tar", {f"{name}.flac": sound for name, sound in sounds.items()})
-        listed = []
-        for name, offset, duration, text in shard:
-            row = {
-                "audio_filepath": f"{name}.{extension}",
-                "duration": duration,
-                "text": text,
-                "shard_id": number,
-            }
-            listed.append(row if offset is None else row | {"offset": offset})
-            expected[text] = sounds[name[:2]][round((offset or 0) * 16000) :][: round(duration * 16000)]
-        write_manifest(folder / f"sharded_manifests/manifest_{number}.json", listed)
-        everything += listed
-    write_manifest(folder / "tarred_audio_manifest.json", everything[:-1])
-    write_manifest(folder / "tarred_audio_manifest_version_1.json", everything)
-    return expected
 
 
 @pytest.mark.parametrize("extension", ["flac", "wav"], ids=["as it was", "forced codec"])

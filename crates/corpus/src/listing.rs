@@ -5,6 +5,8 @@ use std::path::Path;
 
 use rayon::prelude::*;
 use voxmill_base::{Context, Error, Result, ResultExt};
+use voxmill_store::files::{self, Entries};
+use voxmill_store::is_remote;
 
 use crate::Dataset;
 use crate::file_names::{audio_stem, is_about_corpus};
@@ -22,10 +24,20 @@ pub struct Listing {
     pub folders: Vec<String>,
 }
 
+/// Whether a file or a folder of this name is no part of a corpus.
+pub fn is_hidden(name: &str) -> bool {
+    name.starts_with('.') || name == "__MACOSX"
+}
+
 impl Listing {
     pub fn of(root: &Path, prefix: &str) -> Result<Self> {
         let folder = root.join(prefix);
         let mut listing = Self { prefix: prefix.to_owned(), ..Self::default() };
+        if is_remote(root) {
+            let Entries { mut files, mut folders } = files::entries(&folder)?;
+            [&mut files, &mut folders].into_iter().for_each(|names| names.retain(|name| !is_hidden(name)));
+            return Ok(Self { files, folders, ..listing });
+        }
         for entry in fs::read_dir(&folder).in_file(&folder)? {
             let entry = entry.in_file(&folder)?;
             let odd = |_| {
@@ -33,7 +45,7 @@ impl Listing {
             };
             let name = entry.file_name().into_string().map_err(odd)?;
             let kind = entry.file_type().in_file(&folder)?;
-            if name.starts_with('.') || name == "__MACOSX" {
+            if is_hidden(&name) {
                 continue;
             }
             // A link that is named like audio is taken for it, which saves asking about each.

@@ -157,6 +157,6 @@ impl ReadOptions {
             || annotation_kind(&name).is_some()
             || path.is_dir()
             || voxmill_store::is_remote(path)
-            || ["jsonl", "json", "csv", "tsv", "parquet", "arrow", "scp"].contains(&extension)
+            || ["jsonl", "json", "csv", "tsv", "parquet", "arrow", "scp", "tar", "tgz"].contains(&extension)
     }
 }

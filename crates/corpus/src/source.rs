@@ -2,8 +2,11 @@
 
 mod amend;
 mod any;
+pub(crate) mod archive;
 mod audio_files;
+pub(crate) mod copied;
 mod rows;
+pub(crate) mod skeleton;
 mod standard_input;
 mod supervisions;
 
@@ -173,7 +176,10 @@ pub fn read_as(
     let (table, rows, faults) = builder.finish()?;
     inputs.extend(table.files.iter().map(|(_, file)| file.clone()));
     let origin = Origin::new(kind, inputs, roots, options);
-    let manifest = Manifest::new(table, rows, Arc::new(origin));
+    let mut manifest = Manifest::new(table, rows, Arc::new(origin));
+    if kind == SourceKind::Folder && is_folder {
+        manifest = layouts::configured::select(manifest, source, options, context).in_file(source)?;
+    }
     fields::bounds::require_read(&manifest.table, options, context).map(|()| (manifest, faults))
 }
 

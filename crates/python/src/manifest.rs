@@ -41,6 +41,16 @@ fn anchored(path: &Path) -> PyResult<PathBuf> {
     Ok(if voxmill::store::is_remote(path) { path.to_owned() } else { std::path::absolute(path)? })
 }
 
+fn pin(py: Python<'_>, path: &Path) -> PyResult<PathBuf> {
+    job::run_here(py, || py.detach(|| voxmill::store::hub::pinned(path)))
+}
+
+/// A URL on the Hub at the commit that its revision is now, which another process then reads too.
+#[pyfunction]
+fn pinned(py: Python<'_>, url: PathBuf) -> PyResult<std::ffi::OsString> {
+    pin(py, &url).map(PathBuf::into_os_string)
+}
+
 /// The call `Manifest.method(*arguments, **options)`.
 fn recipe<'py>(
     py: Python<'py>,
@@ -124,6 +134,10 @@ impl Manifest {
     ) -> PyResult<Self> {
         let (py, given, read) =
             (source.py(), self::source(source)?, values::options::<ReadOptions>(options)?);
+        let given = match given {
+            AnySource::Path(path) => AnySource::Path(pin(py, &path)?),
+            other => other,
+        };
         let again = options.map_or_else(|| Ok(PyDict::new(py)), |options| options.copy())?;
         for (name, path) in
             [("audio_root", &read.audio_root), ("supervisions", &read.supervisions), ("join", &read.join)]
@@ -383,5 +397,6 @@ fn prepare<'py>(
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Manifest>()?;
+    module.add_function(wrap_pyfunction!(pinned, module)?)?;
     module.add_function(wrap_pyfunction!(prepare, module)?)
 }

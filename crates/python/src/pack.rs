@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use voxmill::corpus::{AnySource, Manifest};
-use voxmill::jobs::PackJob;
+use voxmill::corpus::AnySource;
+use voxmill::jobs::pack_source;
 use voxmill::jobs::parts::Share;
 
 use crate::{job, manifest, values};
@@ -22,9 +22,8 @@ fn pack<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let (share, own, read) =
         (values::take::<Share>(options)?, values::take(options)?, values::options(options)?);
-    let outcome = job::run(py, threads, |context| {
-        share.run(context, || PackJob::plan(&Manifest::read(&source, &read, context)?, &dest, &own, context))
-    })?;
+    let outcome =
+        job::run(py, threads, |context| pack_source(&source, &dest, (&own, &read), &share, context))?;
     values::to_python(py, &outcome)
 }
 

@@ -8,16 +8,18 @@ use bytes::Bytes;
 use voxmill_base::atomic::AtomicFile;
 use voxmill_base::{Context, Error, ErrorKind, Result, ResultExt};
 
-use crate::remote::{Object, Upload};
+use crate::remote::{Object, Stream, Upload};
 use crate::{Fetcher, Location, is_remote};
 
 /// A download is made of ranges of this size, several at a time.
 const DOWNLOAD_STEP: u64 = 8 << 20;
 
-/// `None` in place of the error that says there is no such file.
+/// `None` in place of the error that says there is no such file. A missing bucket or dataset stays one.
 pub fn if_present<T>(outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
-        Err(error) if error.kind() == ErrorKind::Io(io::ErrorKind::NotFound) => Ok(None),
+        Err(error) if error.kind() == ErrorKind::Io(io::ErrorKind::NotFound) && error.is_skippable() => {
+            Ok(None)
+        }
         outcome => outcome.map(Some),
     }
 }
@@ -29,6 +31,12 @@ fn either<T>(
     remote: impl FnOnce(Object) -> Result<T>,
 ) -> Result<T> {
     if is_remote(path) { Object::at(path).and_then(remote).in_file(path) } else { local().in_file(path) }
+}
+
+/// Counts as this thread's use of the store of `url`, for [`reload_settings`](crate::reload_settings),
+/// where only other threads will send it requests.
+pub fn use_store(url: &Path) -> Result<()> {
+    either(url, || Ok(()), |_| Ok(()))
 }
 
 /// The number of bytes.
@@ -48,6 +56,12 @@ pub fn version(path: &Path) -> Result<String> {
 /// All the bytes.
 pub fn read(path: &Path) -> Result<Bytes> {
     either(path, || Ok(fs::read(path)?.into()), |object| Ok(object.get(None).wait()?.bytes))
+}
+
+/// The bytes in order, for one reading of a file of any size. A web server need not know ranges.
+pub fn stream(path: &Path) -> Result<Box<dyn io::Read + Send>> {
+    type Reader = Box<dyn io::Read + Send>;
+    either(path, || Ok(Box::new(fs::File::open(path)?) as Reader), |object| Ok(Box::new(Stream::new(object))))
 }
 
 /// Copies an object of any size to the file `dest`, which appears whole or not at all.

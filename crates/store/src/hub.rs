@@ -1,4 +1,5 @@
-//! The small files of a pretrained model, from a folder or from the Hugging Face Hub.
+//! The Hugging Face Hub: the small files of a pretrained model, and the URLs of datasets, which are
+//! read like those of any store.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -6,6 +7,20 @@ use std::path::{Path, PathBuf};
 use voxmill_base::{Error, ErrorKind, Result, ResultExt};
 
 use crate::remote;
+
+/// Whether `path` is a URL on the Hub: `hf://datasets/OWNER/NAME[@REVISION][/PATH]`.
+pub fn is_hub(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().starts_with(b"hf://")
+}
+
+/// A URL on the Hub with the commit that its revision is now, so that what it names cannot change.
+/// Any other path is returned as it is.
+pub fn pinned(path: &Path) -> Result<PathBuf> {
+    if !is_hub(path) {
+        return Ok(path.to_owned());
+    }
+    remote::Object::at(path).and_then(|object| object.pinned()).map(PathBuf::from).in_file(path)
+}
 
 /// The local path of `file`, such as `config.json`, or `None` if the checkpoint has no such file.
 ///
@@ -43,7 +58,9 @@ pub(crate) fn is_repository_name(name: &str) -> bool {
 
 /// Whether `part` can be one part of a path in the cache, and stay inside it.
 pub(crate) fn is_plain_part(part: &str) -> bool {
-    !matches!(part, "" | "." | "..") && !part.contains(['/', '\\', ':', '\0'])
+    !matches!(part, "" | "." | "..")
+        && !part.contains(['/', '\0'])
+        && !(cfg!(windows) && part.contains(['\\', ':']))
 }
 
 #[cfg(test)]

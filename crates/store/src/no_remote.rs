@@ -14,6 +14,7 @@ use crate::range::Piece;
 pub struct Object(Infallible);
 pub struct Pending<T>(Infallible, PhantomData<T>);
 pub struct Upload(Object);
+pub struct Stream(Object);
 
 pub fn checkpoint_file(_: &str, _: &str, _: &str) -> Result<Option<PathBuf>> {
     Err(Error::unsupported("there is no such folder, and this build of voxmill cannot read from the Hub")
@@ -38,6 +39,10 @@ impl Object {
         match self.0 {}
     }
 
+    pub fn pinned(&self) -> Result<String> {
+        match self.0 {}
+    }
+
     pub fn delete(&self) -> Result<()> {
         match self.0 {}
     }
@@ -50,6 +55,18 @@ impl Object {
 impl<T> Pending<T> {
     pub fn wait(self) -> Result<T> {
         match self.0 {}
+    }
+}
+
+impl Stream {
+    pub fn new(object: Object) -> Self {
+        Self(object)
+    }
+}
+
+impl std::io::Read for Stream {
+    fn read(&mut self, _: &mut [u8]) -> std::io::Result<usize> {
+        match self.0.0 {}
     }
 }
 

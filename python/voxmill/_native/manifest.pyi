@@ -8,7 +8,7 @@ from .._rows import Source
 from ..options import FilterKeywords, Format, PrepareKeywords, ReadKeywords, SplitKeywords
 from ..results import Prepared, Row
 
-__all__ = ["Manifest", "prepare"]
+__all__ = ["Manifest", "pinned", "prepare"]
 
 @final
 class Manifest:
@@ -60,6 +60,7 @@ class Manifest:
     def __iter__(self) -> Iterator[Row]: ...
     def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
 
+def pinned(url: str) -> str: ...
 def prepare(
     source: Source, out: StrPath, *, threads: int | None = None, **options: Unpack[PrepareKeywords]
 ) -> Prepared: ...

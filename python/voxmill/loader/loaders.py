@@ -11,6 +11,7 @@ import numpy as np
 
 from .._keywords import takes
 from .._native import loader as native
+from .._native.manifest import pinned
 from ..errors import OptionError
 from ..streams import Stream, split_objects
 from .batch import Batch, TextBatch
@@ -32,6 +33,13 @@ def _listed(value: Any) -> list[Any]:
     if value is None:
         return []
     return list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
+
+
+def _sources(source: Any) -> list[Any]:
+    """A pickled loader opens its sources again, and must find the same commit of a dataset on the Hub."""
+    return [
+        pinned(one) if isinstance(one, str) and one.startswith("hf://") else one for one in _listed(source)
+    ]
 
 
 def _split_streams(streams: Mapping[str, Stream]) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -98,7 +106,7 @@ class Loader(Epochs[Batch]):
         given, objects = split_objects(given | {"tokenizer": tokenizer, "transform": transform})
         if streams is not None:
             given["streams"], objects["streams"] = _split_streams(streams)
-        build = partial(_of_speech, _listed(source), objects, threads, **given)
+        build = partial(_of_speech, _sources(source), objects, threads, **given)
         super().__init__(build, rank, world_size, framework, pin_memory)
 
     @property
@@ -133,5 +141,5 @@ class TextLoader(Epochs[TextBatch]):
         **options: Unpack[TextLoaderKeywords],
     ) -> None:
         _, objects = split_objects({"tokenizer": tokenizer})
-        build = partial(_of_text, _listed(source), objects, threads, split=_listed(split), **options)
+        build = partial(_of_text, _sources(source), objects, threads, split=_listed(split), **options)
         super().__init__(build, rank, world_size, framework, pin_memory)

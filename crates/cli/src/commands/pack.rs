@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
-use voxmill::corpus::{Manifest, ReadOptions};
+use voxmill::corpus::ReadOptions;
 use voxmill::jobs::parts::Share;
-use voxmill::jobs::{PackJob, PackOptions};
+use voxmill::jobs::{PackOptions, pack_source};
 use voxmill::{Context, Result};
 
 use crate::flags::Flags;
@@ -12,7 +12,7 @@ use crate::output::Format;
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  voxmill pack data packed --shard-size 1GB")]
 pub struct Args {
-    /// A dataset, a corpus folder, a manifest file or a Kaldi data directory
+    /// A dataset, a corpus folder, a manifest file, a Kaldi data directory or a corpus's .tar.gz
     source: PathBuf,
     /// A folder, or an s3://, gs:// or az:// URL
     dest: PathBuf,
@@ -28,10 +28,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
-        let plan = || {
-            let manifest = Manifest::read(&self.source, &self.read.0, context)?;
-            PackJob::plan(&manifest, &self.dest, &self.options.0, context)
-        };
-        self.format.print(&self.share.0.run(context, plan)?)
+        let options = (&self.options.0, &self.read.0);
+        self.format.print(&pack_source(&self.source.into(), &self.dest, options, &self.share.0, context)?)
     }
 }

@@ -200,8 +200,6 @@ fn other_kind(path: &Path, text: &str) -> Option<(&'static str, &'static str)> {
     let name = path.file_name()?.to_string_lossy().to_lowercase();
     let name = name.trim_end_matches(".gz");
     let first = lines(text).map(trim).find(|line| !line.is_empty())?;
-    let is_shard =
-        |line: &str| !line.contains([',', '\t']) && [".tar", ".tar.gz"].iter().any(|end| line.ends_with(end));
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     Some(match extension {
         "yaml" | "yml" => ("YAML", "save it as JSON Lines"),
@@ -212,7 +210,6 @@ fn other_kind(path: &Path, text: &str) -> Option<(&'static str, &'static str)> {
         {
             ("one file of a Kaldi data directory", "name the directory")
         }
-        _ if is_shard(first) => ("a list of shards", "name a manifest of utterances"),
         _ if first.starts_with("<blank>")
             || first.starts_with("<blk>")
             || name.starts_with("vocab") && extension == "txt" =>

@@ -124,7 +124,7 @@ fn read(folder: &Path, roots: &Roots, builder: &mut Builder<'_>) -> Result<()> {
     };
     builder.inputs.extend(members.iter().map(|(path, _)| folder.join(path)));
     let count = members.len();
-    keep_wanted(folder, &mut members, maker, builder)?;
+    keep_wanted(folder, &mut members, |file| tables::has_split_column(file, maker, context), builder)?;
     let shards =
         members.iter().map(|(path, split)| Shard { path: folder.join(path), split: split.as_deref() });
     let class_names = card.class_names(config.as_deref());
@@ -212,10 +212,11 @@ fn by_names<'a>(paths: &'a [String], builder: &Builder<'_>) -> Result<Vec<Member
 }
 
 /// Leaves out the files of the splits that nobody wants, so that they are never opened.
-fn keep_wanted(
+/// `names_splits` says whether the rows in a file name their own splits.
+pub fn keep_wanted(
     folder: &Path,
     members: &mut Vec<Member<'_>>,
-    maker: RowMaker<'_>,
+    names_splits: impl FnOnce(&Path) -> Result<bool>,
     builder: &Builder<'_>,
 ) -> Result<()> {
     let (given, needed) = (&builder.options.splits, builder.options.needed.splits.as_ref());
@@ -233,7 +234,7 @@ fn keep_wanted(
     }
     // A column comes before the file's name, and then any file may have rows of any split.
     let (first, _) = members.iter().find(|member| is_kept(member)).unwrap_or(&members[0]);
-    if tables::has_split_column(&folder.join(first), maker, builder.context)? {
+    if names_splits(&folder.join(first))? {
         return Ok(());
     }
     // These errors would otherwise come only after a pass over all the audio.

@@ -1,5 +1,6 @@
 //! Reads audio headers, to count each row's times in samples.
 
+mod known;
 mod sndfile_counts;
 
 use std::io;

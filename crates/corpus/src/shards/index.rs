@@ -1,16 +1,19 @@
 //! Lists the audio in WebDataset, WeNet and NeMo tars, which stays where it is.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use voxmill_base::atomic::folder_of;
-use voxmill_base::{Context, Error, Result};
-use voxmill_store::{files, is_remote};
+use voxmill_base::{Context, Error, Result, ResultExt};
+use voxmill_store::{files, hub};
 
 use super::nemo::{self, SHARDED_MANIFESTS};
-use super::{PACK_SCRATCH, Read, webdataset};
+use super::{PACK_SCRATCH, Read, choice, webdataset};
 use crate::builder::Builder;
 use crate::file_names::audio_stem;
+use crate::layouts::dataset_card::{CARD, Card, Member, refuse_config};
+use crate::layouts::hugging_face::keep_wanted;
 use crate::listing::Listing;
 use crate::manifest::Origin;
 use crate::paths::Roots;
@@ -29,15 +32,15 @@ pub struct Tar<'a> {
     pub split: Option<&'a str>,
 }
 
-fn is_tar(name: &str) -> bool {
+pub fn is_tar(name: &str) -> bool {
     name.ends_with(".tar") && !name.starts_with('.')
 }
 
-fn name_of(path: &Path) -> &str {
+pub fn name_of(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
-fn is_sharded_manifest(path: &Path) -> bool {
+pub fn is_sharded_manifest(path: &Path) -> bool {
     let name = name_of(path);
     name_of(folder_of(path)) == SHARDED_MANIFESTS && name.ends_with(".json") && nemo::shard_of(name).is_some()
 }
@@ -77,107 +80,86 @@ fn has_only_tars(folder: &Path, depth: usize) -> Option<bool> {
     Some(has_tars)
 }
 
-/// What a source's path asks for.
-struct Choice<'a> {
-    /// Where the paths of tars and manifests start.
-    folder: &'a Path,
-    /// The one tar to read.
-    tar: Option<String>,
-    /// The one NeMo manifest to read.
-    manifest: Option<String>,
+/// What a source stands for.
+#[derive(Clone, Copy)]
+pub enum Parts<'a> {
+    /// Tars, folders of them or NeMo's manifests, whose paths may name splits.
+    Named(&'a [PathBuf]),
+    /// The tars of a list, which are one set wherever they lie.
+    Listed(&'a [PathBuf]),
 }
 
-impl<'a> Choice<'a> {
-    fn of(source: &'a Path) -> Self {
-        let (name, above) = (name_of(source), folder_of(source));
-        let (folder, tar, manifest) = if name == SHARDED_MANIFESTS {
-            (above, None, None)
-        } else if source.is_dir() || !is_named(source) && !source.is_file() {
-            (source, None, None)
-        } else if is_sharded_manifest(source) {
-            let tar = nemo::shard_of(name).map(|shard| format!("audio_{shard}.tar"));
-            (folder_of(above), tar, Some(format!("{SHARDED_MANIFESTS}/{name}")))
-        } else if nemo::version_of(name).is_some() {
-            (above, None, Some(name.to_owned()))
-        } else {
-            (above, Some(name.to_owned()), None)
-        };
-        Self { folder, tar, manifest }
-    }
-
-    /// The folders to read. Subfolders count only on a disk, and when the folder itself is named.
-    fn listings(&self, source: &Path, context: &Context) -> Result<Vec<Listing>> {
-        let files = match &self.tar {
-            // A plain web server can serve a tar, and yet not list its folder.
-            Some(tar) if is_remote(source) => vec![tar.clone()],
-            None if self.folder == source && !is_remote(source) && !Dataset::is_at(source) => {
-                let mut listings = Listing::walk(source, "", context)?;
-                listings.retain(|listing| !source.join(&listing.prefix).join(PACK_SCRATCH).exists());
-                return Ok(listings);
-            }
-            _ => files::list(self.folder)?,
-        };
-        Ok(vec![Listing { files, ..Listing::default() }])
-    }
-
-    /// The paths of the wanted tars in one folder.
-    fn tars(&self, listing: &Listing) -> Vec<String> {
-        match &self.tar {
-            Some(tar) => vec![tar.clone()],
-            None => listing.files.iter().filter(|name| is_tar(name)).map(|name| listing.path(name)).collect(),
-        }
-    }
-
-    /// The paths of the NeMo manifests for the tars in one folder.
-    fn manifests(&self, listing: &Listing) -> Result<Vec<String>> {
-        if let Some(manifest) = &self.manifest {
-            return Ok(vec![manifest.clone()]);
-        }
-        if is_remote(self.folder) && self.tar.is_some() {
-            return Ok(Vec::new());
-        }
-        let found = nemo::manifests(&self.folder.join(&listing.prefix), &listing.files)?;
-        Ok(found.iter().map(|name| listing.path(name)).collect())
-    }
-}
-
-pub fn read(source: &Path, options: &ReadOptions, context: &Context, collect_faults: bool) -> Result<Read> {
-    let choice = Choice::of(source);
-    let (folder, mut listings) = (choice.folder, choice.listings(source, context)?);
-    listings.retain(|listing| !choice.tars(listing).is_empty());
-    if listings.is_empty() {
-        let error = Error::lookup("there is no dataset here, and no uncompressed tars");
-        return Err(error
-            .with_remedy("name a packed dataset, a manifest or a folder of tars")
-            .in_file(source));
-    }
+pub fn read(
+    source: &Path,
+    parts: Parts<'_>,
+    options: &ReadOptions,
+    context: &Context,
+    collect_faults: bool,
+) -> Result<Read> {
+    let (Parts::Named(asked) | Parts::Listed(asked)) = parts;
+    let (folder, groups) = choice::groups(asked, options, context)?;
     let is_shar = |name: &String| name.starts_with("cuts.") && name.contains(".jsonl");
-    if listings.iter().any(|listing| listing.files.iter().any(is_shar)) {
+    if groups.iter().any(|group| group.listing.files.iter().any(is_shar)) {
         let error = Error::unsupported("this is Lhotse Shar, whose transcripts are not in its tars");
         return Err(error.with_remedy("name the cuts that it was made from").in_file(source));
     }
     context.begin("reading tars", None);
-    let roots = Roots::only(folder)?;
+    let roots = Roots::only(if folder.as_os_str().is_empty() { Path::new(".") } else { &folder })?;
     let mut builder = Builder::new(options, context, collect_faults);
-    let paths: Vec<String> = listings.iter().flat_map(|listing| choice.tars(listing)).collect();
-    let splits = splits_of(&paths, options);
-    let mut all = paths.iter().zip(splits).map(|(path, split)| Tar { path, split });
-    for listing in &listings {
-        let tars: Vec<Tar<'_>> = all.by_ref().take(choice.tars(listing).len()).collect();
-        match &choice.manifests(listing)?[..] {
+    let paths: Vec<String> = groups.iter().flat_map(|group| group.tars.clone()).collect();
+    let mut members = with_splits(source, &folder, &paths, options).in_file(source)?;
+    if let Parts::Listed(_) = parts {
+        members.iter_mut().for_each(|(_, split)| *split = None);
+    }
+    // Listing a tar there downloads it.
+    if hub::is_hub(source) && groups.iter().all(|group| group.manifests.is_empty()) {
+        keep_wanted(&folder, &mut members, |tar| webdataset::names_splits(tar, options, context), &builder)?;
+    }
+    let mut splits: HashMap<&str, Vec<Option<&str>>> = HashMap::default();
+    for (path, split) in &members {
+        let known = splits.entry(path).or_default();
+        known.extend((!known.contains(&split.as_deref())).then_some(split.as_deref()));
+    }
+    for group in &groups {
+        let in_splits = group.tars.iter().filter_map(|path| Some((path, splits.get(path.as_str())?)));
+        let tars: Vec<Tar<'_>> =
+            in_splits.flat_map(|(path, splits)| splits.iter().map(|&split| Tar { path, split })).collect();
+        match &group.manifests[..] {
             [] => {
-                builder.extend(tars.iter().map(Ok), |tar, builder| webdataset::read(folder, tar, builder))?
+                builder.extend(tars.iter().map(Ok), |tar, builder| webdataset::read(&folder, tar, builder))?
             }
-            manifests => nemo::read(folder, manifests, &tars, choice.tar.is_some(), &roots, &mut builder)?,
+            _ if tars.is_empty() => {}
+            manifests => {
+                let is_partial = group.is_partial || tars.len() < group.tars.len();
+                nemo::read(&folder, manifests, &tars, is_partial, &roots, &mut builder)?;
+            }
         }
     }
     // Ids are made of members' names, which none of these formats keeps unique across shards.
     (builder.may_rename, builder.rows_may_repeat, builder.ids_are_given) = (true, true, false);
+    let listings = groups.iter().map(|group| &group.listing);
     let beside =
-        listings.iter().flat_map(|listing| listing.files.iter().map(|name| folder.join(listing.path(name))));
+        listings.flat_map(|listing| listing.files.iter().map(|name| folder.join(listing.path(name))));
     let inputs =
         [source.to_owned()].into_iter().chain(beside).chain(std::mem::take(&mut builder.inputs)).collect();
     let (table, rows, faults) = builder.finish()?;
     let origin = Origin::new(SourceKind::Tars, inputs, roots, &ReadOptions::default());
     Ok((Manifest::new(table, rows, Arc::new(origin)), faults))
+}
+
+/// Of the tars at `paths`, those that the folder's dataset card chooses, with its splits; or else all,
+/// with the splits that their paths name.
+fn with_splits<'a>(
+    source: &Path,
+    folder: &Path,
+    paths: &'a [String],
+    options: &ReadOptions,
+) -> Result<Vec<Member<'a>>> {
+    let has_card = source == folder && files::list(folder)?.iter().any(|name| name == CARD);
+    if has_card && let Some(config) = Card::read(folder)?.config(paths, options)? {
+        return Ok(config.members);
+    }
+    refuse_config(options)?;
+    let splits = splits_of(paths, options).into_iter().map(|split| split.map(str::to_owned));
+    Ok(paths.iter().map(String::as_str).zip(splits).collect())
 }

@@ -3,8 +3,10 @@
 use std::io::{self, Read as _, Seek, SeekFrom};
 use std::path::Path;
 
-use voxmill_base::{Context, Error, Result};
-use voxmill_store::{Blob, Location, is_remote};
+use serde::{Deserialize, Serialize};
+use voxmill_base::{Context, Error, Result, ResultExt};
+use voxmill_dataset::cache_for_file;
+use voxmill_store::{Blob, Location, files, hub, is_remote};
 
 use super::write::BLOCK;
 use crate::Row;
@@ -18,6 +20,7 @@ const MAX_FIELD_BYTES: u64 = 64 << 10;
 const LOCAL_WINDOW: usize = 4 << 10;
 const REMOTE_WINDOW: usize = 8 << 20;
 
+#[derive(Serialize, Deserialize)]
 pub struct Member {
     pub name: String,
     pub offset: u64,
@@ -66,9 +69,25 @@ impl Seek for Windowed {
 
 /// The files in a tar, in order, without hidden ones.
 pub fn members(path: &Path, context: &Context) -> Result<Vec<Member>> {
+    if !hub::is_hub(path) {
+        return scan(path, context);
+    }
+    // Scanning downloads the tar. There its version is a hash, so one scan serves the machine for good.
+    let version = files::version(path)? + "\n";
+    let build = |out: &mut dyn io::Write| {
+        let members = scan(path, context).in_file(path)?;
+        out.write_all(version.as_bytes())?;
+        Ok(serde_json::to_writer(out, &members).map_err(io::Error::from)?)
+    };
+    let cached = cache_for_file(path, "members-v1", version.as_bytes(), context, &build)?;
+    serde_json::from_slice(&cached[version.len()..]).map_err(Error::malformed)
+}
+
+fn scan(path: &Path, context: &Context) -> Result<Vec<Member>> {
     let blob = Location::File(path.to_owned()).open()?;
     if blob.head().starts_with(b"\x1f\x8b") {
-        return Err(Error::unsupported("a compressed tar cannot be read in place").with_remedy("gunzip it"));
+        let error = Error::unsupported("a compressed tar cannot be read in place");
+        return Err(error.with_remedy("decompress it, or name it .tar.gz and give it to `voxmill pack`"));
     }
     let (size, step) = (blob.size()?, if is_remote(path) { REMOTE_WINDOW } else { LOCAL_WINDOW });
     let mut archive = tar::Archive::new(Windowed { blob, position: 0, step, window: (0, Vec::new()) });

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use voxmill_base::{Context, Error, Result, ResultExt, atomic};
 use voxmill_store::{files, is_remote};
 
-use self::copies::LocalCopy;
+pub use self::copies::LocalCopy;
 use super::{Read, index};
 use crate::formats::tables;
 use crate::layouts::hugging_face;
@@ -44,7 +44,7 @@ pub fn read(
         (of_dataset(url, &description, context)?, url)
     } else if options.from.is_none_or(|kind| kind == SourceKind::Parquet) && has_tables(url)? {
         return in_place(url);
-    } else if name.starts_with("http") && files::list(url)?.is_empty() {
+    } else if name.starts_with("http") && files::entries(url)?.is_empty() {
         return Err(Error::lookup("there is no dataset here, and the server lists no files")
             .with_remedy("for a folder of tars, turn on its index page or WebDAV; or name each tar")
             .in_file(url));

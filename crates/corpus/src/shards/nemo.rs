@@ -7,7 +7,7 @@
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 use smallvec::SmallVec;
 use voxmill_base::{Error, Result, ResultExt};
@@ -26,6 +26,14 @@ use crate::paths::Roots;
 
 /// The directory beside the tars that has a manifest for each.
 pub const SHARDED_MANIFESTS: &str = "sharded_manifests";
+
+/// The first manifest of all shards.
+pub const MANIFEST: &str = "tarred_audio_manifest.json";
+
+/// Whether `name` is like `audio_7.tar`.
+pub fn is_tar(name: &str) -> bool {
+    name.starts_with("audio_") && shard_of(name).is_some()
+}
 
 /// The version of a manifest of all shards. Each version adds shards to the one before.
 pub fn version_of(name: &str) -> Option<u64> {
@@ -92,12 +100,12 @@ impl<'a> Index<'a> {
     }
 }
 
-/// Adds the rows of `manifests`. With `is_one_shard`, those of other tars than `tars` are not wanted.
+/// Adds the rows of `manifests`. With `is_partial`, those of other tars than `tars` are not wanted.
 pub fn read(
     folder: &Path,
     manifests: &[String],
     tars: &[Tar<'_>],
-    is_one_shard: bool,
+    is_partial: bool,
     roots: &Roots,
     builder: &mut Builder<'_>,
 ) -> Result<()> {
@@ -113,17 +121,18 @@ pub fn read(
     let mut index = Index(HashMap::default());
     entries.iter().for_each(|entry| index.0.entry(stem(&entry.member.name)).or_default().push(entry));
 
+    let wanted: HashSet<u64> = tars.iter().filter_map(|tar| shard_of(tar.path)).collect();
     let maker = RowMaker { dialect: &NEMO, options: builder.options, roots };
     for manifest in manifests {
         let own_shard = shard_of(manifest).filter(|_| manifest.contains(SHARDED_MANIFESTS));
         let place = |row: &mut Row<'_>| {
             let Some(name) = row.audio.clone() else { return Ok(true) };
             let shard = own_shard.or_else(|| row.get("shard_id")?.as_str().parse().ok());
-            if is_one_shard && shard.is_some() && shard != shard_of(tars[0].path) {
+            if is_partial && shard.is_some_and(|shard| !wanted.contains(&shard)) {
                 return Ok(false);
             }
             // A name that no tar has stays a path, for probing to report.
-            let Some(entry) = index.find(&name, shard)? else { return Ok(!is_one_shard || shard.is_some()) };
+            let Some(entry) = index.find(&name, shard)? else { return Ok(!is_partial || shard.is_some()) };
             entry.is_listed.store(true, Ordering::Relaxed);
             row.id.get_or_insert_with(|| stem(&name).to_owned().into());
             row.split = row.split.take().or(entry.tar.split.map(|split| split.to_owned().into()));

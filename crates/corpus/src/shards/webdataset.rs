@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use voxmill_base::text_file::{TextReader, trim};
-use voxmill_base::{Error, Result, ResultExt};
+use voxmill_base::{Context, Error, Result, ResultExt};
 
 use super::index::Tar;
 use super::members::{Member, members};
@@ -64,6 +64,14 @@ fn samples(members: &mut [Member]) -> Vec<(&str, &[Member])> {
     }
     samples.sort_by_key(|(_, sample)| sample[0].offset);
     samples
+}
+
+/// Whether the labels of the tar's first samples say which split they are in.
+pub fn names_splits(tar: &Path, options: &ReadOptions, context: &Context) -> Result<bool> {
+    let mut members = members(tar, context).in_file(tar)?;
+    let mut rows =
+        samples(&mut members).into_iter().take(16).map(|(key, sample)| labelled(key, sample, options));
+    Ok(rows.any(|row| row.is_ok_and(|row| row.split.is_some())))
 }
 
 pub fn read(folder: &Path, tar: &Tar<'_>, builder: &mut Builder<'_>) -> Result<()> {

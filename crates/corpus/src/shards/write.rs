@@ -21,6 +21,25 @@ pub struct ShardWriter<W: Write> {
     lines: Vec<u8>,
 }
 
+/// Where in its shard a recording lies. Those that come first are less.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct StoredAudio {
+    offset: u64,
+    len: u64,
+    checksum: u64,
+}
+
+impl StoredAudio {
+    /// Writes the manifest's line for `row`, whose audio is this one in `shard`.
+    pub fn write_line(self, shard: &str, mut row: Row<'_>, out: &mut Vec<u8>) {
+        row.audio = Some(shard.to_owned().into());
+        (row.byte_offset, row.byte_length) = (Some(self.offset), Some(self.len));
+        row.custom.retain(|(name, _)| name != CHECKSUM);
+        row.custom.push((CHECKSUM.into(), Value::Text(format!("{:016x}", self.checksum).into())));
+        write_row(&row, out);
+    }
+}
+
 /// `id`, with what a tar or WebDataset would read something into (dots, slashes) as `%XX`.
 pub(super) fn key_of(id: &str) -> String {
     let mut key = String::new();
@@ -45,15 +64,23 @@ impl<W: Write> ShardWriter<W> {
     pub fn add(&mut self, mut row: Row<'_>, extension: &str, audio: &[u8]) -> Result<()> {
         (row.audio, row.byte_offset, row.byte_length, row.start) = (None, None, None, None);
         row.custom.retain(|(name, _)| name != CHECKSUM);
-        let (key, mut json) = (key_of(row.id.as_deref().unwrap_or_default()), Vec::new());
+        let (id, mut json) = (row.id.as_deref().unwrap_or_default(), Vec::new());
         write_row(&row, &mut json);
-        row.byte_offset = Some(self.append(&format!("{key}.{extension}"), audio)?);
-        self.append(&format!("{key}.json"), &json)?;
-        (row.audio, row.byte_length) = (Some(self.name.clone().into()), Some(audio.len() as u64));
-        let checksum = format!("{:016x}", voxmill_store::checksum(audio));
-        row.custom.push((CHECKSUM.into(), Value::Text(checksum.into())));
-        write_row(&row, &mut self.lines);
+        let stored = self.add_audio(id, extension, audio)?;
+        self.append(&format!("{}.json", key_of(id)), &json)?;
+        stored.write_line(&self.name, row, &mut self.lines);
         Ok(())
+    }
+
+    /// Adds a recording whose rows are not known yet.
+    pub fn add_audio(&mut self, name: &str, extension: &str, audio: &[u8]) -> Result<StoredAudio> {
+        let offset = self.append(&format!("{}.{extension}", key_of(name)), audio)?;
+        Ok(StoredAudio { offset, len: audio.len() as u64, checksum: voxmill_store::checksum(audio) })
+    }
+
+    /// How many bytes have been written.
+    pub fn size(&self) -> u64 {
+        self.tar.get_ref().len
     }
 
     /// Returns where the member's bytes begin.

@@ -1,54 +1,55 @@
 //! A manifest on standard input. Readers look at a file's start twice, so it is saved first.
 
-use std::io::{self, IsTerminal};
-use std::path::Path;
-use std::sync::Arc;
+use std::io::{self, Cursor, IsTerminal, Read as _};
+use std::sync::{Mutex, PoisonError};
 
 use voxmill_base::{Context, Error, Result, ResultExt};
 
-use super::Read;
-use crate::{ReadOptions, RowFault, StoredLabels};
+use super::{Read, archive, copied};
+use crate::ReadOptions;
 
 /// Stands for the file in messages.
-const NAME: &str = "<stdin>";
+pub const NAME: &str = "<stdin>";
 
-/// Relative paths start at the working directory, unless the options say otherwise.
-pub fn read(options: &ReadOptions, context: &Context, collect_faults: bool) -> Result<Read> {
+/// What has been taken from standard input to recognise it, and is not yet read.
+static HEAD: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+
+/// Whether a tar is coming, compressed or not.
+pub fn is_archive() -> Result<bool> {
     if io::stdin().is_terminal() {
         return Err(
             Error::usage("- is standard input, which is a terminal").with_remedy("pipe a manifest in")
         );
     }
+    let mut head = HEAD.lock().unwrap_or_else(PoisonError::into_inner);
+    let missing = archive::HEAD_BYTES.saturating_sub(head.len() as u64);
+    io::stdin().take(missing).read_to_end(&mut head).in_file(NAME)?;
+    Ok(archive::starts_one(&head))
+}
+
+/// All of standard input.
+pub fn stream() -> impl io::Read + Send {
+    Cursor::new(std::mem::take(&mut *HEAD.lock().unwrap_or_else(PoisonError::into_inner))).chain(io::stdin())
+}
+
+/// Relative paths start at the working directory, unless the options say otherwise.
+pub fn read(options: &ReadOptions, context: &Context, collect_faults: bool) -> Result<Read> {
+    if is_archive()? {
+        return Err(archive::only_for_pack().in_file(NAME));
+    }
     let folder = tempfile::tempdir().in_file(std::env::temp_dir())?;
     let path = folder.path().join("stdin");
     let mut file = std::fs::File::create(&path).in_file(&path)?;
-    if io::copy(&mut io::stdin().lock(), &mut file).in_file(&path)? == 0 {
+    if io::copy(&mut stream(), &mut file).in_file(&path)? == 0 {
         let error = Error::malformed("standard input is empty");
         return Err(error.with_remedy("see that the command before this one wrote rows"));
     }
     let audio_root = Some(options.audio_root.clone().unwrap_or_else(|| ".".into()));
-    let options = ReadOptions { audio_root, ..options.clone() };
-    let (mut manifest, faults) =
-        super::read_path(&path, &options, context, collect_faults).map_err(|error| renamed(error, &path))?;
-    let files = Arc::make_mut(&mut manifest.table).files.iter_mut();
-    files.filter(|(_, file)| *file == path).for_each(|(_, file)| *file = NAME.into());
-    manifest.change_origin(|origin| {
-        origin.inputs[0] = NAME.into();
-        origin.merged_labels = Some(StoredLabels::default());
-    });
-    let faults =
-        faults.into_iter().map(|RowFault { kind, error }| RowFault { kind, error: renamed(error, &path) });
-    Ok((manifest, faults.collect()))
-}
-
-/// `error`, without the name of the `saved` copy.
-fn renamed(error: Error, saved: &Path) -> Error {
-    if error.path() != Some(saved) {
-        return error;
-    }
-    let mut new =
-        Error::new(error.kind(), error.message().replace(&*saved.to_string_lossy(), NAME)).in_file(NAME);
-    new = error.line().into_iter().fold(new, Error::at_line);
-    new = error.utterance().into_iter().fold(new, Error::for_utterance);
-    error.remedy().into_iter().fold(new, Error::with_remedy)
+    copied::read(
+        &path,
+        NAME.as_ref(),
+        &ReadOptions { audio_root, ..options.clone() },
+        context,
+        collect_faults,
+    )
 }

@@ -18,6 +18,7 @@ use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpResponseBody, HttpService,
     ReqwestConnector,
 };
+use voxmill_base::Error;
 
 use super::lock;
 
@@ -38,6 +39,8 @@ pub struct Seen {
     pub retry_after: Option<Duration>,
     /// Whether the attempt got bytes that later attempts need not ask for.
     pub has_advanced: bool,
+    /// Why it ended, if a layer below `object_store` knows better than a status could say.
+    pub refusal: Option<Error>,
 }
 
 /// How long an attempt may go without a sign of life.
@@ -57,6 +60,7 @@ pub async fn run<T>(patience: Patience, request: impl Future<Output = T>) -> (Op
         status: None,
         retry_after: None,
         has_advanced: false,
+        refusal: None,
     }));
     let time_left = || {
         let seen = lock(&seen);
@@ -91,13 +95,23 @@ pub fn advanced() {
     record(|seen| seen.has_advanced = true);
 }
 
+/// See [`Seen::refusal`].
+pub fn refuse(error: Error) {
+    record(|seen| seen.refusal = Some(error));
+}
+
+/// Says that the current attempt has not stalled.
+pub fn alive() {
+    record(|_| ());
+}
+
 fn pause_asked(response: &HttpResponse) -> Option<Duration> {
     let is_limited = response.status() == StatusCode::TOO_MANY_REQUESTS;
     retry_after(response.headers()).max(until_rate_limit_ends(response.headers()).filter(|_| is_limited))
 }
 
 /// The Hub's header is like `RateLimit: "api";r=0;t=55`: no request remains for 55 s, rounded.
-fn until_rate_limit_ends(headers: &HeaderMap) -> Option<Duration> {
+pub fn until_rate_limit_ends(headers: &HeaderMap) -> Option<Duration> {
     let text = headers.get("ratelimit")?.to_str().ok()?;
     let field =
         |name| text.split([';', ',']).find_map(|part| part.trim().strip_prefix(name)?.parse::<u32>().ok());
@@ -145,7 +159,7 @@ impl HttpService for Watched {
             (seen.status, seen.retry_after) = (Some(response.status()), pause_asked(&response));
         });
         let note_life = |frame| {
-            record(|_| ());
+            alive();
             frame
         };
         Ok(response.map(|body| HttpResponseBody::new(body.map_frame(note_life))))

@@ -15,6 +15,7 @@ use voxmill_base::{Error, Result};
 
 use super::attempt::Connector;
 use super::explain::misconfigured;
+use super::hub::{Files, HubSettings, Server};
 use super::profile::Profile;
 
 pub const OUTAGE_SECONDS: &str = "VOXMILL_OUTAGE_SECONDS";
@@ -30,6 +31,7 @@ pub enum Provider {
     Google,
     Azure,
     Web,
+    Hub,
 }
 
 impl Provider {
@@ -39,8 +41,9 @@ impl Provider {
             "gs" => Ok(Self::Google),
             "az" => Ok(Self::Azure),
             "http" | "https" => Ok(Self::Web),
+            "hf" => Ok(Self::Hub),
             _ => Err(Error::unsupported(format!("{scheme}:// is not a kind of store that voxmill reads"))
-                .with_remedy("use s3://, gs://, az:// or https://")),
+                .with_remedy("use s3://, gs://, az://, hf:// or https://")),
         }
     }
 
@@ -50,7 +53,7 @@ impl Provider {
             Self::S3 => Some("AWS_"),
             Self::Google => Some("GOOGLE_"),
             Self::Azure => Some("AZURE_"),
-            Self::Web => None,
+            Self::Web | Self::Hub => None,
         }
     }
 }
@@ -61,6 +64,7 @@ pub struct Settings {
     /// The provider's variables that are not empty.
     variables: BTreeMap<String, String>,
     profile: Profile,
+    hub: Option<HubSettings>,
     pub outage: Duration,
     pub stall: Duration,
 }
@@ -75,7 +79,14 @@ impl Settings {
         }
         let profile = if provider == Provider::S3 { Profile::read(&variables)? } else { Profile::default() };
         let outage = seconds(OUTAGE_SECONDS, 0)?.unwrap_or(DEFAULT_OUTAGE);
-        Ok(Self { variables, profile, outage, stall: seconds(STALL_SECONDS, 1)?.unwrap_or(DEFAULT_STALL) })
+        let hub = (provider == Provider::Hub).then(HubSettings::read).transpose()?;
+        Ok(Self {
+            variables,
+            profile,
+            hub,
+            outage,
+            stall: seconds(STALL_SECONDS, 1)?.unwrap_or(DEFAULT_STALL),
+        })
     }
 
     /// Whoever names an `http://` endpoint means it, as the providers' own tools assume.
@@ -104,8 +115,9 @@ fn seconds(variable: &str, least: u32) -> Result<Option<Duration>> {
 
 pub struct Connection {
     pub objects: Arc<dyn ObjectStore>,
-    /// `None` for a web server.
+    /// `None` for a web server and the Hub.
     parts: Option<Arc<dyn MultipartStore>>,
+    hub: Option<Arc<Server>>,
     pub settings: Settings,
     /// Whether the keys are from a file or a program, which can give new ones while we wait.
     pub has_profile_keys: bool,
@@ -134,13 +146,17 @@ impl Connection {
                 let builder = builder.with_http_connector(Connector).with_allow_http(plain);
                 Self::to_bucket(builder.build(), "the AZURE_* variables", settings)
             }
-            Provider::Web => {
-                let builder =
-                    HttpBuilder::new().with_url(url).with_retry(once).with_http_connector(Connector);
+            Provider::Web | Provider::Hub => {
+                let hub = settings.hub.clone().map(Server::new).transpose()?.map(Arc::new);
+                let builder = match &hub {
+                    Some(server) => HttpBuilder::new().with_http_connector(Files::new(Arc::clone(server))),
+                    None => HttpBuilder::new().with_http_connector(Connector),
+                };
+                let builder = builder.with_url(url).with_retry(once);
                 let builder =
                     builder.with_config(ClientConfigKey::AllowHttp, url.starts_with("http:").to_string());
                 let objects = Arc::new(builder.build().map_err(|error| misconfigured(&error, "the URL"))?);
-                Ok(Self { objects, parts: None, settings, has_profile_keys: false, renew_at: None })
+                Ok(Self { objects, parts: None, hub, settings, has_profile_keys: false, renew_at: None })
             }
         }
     }
@@ -154,6 +170,7 @@ impl Connection {
         Ok(Self {
             objects: store.clone(),
             parts: Some(store),
+            hub: None,
             settings,
             has_profile_keys: false,
             renew_at: None,
@@ -192,6 +209,12 @@ impl Connection {
 
     pub fn expires_soon(&self) -> bool {
         self.renew_at.is_some_and(|time| time <= SystemTime::now())
+    }
+
+    pub fn hub(&self) -> object_store::Result<&Server> {
+        self.hub
+            .as_deref()
+            .ok_or_else(|| object_store::Error::NotSupported { source: "this is not the Hub".into() })
     }
 
     pub fn parts(&self) -> object_store::Result<&dyn MultipartStore> {

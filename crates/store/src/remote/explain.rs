@@ -60,6 +60,11 @@ pub fn misconfigured(error: &StoreError, settings: &str) -> Error {
 
 /// `error` is `None` for an attempt that stalled.
 pub fn explain(error: Option<&StoreError>, seen: &Seen) -> (Class, Error) {
+    if let Some(refusal) = &seen.refusal {
+        // The token may have been replaced since it was read.
+        let class = if seen.status == Some(StatusCode::UNAUTHORIZED) { Class::Refused } else { Class::Final };
+        return (class, refusal.clone());
+    }
     if seen.asks_for_credentials && seen.status.is_none() {
         let error = failure("no credentials are set, and no metadata service answers")
             .with_remedy("set the provider's variables; for a public S3 bucket, AWS_SKIP_SIGNATURE=true");

@@ -1,4 +1,5 @@
-//! Objects in S3, Google Cloud Storage, Azure Blob Storage and on web servers, for callers that block.
+//! Objects in S3, Google Cloud Storage, Azure Blob Storage, on web servers and on the [`hub`], for
+//! callers that block.
 //!
 //! A request waits for its turn in the [`window`], and is then sent by its [`store`] until it is
 //! answered: each [`attempt`] uses the current [`connection`], and [`outage`] sets the pauses between.
@@ -13,6 +14,7 @@ mod index_page;
 mod outage;
 mod profile;
 mod store;
+mod stream;
 mod upload;
 mod window;
 
@@ -30,8 +32,10 @@ use self::client::Client;
 pub use self::client::Pending;
 use self::connection::{Connection, Provider};
 use self::download::Download;
+use self::hub::Address;
 pub use self::hub::checkpoint_file;
 use self::store::Store;
+pub use self::stream::Stream;
 pub use self::upload::Upload;
 use crate::files::Entries;
 use crate::range::{MAX_RESERVED_BYTES, Piece};
@@ -68,6 +72,9 @@ impl Object {
         let is_web = scheme.starts_with("http");
         let key = if is_web { Key::from_url_path(key) } else { Key::parse(key) };
         let key = key.map_err(|_| Error::usage("the URL has an empty, `.` or `..` part"))?;
+        if scheme == "hf" {
+            Address::of_url(host, key.as_ref())?;
+        }
         let client = Client::current()?;
         let store = client.store(scheme, host)?;
         store.reload_if_asked();
@@ -119,9 +126,21 @@ impl Object {
         self.start((), |to, key, ()| async move { to.objects.delete(&key).await }).wait()
     }
 
+    fn address(&self) -> Result<Address> {
+        Address::of_url("datasets", self.key.as_ref())
+    }
+
+    /// The URL of this place on the Hub, at the commit that its revision is now.
+    pub fn pinned(&self) -> Result<String> {
+        hub::pinned(self)
+    }
+
     /// What is directly under this prefix. A web server that does not list it through WebDAV is asked
     /// for its index page.
     pub fn entries(&self) -> Result<Entries> {
+        if self.store.provider == Provider::Hub {
+            return hub::entries(self);
+        }
         let listing = self.start((), |to, key, ()| async move {
             let listed = to.objects.list_with_delimiter(Some(&key)).await?;
             let name = |key: &Key| key.filename().map(str::to_owned);

@@ -13,7 +13,7 @@ use super::connection::{Connection, OUTAGE_SECONDS, Provider, Settings};
 use super::explain::{Class, explain, failure};
 use super::lock;
 use super::outage::{Outage, Retries};
-use crate::settings::GENERATION;
+use crate::settings::{CALLS, GENERATION};
 
 /// The slowest upload that is waited for, in bytes a second: at first, and after many have timed out.
 const FIRST_UPLOAD_RATE: u32 = 128 << 10;
@@ -59,7 +59,8 @@ impl Store {
 
     /// See [`reload_settings`](crate::reload_settings).
     pub fn reload_if_asked(&self) {
-        self.generation.fetch_max(GENERATION.get(), Relaxed);
+        let latest = if self.provider == Provider::Hub { CALLS.load(Relaxed) } else { GENERATION.get() };
+        self.generation.fetch_max(latest, Relaxed);
     }
 
     /// Calls `send` as often as it takes. Each call must be safe to repeat.

@@ -22,6 +22,6 @@ mod workspace;
 pub use demo::{DemoReport, demo};
 pub use epoch::{EpochReport, epoch, show_first_batch};
 pub use labels::Unknown;
-pub use pack::{Codec, PackJob, PackOptions, Packed, TimeOrigin, pack};
+pub use pack::{Codec, PackJob, PackOptions, Packed, TimeOrigin, pack, pack_source};
 pub use prepare::{PrepareOptions, PrepareSettings, Prepared, Unit, prepare};
 pub use totals::{Amount, Totals};

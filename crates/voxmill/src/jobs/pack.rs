@@ -2,12 +2,14 @@
 //!
 //! A [`PackJob`] is a task per shard. Each writes its shard and then a receipt, with the shard's
 //! lines of the manifest. Finishing joins the receipts and writes `voxmill.json`, which makes the
-//! dataset visible.
+//! dataset visible. An archive cannot be planned, and is [`streamed`].
 
+mod destination;
 mod folder;
 mod member;
 mod plan;
 mod shard;
+mod streamed;
 mod times;
 
 use std::collections::BTreeMap;
@@ -16,12 +18,13 @@ use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de};
-use voxmill_base::{Context, Result};
-use voxmill_corpus::Manifest;
+use voxmill_base::{Context, Error, Result, option_name};
+use voxmill_corpus::{AnySource, Archive, Manifest, ReadOptions};
 
 pub use self::plan::PackJob;
 pub use self::times::TimeOrigin;
-use super::{Totals, parts};
+use super::Totals;
+use super::parts::{self, Outcome, Share};
 
 /// A coding to convert audio to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -66,6 +69,26 @@ impl Default for PackOptions {
 }
 
 impl PackOptions {
+    fn validate(&self, dest: &Path) -> Result<()> {
+        let most = voxmill_audio::MAX_SAMPLE_RATE;
+        if let Some(rate) = self.sample_rate.filter(|rate| !(1..=most).contains(rate)) {
+            return Err(Error::usage(format!(
+                "{} is {rate}, and must be from 1 to {most}",
+                option_name("sample_rate")
+            )));
+        }
+        if voxmill_store::hub::is_hub(dest) {
+            return Err(Error::usage("the Hub cannot be written to")
+                .with_remedy("pack to a folder, and send that with `hf upload`"));
+        }
+        if voxmill_store::is_remote(dest) && dest.to_string_lossy().starts_with("http") {
+            return Err(
+                Error::usage("a web server cannot be written to").with_remedy("use s3://, gs:// or az://")
+            );
+        }
+        Ok(())
+    }
+
     /// Those that shape the dataset. One that later releases added is left out at its default, so that
     /// an older dataset is still known for the same.
     fn recorded(&self) -> serde_json::Value {
@@ -108,4 +131,23 @@ impl fmt::Display for Packed {
 /// Packs `manifest` into the folder or at the URL `dest`, going on from where any earlier run stopped.
 pub fn pack(manifest: &Manifest, dest: &Path, options: &PackOptions, context: &Context) -> Result<Packed> {
     parts::run_whole(PackJob::plan(manifest, dest, options, context)?, context)
+}
+
+/// Reads `source`, and does `share` of packing it. Unlike any other job, this takes an [`Archive`].
+pub fn pack_source(
+    source: &AnySource,
+    dest: &Path,
+    (options, read): (&PackOptions, &ReadOptions),
+    share: &Share,
+    context: &Context,
+) -> Result<Outcome<Packed>> {
+    let Some(archive) = Archive::at(source)? else {
+        return share
+            .run(context, || PackJob::plan(&Manifest::read(source, read, context)?, dest, options, context));
+    };
+    if share.part.is_some() || share.finish || share.begin {
+        let error = Error::usage("an archive is read from start to end, so its packing cannot be shared");
+        return Err(error.with_remedy("pack it in one process").in_file(archive.name()));
+    }
+    streamed::pack(&archive, dest, (options, read), context).map(Outcome::Whole)
 }

@@ -153,11 +153,26 @@ impl Workspace {
             }
             Some(_) => job.pieces.clone(),
         };
-        let claim = Claim { identity: job.identity.to_owned(), files, staged: self.staged };
-        let mut file = Writer::create(&self.scratch.join(CLAIM), &self.scratch)?;
-        file.write_all(&serde_json::to_vec(&claim).map_err(Error::unsupported)?)?;
-        file.commit()?;
+        self.write_claim(&Claim { identity: job.identity.to_owned(), files, staged: self.staged })?;
         self.relock_part(Access::Shared, context)
+    }
+
+    fn write_claim(&self, claim: &Claim) -> Result<()> {
+        let mut file = Writer::create(&self.scratch.join(CLAIM), &self.scratch)?;
+        file.write_all(&serde_json::to_vec(claim).map_err(Error::unsupported)?)?;
+        file.commit()
+    }
+
+    /// Claims one more file, for a job of one process that could not know how many it would write.
+    pub fn add_piece(&self, name: &str) -> Result<()> {
+        if self.staged {
+            return Ok(());
+        }
+        let path = self.scratch.join(CLAIM);
+        let mut claim: Claim = serde_json::from_slice(&files::read(&path)?)
+            .map_err(|error| Error::malformed(error).in_file(&path))?;
+        claim.files.push(name.to_owned());
+        self.write_claim(&claim)
     }
 
     fn relock_part(&mut self, access: Access, context: &Context) -> Result<()> {

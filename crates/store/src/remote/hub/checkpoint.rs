@@ -1,25 +1,22 @@
-//! A model's small files, kept where and as `huggingface_hub` keeps them.
-//!
-//! In the folder `models--OWNER--NAME` of its cache, `refs/REVISION` holds a commit,
-//! `snapshots/COMMIT/FILE` links to `blobs/ETAG`, and `.no_exist/COMMIT/FILE` marks a file that the
-//! commit lacks. Each appears whole or not at all, so processes that race only repeat a download.
+//! A model's small files. Unlike a store's, these requests wait out no outage: the cache answers.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
-use std::{fs, io};
 
 use bytes::Bytes;
 use http::{HeaderMap, Method, StatusCode};
-use http_body_util::{BodyExt, Limited};
-use object_store::client::{HttpError, HttpErrorKind};
+use object_store::client::HttpError;
 use url::Url;
-use voxmill_base::{Error, ErrorKind, Result, ResultExt, atomic, waiting};
+use voxmill_base::{Error, ErrorKind, Result, atomic, waiting};
 
-use super::server::Server;
+use super::address::is_commit;
+use super::cache::Cache;
+use super::refusal::refusal;
+use super::revisions::PINNED;
+use super::server::{Server, may_pass, store_error};
 use super::settings::HubSettings;
-use crate::hub::is_plain_part;
 use crate::remote::attempt::{self, Patience};
 use crate::remote::client::Client;
 use crate::remote::connection::{Provider, Settings};
@@ -30,17 +27,12 @@ use crate::remote::lock;
 const STALL_WITH_A_COPY: Duration = Duration::from_secs(3);
 /// The pauses between attempts when it cannot.
 const PAUSES: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(1)];
-/// The largest `tokenizer.json` files have some tens of MiB.
-const MAX_FILE_BYTES: usize = 512 << 20;
-
-/// The commit that this process uses for each `refs/REVISION` of a cache.
-static PINNED: Mutex<BTreeMap<PathBuf, String>> = Mutex::new(BTreeMap::new());
 
 struct Checkpoint<'a> {
     name: &'a str,
     revision: &'a str,
     settings: HubSettings,
-    folder: PathBuf,
+    cache: Cache,
 }
 
 /// What the Hub says about a file.
@@ -54,13 +46,8 @@ struct Reply {
 
 pub fn checkpoint_file(name: &str, revision: &str, file: &str) -> Result<Option<PathBuf>> {
     let settings = HubSettings::read()?;
-    let folder = settings.cache.join(format!("models--{}", name.replace('/', "--")));
-    let checkpoint = Checkpoint { name, revision, settings, folder };
+    let checkpoint = Checkpoint { name, revision, cache: Cache::of(&settings, "model", name), settings };
     checkpoint.file(&checkpoint.commit()?, file)
-}
-
-pub fn is_commit(revision: &str) -> bool {
-    revision.len() == 40 && revision.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 impl Checkpoint<'_> {
@@ -68,30 +55,26 @@ impl Checkpoint<'_> {
         if is_commit(self.revision) {
             return Ok(self.revision.to_owned());
         }
-        let reference = self.folder.join("refs").join(self.revision);
+        let reference = self.cache.reference(self.revision);
         if let Some(commit) = lock(&PINNED).get(&reference) {
             return Ok(commit.clone());
         }
-        let cached = fs::read_to_string(&reference).ok().filter(|commit| is_commit(commit));
+        let cached = self.cache.commit(self.revision);
         let asked = self.ask(Method::HEAD, self.revision, "config.json", cached.is_some());
         let asked = asked.and_then(|reply| reply.commit.clone().ok_or_else(|| self.refusal(&reply)));
         let commit = match (asked, cached) {
-            (Ok(commit), cached) => {
-                if cached.as_ref() != Some(&commit) {
-                    // A cache that cannot be written may still hold the files.
-                    let _ = atomic::write_unsynced(&reference, &commit);
-                }
-                commit
-            }
+            (Ok(commit), _) => commit,
             (Err(error), Some(commit)) if error.kind() != ErrorKind::Cancelled => commit,
             (Err(error), _) => return Err(error),
         };
+        self.cache.note_commit(self.revision, &commit);
         Ok(lock(&PINNED).entry(reference).or_insert(commit).clone())
     }
 
     fn file(&self, commit: &str, file: &str) -> Result<Option<PathBuf>> {
-        let snapshot = self.folder.join("snapshots").join(commit);
-        let (path, absent) = (snapshot.join(file), self.folder.join(".no_exist").join(commit).join(file));
+        let snapshot = self.cache.snapshot(commit);
+        let (path, absent) =
+            (snapshot.join(file), self.cache.folder.join(".no_exist").join(commit).join(file));
         if path.exists() {
             return Ok(Some(path));
         }
@@ -103,38 +86,34 @@ impl Checkpoint<'_> {
             if !snapshot.exists() || error.kind() == ErrorKind::Cancelled {
                 return error;
             }
-            failure(format!("{file} is not in the cache: {}", error.message())).with_remedy(format!(
+            failure(format!("{file} is not in the cache, and {}", error.message())).with_remedy(format!(
                 "run once with the Hub in reach, or, if the cache has the whole checkpoint, give its folder, {}",
                 snapshot.display()
             ))
         })?;
-        // A mirror sends no code. That it knows the checkpoint is seen from the commit that it named.
+        // A mirror sends no code, but it has served this commit before.
         let is_known = reply.error_code.is_empty() && (commit != self.revision || snapshot.exists());
         if reply.status == StatusCode::NOT_FOUND && (reply.error_code == "EntryNotFound" || is_known) {
+            // Without the mark, the next process asks again.
             let _ = atomic::write_unsynced(absent, "");
             return Ok(None);
         }
         let (StatusCode::OK, Some(etag)) = (reply.status, &reply.etag) else {
             return Err(self.refusal(&reply));
         };
-        let blob = self.folder.join("blobs").join(etag);
-        if !blob.exists() {
+        if !self.cache.blob(etag).exists() {
             let download = self.ask(Method::GET, commit, file, false)?;
             if download.status != StatusCode::OK {
                 return Err(self.refusal(&download));
             }
-            atomic::write(&blob, download.bytes)?;
+            atomic::write(self.cache.blob(etag), download.bytes)?;
         }
-        let target = Path::new(&"../".repeat(file.split('/').count() + 1)).join("blobs").join(etag);
-        if link(&target, &path).is_err() && !path.exists() {
-            atomic::write(&path, fs::read(&blob).in_file(&blob)?)?;
-        }
-        Ok(Some(path))
+        self.cache.link(commit, file, etag).map(Some)
     }
 
     /// `snapshot_download` marks no file as absent, but keeps a list of those that there are.
     fn is_left_out_of_listing(&self, commit: &str, file: &str) -> bool {
-        let listing = fs::read(self.folder.join(format!("trees/{commit}.json"))).unwrap_or_default();
+        let listing = fs::read(self.cache.folder.join(format!("trees/{commit}.json"))).unwrap_or_default();
         let listing: serde_json::Value = serde_json::from_slice(&listing).unwrap_or_default();
         listing["format_version"] == 1
             && listing["files"].as_object().is_some_and(|files| !files.contains_key(file))
@@ -143,10 +122,8 @@ impl Checkpoint<'_> {
     /// Returns any answer that is not a passing failure.
     fn ask(&self, method: Method, revision: &str, file: &str, has_copy: bool) -> Result<Reply> {
         if self.settings.is_offline {
-            return Err(failure(
-                "there is no such folder, it is not in the Hub's cache, and HF_HUB_OFFLINE is set",
-            )
-            .with_remedy("run once without HF_HUB_OFFLINE, or give the checkpoint's folder"));
+            return Err(failure("the Hub is not asked, since HF_HUB_OFFLINE is set")
+                .with_remedy("run once without it to fill the cache, or give the checkpoint's folder"));
         }
         let limits = Settings::read(Provider::Web)?;
         let server = Arc::new(Server::new(self.settings.clone())?);
@@ -160,14 +137,9 @@ impl Checkpoint<'_> {
                 let (outcome, seen) =
                     attempt::run(patience, fetch(&server, method.clone(), url.clone())).await;
                 let (class, error) = match outcome {
-                    Some(Ok(reply)) if !matches!(reply.status.as_u16(), 408 | 429 | 500..) => {
-                        return Ok(reply);
-                    }
+                    Some(Ok(reply)) if !may_pass(reply.status) => return Ok(reply),
                     Some(Ok(reply)) => (Class::Transient, failure(format!("it answered {}", reply.status))),
-                    Some(Err(error)) => explain(
-                        Some(&object_store::Error::Generic { store: "HTTP", source: error.into() }),
-                        &seen,
-                    ),
+                    Some(Err(error)) => explain(Some(&store_error(error)), &seen),
                     None => explain(None, &seen),
                 };
                 let pause = pauses.next().map(|pause| seen.retry_after.unwrap_or(*pause));
@@ -186,55 +158,17 @@ impl Checkpoint<'_> {
     }
 
     fn refusal(&self, reply: &Reply) -> Error {
-        let error = |kind, message: &str| Error::new(ErrorKind::Io(kind), message);
-        let log_in = match self.settings.authorization {
-            Some(_) => "check that the token (HF_TOKEN, or from `hf auth login`) is valid and may read it",
-            None => "set HF_TOKEN or run `hf auth login`",
-        };
-        match (reply.status.as_u16(), &*reply.error_code) {
-            (_, "GatedRepo") => error(io::ErrorKind::PermissionDenied, "this model is gated")
-                .with_remedy(format!("accept its terms on its page on the Hub, and {log_in}")),
-            (_, "RevisionNotFound") => {
-                error(io::ErrorKind::NotFound, &format!("the model has no revision {:?}", self.revision))
-                    .with_remedy("give a branch, a tag or a commit after the @")
-            }
-            // The Hub does not tell a private model from one that does not exist.
-            (401 | 403 | 404, _) => error(
-                io::ErrorKind::NotFound,
-                "there is no such folder, and the Hub shows no model of this name",
-            )
-            .with_remedy(format!("check the spelling; if the model is private, {log_in}")),
-            (200, _) => failure("the answer names no commit or version, so it is not from a Hub")
-                .with_remedy("check HF_ENDPOINT and any proxy"),
-            _ => failure(format!("the Hub answered {}", reply.status)),
-        }
+        refusal(&self.settings, "model", reply.status, &reply.error_code)
     }
 }
 
 async fn fetch(server: &Server, method: Method, url: Url) -> Result<Reply, HttpError> {
-    let answer = server.send(method, url, HeaderMap::new()).await?;
-    let etag = answer.hub_header("x-linked-etag").or_else(|| answer.hub_header("etag"));
-    let etag =
-        etag.map(|etag| etag.trim_start_matches("W/").trim_matches('"')).filter(|etag| is_plain_part(etag));
+    let answer = server.send(method, url, &HeaderMap::new()).await?;
     Ok(Reply {
         status: answer.status(),
-        error_code: answer.hub_header("x-error-code").unwrap_or_default().to_owned(),
+        error_code: answer.error_code().to_owned(),
         commit: answer.hub_header("x-repo-commit").filter(|commit| is_commit(commit)).map(str::to_owned),
-        etag: etag.map(str::to_owned),
-        bytes: match Limited::new(answer.response.into_body(), MAX_FILE_BYTES).collect().await {
-            Ok(body) => body.to_bytes(),
-            Err(error) => return Err(HttpError::new(HttpErrorKind::Interrupted, io::Error::other(error))),
-        },
+        etag: answer.etag().map(str::to_owned),
+        bytes: answer.bytes().await?,
     })
-}
-
-#[cfg(unix)]
-fn link(target: &Path, path: &Path) -> io::Result<()> {
-    fs::create_dir_all(atomic::folder_of(path))?;
-    std::os::unix::fs::symlink(target, path)
-}
-
-#[cfg(not(unix))]
-fn link(_: &Path, _: &Path) -> io::Result<()> {
-    Err(io::ErrorKind::Unsupported.into())
 }

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 use voxmill_base::random::Rng;
-use voxmill_base::{Context, Error, Result, option_name};
+use voxmill_base::{Context, Error, Result};
 use voxmill_corpus::Manifest;
 use voxmill_store::checksum;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::PackOptions;
+use super::destination::Units;
 use super::member::Member;
 use super::shard::Receipt;
 use super::times;
@@ -22,7 +23,7 @@ const VERSION: u32 = 1;
 /// Sizes are estimated from this many utterances of each split, so that planning reads little.
 const SAMPLED_ROWS: usize = 32;
 /// What a tar spends on an utterance besides its audio: two headers, its JSON and padding.
-const MEMBER_OVERHEAD: f64 = 1792.0;
+pub(super) const MEMBER_OVERHEAD: f64 = 1792.0;
 
 /// The plan for one packed dataset.
 pub struct PackJob {
@@ -33,8 +34,7 @@ pub struct PackJob {
     pub(super) workspace: Option<Workspace>,
     pub(super) options: PackOptions,
     pub(super) shards: Vec<Shard>,
-    /// The source's tokenizer and lang directory: each file's name, place and hash.
-    pub(super) units: BTreeMap<String, (PathBuf, String)>,
+    pub(super) units: Units,
     pub(super) normalization: Value,
     /// A hash of the data and the options.
     pub(super) identity: String,
@@ -50,21 +50,9 @@ pub(super) struct Shard {
 impl PackJob {
     /// Plans the shards. It writes nothing.
     pub fn plan(manifest: &Manifest, dest: &Path, options: &PackOptions, context: &Context) -> Result<Self> {
-        if let Some(rate) =
-            options.sample_rate.filter(|rate| !(1..=voxmill_audio::MAX_SAMPLE_RATE).contains(rate))
-        {
-            return Err(Error::usage(format!(
-                "{} is {rate}, and must be from 1 to {}",
-                option_name("sample_rate"),
-                voxmill_audio::MAX_SAMPLE_RATE
-            )));
-        }
+        options.validate(dest)?;
         if !voxmill_store::is_remote(dest) {
             manifest.refuse_input(dest)?;
-        } else if dest.to_string_lossy().starts_with("http") {
-            return Err(
-                Error::usage("a web server cannot be written to").with_remedy("use s3://, gs:// or az://")
-            );
         }
         let manifest = manifest.probe(context)?;
         if manifest.is_empty() {

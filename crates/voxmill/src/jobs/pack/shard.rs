@@ -11,6 +11,7 @@ use voxmill_corpus::ShardWriter;
 use voxmill_store::files::{self, Writer};
 use voxmill_store::{Bytes, Fetcher, Location};
 
+use super::destination::occupied;
 use super::member::Member;
 use super::plan::Shard;
 use super::{PackJob, times};
@@ -24,9 +25,9 @@ const GROUP: usize = 16;
 pub struct Receipt {
     pub name: String,
     pub bytes: u64,
-    xxh3_128: String,
+    pub xxh3_128: String,
     /// A hash of the sizes and times of the local files that the shard was made from.
-    sources: String,
+    pub sources: String,
 }
 
 impl PackJob {
@@ -92,7 +93,7 @@ impl PackJob {
             return if receipts[number].xxh3_128 == xxh3_128 {
                 file.commit()
             } else {
-                Err(self.occupied("the audio has changed since this dataset was packed"))
+                Err(occupied(&self.dest, "the audio has changed since this dataset was packed"))
             };
         }
         // Or else a kill could leave the new shard with the receipt of the old.
