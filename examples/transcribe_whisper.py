@@ -21,12 +21,9 @@ def main() -> None:
 
     model = WhisperForConditionalGeneration.from_pretrained(args.model)
     tokenizer = AutoTokenizer.from_pretrained(args.model)
-    features = voxmill.Fbank("whisper", model.config.num_mel_bins)
-    loader = voxmill.Loader(
-        args.source, split=args.split, features=features, tokens=False, shuffle=False, framework="torch"
-    )
+    loader = voxmill.Loader(args.source, split=args.split, model=args.model, tokens=False, shuffle=False)
     for batch in loader:
-        generated = model.generate(batch.inputs.transpose(1, 2), language=args.language)
+        generated = model.generate(**batch, language=args.language)
         for key, text in zip(
             batch.ids, tokenizer.batch_decode(generated, skip_special_tokens=True), strict=True
         ):

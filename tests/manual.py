@@ -17,7 +17,15 @@ VOXMILL = TARGET / "debug/voxmill"
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 
 # These need frameworks, servers or real text. tests/full runs them, and tests/test_manual.py the others.
-IN_FULL = ["README.md", "lang.md", "migrating.md", "preparing.md", "scaling.md", "trainers.md"]
+IN_FULL = [
+    "README.md",
+    "fine-tuning.md",
+    "lang.md",
+    "migrating.md",
+    "preparing.md",
+    "scaling.md",
+    "trainers.md",
+]
 
 # Shell lines that are left out, by how they start, with the reason.
 NOT_RUN = {

@@ -21,7 +21,7 @@ MelScale: TypeAlias = "Literal['kaldi', 'slaney', 'htk']"
 Quality: TypeAlias = "Literal['high', 'fast']"
 LevelOf: TypeAlias = "Literal['crop', 'row']"
 Format: TypeAlias = "Literal['jsonl', 'speechbrain-csv', 'speechbrain-json', 'nemo', 'paddle', 'lhotse', 'kaldi', 'csv', 'tsv', 'parquet']"
-Kind: TypeAlias = "Literal['bad_row', 'duplicate_id', 'missing_audio', 'unreadable_audio', 'wrong_length', 'damaged_audio', 'nan_samples', 'bad_features', 'split_leak', 'labels_too_long', 'too_short', 'silence', 'clipping', 'bad_part', 'overlap', 'odd_rate', 'odd_channels', 'duplicate_audio', 'missing_text', 'empty_text', 'speaking_rate', 'unknown_characters', 'unknown_words', 'round_trip']"
+Kind: TypeAlias = "Literal['bad_row', 'duplicate_id', 'missing_audio', 'unreadable_audio', 'wrong_length', 'damaged_audio', 'nan_samples', 'bad_features', 'split_leak', 'too_long', 'unknown_language', 'labels_too_long', 'too_short', 'silence', 'clipping', 'bad_part', 'overlap', 'odd_rate', 'odd_channels', 'duplicate_audio', 'missing_text', 'empty_text', 'speaking_rate', 'unknown_characters', 'unknown_words', 'round_trip']"
 SourceKind: TypeAlias = "Literal['prepared', 'jsonl', 'speechbrain-csv', 'speechbrain-json', 'nemo', 'paddle', 'lhotse', 'kaldi', 'csv', 'tsv', 'fairseq', 'parquet', 'tars', 'librispeech', 'libritts', 'common-voice', 'aishell', 'ljspeech', 'mls', 'an4', 'speech-commands', 'gigaspeech', 'wenetspeech', 'srt', 'vtt', 'textgrid', 'stm', 'rttm', 'ctm', 'folder']"
 UnicodeForm: TypeAlias = "Literal['keep', 'nfc', 'nfd', 'nfkc', 'nfkd']"
 Case: TypeAlias = "Literal['keep', 'lower', 'upper']"
@@ -30,6 +30,7 @@ Whitespace: TypeAlias = "Literal['keep', 'collapse', 'remove']"
 Conditions: TypeAlias = "Sequence[str]"
 InputFormat: TypeAlias = "Literal['text', 'source']"
 Side: TypeAlias = "Literal['right', 'left']"
+Task: TypeAlias = "Literal['transcribe', 'translate']"
 Short: TypeAlias = "Literal['keep', 'pad', 'repeat']"
 OnError: TypeAlias = "Literal['raise', 'skip']"
 Codec: TypeAlias = "Literal['flac', 'wav']"
@@ -91,9 +92,15 @@ class AudioKeywords(TypedDict, total=False):
 class CheckKeywords(TypedDict, total=False):
     """The options that are not among the function's own parameters."""
 
+    model: str | None
+    """A transformers checkpoint, as a folder or a name on the Hub: find what it cannot take.
+    Default: None."""
+    language: str | None
+    """Whisper's language for rows that name none; or which of MMS's vocabularies to use. Default:
+    None."""
     tokenizer: TokenizerLike | None
     """A SentencePiece model, token table, tokenizer.json or checkpoint's folder to check
-    transcripts against. Default: a dataset's own."""
+    transcripts against. Default: the model's, else a dataset's own."""
     lexicon: StrPath | None
     """A pronunciation dictionary or lang directory to check words against. Default: a dataset's
     own."""
@@ -603,6 +610,15 @@ class LoaderKeywords(TypedDict, total=False):
     balance_power: float
     """Each balanced value's share is its count to this power: 0 makes them equal, and 1 leaves
     them. Default: 0.0."""
+    language: str | None
+    """Whisper's language for rows that name none; or which of MMS's vocabularies to use. Default:
+    None."""
+    task: Task
+    """What Whisper is to do. One of "transcribe", "translate". Default: "transcribe"."""
+    timestamps: float
+    """The chance that Whisper's labels have the times of the row's segments. Default: 0.0."""
+    previous_text: float
+    """The chance that Whisper's labels follow the row's previous_text. Default: 0.0."""
     batch_size: int | None
     """The rows of each batch, but for the last of an epoch. Default: None."""
     max_duration: float | None
@@ -627,6 +643,9 @@ class LoaderKeywords(TypedDict, total=False):
     short: Short
     """What a crop does with a shorter utterance. One of "keep", "pad", "repeat". Default:
     "keep"."""
+    concatenate: float | None
+    """Join utterances of one language into rows of at most this many seconds, anew each epoch.
+    Default: None."""
     on_error: OnError
     """What to do with an utterance that cannot be loaded. One of "raise", "skip". Default:
     "raise"."""

@@ -1,5 +1,6 @@
 """The pages whose examples need frameworks, servers or real text."""
 
+import huggingface_hub.constants
 import pytest
 from distributed import Client, LocalCluster
 
@@ -32,6 +33,11 @@ def with_trainers(page, folder, corpus):
     follow(page, furnish(folder), interpreter=frameworks_python(), env=offline)
 
 
+def with_pretrained_models(page, folder, corpus):
+    hub = {"HF_HOME": huggingface_hub.constants.HF_HOME, "HF_HUB_DISABLE_TELEMETRY": "1"}
+    follow(page, furnish(folder), interpreter=frameworks_python(), env=hub)
+
+
 def with_s3_and_dask(page, folder, corpus):
     (store := folder / ".store").mkdir()
     local = {"host": HOST, "dashboard_address": f"{HOST}:0", "worker_dashboard_address": f"{HOST}:0"}
@@ -48,6 +54,7 @@ def with_s3_and_dask(page, folder, corpus):
 
 SETTINGS = {
     "README.md": with_torch,
+    "fine-tuning.md": with_pretrained_models,
     "lang.md": with_k2,
     "migrating.md": with_frameworks,
     "preparing.md": with_real_text,

@@ -1,5 +1,9 @@
 //! Cuts a signal into the stretches that the lanes load.
 
+use fearless_simd::prelude::*;
+use voxmill_base::simd::load_columns;
+use voxmill_base::unrolled;
+
 /// Where the squares that cover `len` columns start. The last may overlap the one before.
 #[inline(always)]
 pub fn square_starts(len: usize, lanes: usize) -> impl Iterator<Item = usize> {
@@ -33,4 +37,24 @@ pub fn span<'a>(
 #[inline(always)]
 pub fn bring_into_cache(samples: &[f32]) {
     std::hint::black_box(samples.as_chunks::<16>().0.iter().fold(0, |bits, line| bits | line[0].to_bits()));
+}
+
+/// Writes each of the `width` columns of `matrix` at the start of a row of `rows`, and `rest` after it.
+#[inline(always)]
+pub fn transpose_into<S: Simd>(simd: S, matrix: &[f32], width: usize, rest: f32, rows: &mut [f32]) {
+    let (lanes, height, row_len) = (S::f32s::LEN, matrix.len() / width, rows.len() / width);
+    if width < lanes || height < lanes {
+        for (at, &value) in matrix.iter().enumerate() {
+            rows[at % width * row_len + at / width] = value;
+        }
+    } else {
+        for column in square_starts(width, lanes) {
+            let rows = &mut rows[column * row_len..];
+            for at in square_starts(height, lanes) {
+                let square = load_columns(simd, &matrix[at * width + column..], width);
+                unrolled!(i < S::f32s::LEN => square[i].store_slice(&mut rows[i * row_len + at..][..lanes]));
+            }
+        }
+    }
+    rows.chunks_exact_mut(row_len.max(1)).for_each(|row| row[height..].fill(rest));
 }

@@ -14,7 +14,7 @@ use crate::{Array, Elements, Padded, PooledBuffer};
 /// `batch["name"]` is the array of a stream. Those of plain speech recognition are fields too.
 #[derive(Debug, Default)]
 pub struct Batch {
-    /// Each row's id.
+    /// Each row's id. That of a concatenated row is its utterances', joined by `+`.
     pub ids: Vec<String>,
     /// Each transcript, after the dataset's normalisation.
     pub texts: Vec<Option<String>>,
@@ -32,6 +32,8 @@ pub struct Batch {
     pub fields: Vec<(String, Vec<Value>)>,
     /// Every stream's arrays, by name.
     pub streams: IndexMap<String, Array>,
+    /// Whether those arrays are a pretrained model's arguments, to which no lengths may be added.
+    pub is_for_model: bool,
     /// The floats of the stream `inputs`, without a copy; none if there is no such stream.
     pub inputs: Arc<PooledBuffer>,
     /// Their shape: `[utterance, frame, value]` or `[utterance, sample]`.

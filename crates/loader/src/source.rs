@@ -123,6 +123,18 @@ impl Source {
         })
     }
 
+    /// A copy that has the rows' lengths, fields and segments, and nothing to read their audio by.
+    pub fn of_rows_alone(&self) -> Self {
+        Self {
+            manifest: self.manifest.clone(),
+            all_splits: self.all_splits.clone(),
+            labels: self.labels.clone(),
+            segments: self.segments.clone(),
+            tracks: Vec::new(),
+            archives: None,
+        }
+    }
+
     /// The row's length, and the rate at which that is counted.
     #[inline]
     pub fn length(&self, row: usize) -> (u64, u32) {

@@ -90,6 +90,13 @@ pub fn samples(seconds: f64, rate: u32) -> u64 {
     Seconds(seconds).to_samples(rate).map_or(u64::MAX, |samples| samples.0)
 }
 
+/// Has a row that is heard in part hold only whole segments, so that all of its speech has labels.
+#[derive(Clone, Copy, Debug)]
+pub struct WholeSegments {
+    /// The chance that it may end inside one all the same, since it has timestamps to say so.
+    pub chance_of_cut_end: f64,
+}
+
 /// The loader's settings for time, which every stream follows.
 pub struct Timing {
     /// The rate at which budgets count samples: that of the first stream of audio.
@@ -104,6 +111,7 @@ pub struct Timing {
     pub short: Short,
     /// What the start of a crop is a multiple of, where several streams must start together.
     pub grid: Option<Period>,
+    pub whole_segments: Option<WholeSegments>,
 }
 
 impl Timing {

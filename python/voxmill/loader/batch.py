@@ -117,7 +117,7 @@ class Batch(Arrays):
     #: The rate of the first stream of audio; `None` if there is none.
     sample_rate: int | None
     segments_json: str = dataclasses.field(repr=False)
-    #: The names of the streams' arrays.
+    #: The names of the streams' arrays; with a `model`, of the arguments of its `forward`.
     names: tuple[str, ...]
     #: For each stream with lengths, the axis that is padded, and whether on the left.
     padding: dict[str, tuple[int, bool]] = dataclasses.field(repr=False)
@@ -136,9 +136,8 @@ class Batch(Arrays):
     @classmethod
     def from_native(cls, parts: dict[str, Any]) -> Batch:
         streams = parts["streams"]
-        names = tuple(streams)
         attributes = {attribute: streams.pop(name, None) for name, attribute in _ATTRIBUTES.items()}
-        return cls(names=names, **attributes, **parts)
+        return cls(**attributes, **parts)
 
     def keys(self) -> tuple[str, ...]:
         """The names of the streams' arrays."""

@@ -72,7 +72,8 @@ class Loader(Epochs[Batch]):
     unless it is of audio files, which are then one source.
     `features` may also be an `Fbank` or an `Mfcc`, `tokenizer` a `Tokenizer` or a function from text
     to ids, and `spec_augment` a dict of its settings. `transform(samples, rng)` returns a waveform of
-    the same length. Arrays are those of `framework`, and with `pin_memory` PyTorch's are page-locked.
+    the same length. With `model`, a batch is the arguments of that checkpoint's `forward`. Arrays are
+    those of `framework`: NumPy's, or PyTorch's with a `model`. `pin_memory` page-locks PyTorch's.
     """
 
     _batch_type = Batch
@@ -92,7 +93,8 @@ class Loader(Epochs[Batch]):
         rank: int | None = None,
         world_size: int | None = None,
         threads: int | None = None,
-        framework: Framework = "numpy",
+        model: str | os.PathLike[str] | None = None,
+        framework: Framework | None = None,
         pin_memory: bool = False,
         **options: Unpack[LoaderKeywords],
     ) -> None:
@@ -102,12 +104,12 @@ class Loader(Epochs[Batch]):
             "speed": _listed(speed),
             "fields": _listed(fields),
         }
-        given |= {"features": features, "spec_augment": spec_augment}
+        given |= {"features": features, "spec_augment": spec_augment, "model": model}
         given, objects = split_objects(given | {"tokenizer": tokenizer, "transform": transform})
         if streams is not None:
             given["streams"], objects["streams"] = _split_streams(streams)
         build = partial(_of_speech, _sources(source), objects, threads, **given)
-        super().__init__(build, rank, world_size, framework, pin_memory)
+        super().__init__(build, rank, world_size, framework or ("torch" if model else "numpy"), pin_memory)
 
     @property
     def classes(self) -> dict[str, list[Any]]:

@@ -23,7 +23,7 @@ pub use self::options::{FeatureKind, FeatureOptions, MelScale, PadMode, WindowTy
 pub use self::presets::Preset;
 use self::spectrum::MelSpectrum;
 use crate::Cmvn;
-use crate::lanes::square_starts;
+use crate::lanes::{square_starts, transpose_into};
 
 /// Computes features from samples in `[-1, 1]`. Threads can share one.
 #[derive(Clone, Debug)]
@@ -120,28 +120,49 @@ impl Extractor {
         let dim = self.unstacked_dim();
         let (unmasked, masked) = features.split_at_mut(self.framing.unmasked_frames(samples.len()) * dim);
         masked.fill(self.padding());
-        // Silence has one known value, unless the options add to it.
-        let computed = match self.options.gives_only_logs()
-            && self.options.dither == 0.0
-            && self.options.power_offset == 0.0
-        {
-            true => self.framing.frames_before_silence(samples.len()) * dim,
-            false => unmasked.len(),
-        };
-        let (features, silence) = unmasked.split_at_mut(computed);
-        if !dispatch!(self.level, simd => self.run(simd, samples, features, rng)) {
-            return Err(Error::malformed("the samples hold NaN, infinity or values far outside [-1, 1]")
-                .with_remedy("fix or remove the recording"));
-        }
-        if self.options.rescales() || !silence.is_empty() {
-            dispatch!(self.level, _ => rescale(&self.options, features, silence));
-        }
+        let (computed, silence) = self.extract_until_silence(samples, unmasked, rng)?;
+        unmasked[computed * dim..].fill(silence);
         if self.options.normalize_bins {
             let audible = self.framing.audio_frames(samples.len()) * dim;
             let offsets = [self.options.variance_offset, self.options.deviation_offset];
             dispatch!(self.level, _ => Cmvn::of_sample(&unmasked[..audible], dim, offsets).apply(unmasked));
         }
         Ok(())
+    }
+
+    /// Computes the frames before the silence that pads the audio, at the start of `features`, and
+    /// leaves the rest as it is. Returns how many they are, and the one value that later frames hold.
+    ///
+    /// Options that mask, stack or normalise frames are [`Extractor::extract_into`]'s to apply.
+    pub fn extract_until_silence(
+        &self,
+        samples: &[f32],
+        features: &mut [f32],
+        rng: &Rng,
+    ) -> Result<(usize, f32)> {
+        let options = &self.options;
+        // Silence has one known value, unless the options add to it.
+        let frames = match options.gives_only_logs() && options.dither == 0.0 && options.power_offset == 0.0 {
+            true => self.framing.frames_before_silence(samples.len()),
+            false => self.framing.unmasked_frames(samples.len()),
+        };
+        let features = &mut features[..frames * self.unstacked_dim()];
+        if !dispatch!(self.level, simd => self.run(simd, samples, features, rng)) {
+            return Err(Error::malformed("the samples hold NaN, infinity or values far outside [-1, 1]")
+                .with_remedy("fix or remove the recording"));
+        }
+        let quietest = (options.log_floor as f32).ln();
+        let silence = if options.rescales() {
+            dispatch!(self.level, _ => rescale(options, features, quietest))
+        } else {
+            quietest
+        };
+        Ok((frames, silence))
+    }
+
+    /// Copies `[frame][value]` to the start of each row of `[value][frame]`, and fills the rows up with `rest`.
+    pub fn transpose(&self, frames: &[f32], rest: f32, rows: &mut [f32]) {
+        dispatch!(self.level, simd => transpose_into(simd, frames, self.dim(), rest, rows));
     }
 
     /// Returns whether all energies were finite.
@@ -254,10 +275,10 @@ fn ln<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
     exponent.mul_add(LN_2, series.mul_add(squared, 2.0) * s)
 }
 
-/// Takes natural logs to the options' base, range and scale, and fills the frames of `silence`.
+/// Takes natural logs to the options' base, range and scale. Returns what the log of silence,
+/// `quietest`, becomes.
 #[inline(always)]
-fn rescale(options: &FeatureOptions, features: &mut [f32], silence: &mut [f32]) {
-    let quietest = (options.log_floor as f32).ln();
+fn rescale(options: &FeatureOptions, features: &mut [f32], quietest: f32) -> f32 {
     let mut loudest = [quietest; MAX_LANES];
     for chunk in features.chunks(MAX_LANES) {
         for (loudest, &value) in loudest.iter_mut().zip(chunk) {
@@ -272,5 +293,5 @@ fn rescale(options: &FeatureOptions, features: &mut [f32], silence: &mut [f32]) 
     for value in features {
         *value = scale(*value);
     }
-    silence.fill(scale(quietest));
+    scale(quietest)
 }

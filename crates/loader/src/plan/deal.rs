@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use voxmill_base::Result;
+use voxmill_base::{Ragged, Result};
 
 use super::window::Window;
 use super::{Item, Plan, WorldSizes, cut};
@@ -22,6 +22,7 @@ pub struct Cursor {
 /// One rank's part of a step.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Step {
+    /// Each stands for a row, whose [parts](Dealer::parts) are the items to load.
     pub items: Vec<Item>,
     pub after: Cursor,
     /// The items of all ranks that the epoch leaves out, if this is its last step.
@@ -76,6 +77,19 @@ impl Dealer {
         Ok(window.batches.row(order.get(place).copied().unwrap_or(place)))
     }
 
+    /// The items that each of a batch's `rows` is made of.
+    pub fn parts(&self, rows: &[Item]) -> Result<Ragged<Item>> {
+        let Some(first) = rows.first().filter(|_| self.plan.epoch.recipe.joining.is_some()) else {
+            return Ok(rows.iter().map(|&item| [item]).collect());
+        };
+        let window = match &self.window {
+            Some((index, window, _)) if *index == first.source as usize => Arc::clone(window),
+            _ => self.plan.window(first.source as usize)?,
+        };
+        let joined = window.joined.as_ref().expect("a plan that joins does so in every window");
+        Ok(rows.iter().map(|row| joined.row(row.row as usize).iter().copied()).collect())
+    }
+
     /// What is not yet consumed of the batch that is `ahead` of the cursor.
     fn rest_of(&mut self, ahead: u64) -> Result<&[Item]> {
         let consumed = if ahead == 0 { self.cursor.items } else { 0 };
@@ -96,7 +110,7 @@ impl Dealer {
         if !recipe.drop_last {
             return self.batches_left().div_ceil(world_size);
         }
-        let short = recipe.ends_short(recipe.mix.len(), self.plan.len());
+        let short = recipe.ends_short(self.plan.rows(), self.plan.len());
         self.batches_left().saturating_sub(short.into()) / world_size
     }
 
@@ -115,7 +129,12 @@ impl Dealer {
 
     /// Goes to the epoch's end, and counts the items that were left.
     pub fn drop_rest(&mut self) -> Result<u64> {
-        let dropped = self.items_from(0);
+        let left = self.batches_left();
+        let parts_of = |ahead| {
+            let rows = self.rest_of(ahead)?.to_vec();
+            Ok(self.parts(&rows)?.values().len() as u64)
+        };
+        let dropped = (0..left).map(parts_of).sum();
         self.cursor = Cursor { batches: self.plan.len(), items: 0 };
         dropped
     }

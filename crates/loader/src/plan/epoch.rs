@@ -3,11 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use voxmill_base::Ragged;
 use voxmill_base::random::Rng;
 
 use super::mix::EpochItems;
 use super::permutation::Permutation;
-use super::{Item, Purpose, Recipe, Size, Sizes, pools};
+use super::{Item, Joining, Part, Purpose, Recipe, Size, Sizes, pools};
 
 /// A seed and an epoch: what every draw of that epoch starts from.
 #[derive(Clone, Debug)]
@@ -42,6 +43,10 @@ impl Draws {
 
     pub(super) fn of_window(&self, key: u64) -> Rng {
         self.batching.fork(key).fork(Purpose::Window as u64)
+    }
+
+    pub(super) fn of_joins(&self, key: u64) -> Rng {
+        self.batching.fork(key).fork(Purpose::Join as u64)
     }
 
     pub(super) fn of_steps(&self) -> Rng {
@@ -84,7 +89,25 @@ impl Epoch {
         self.sizes.size(item, &self.draws)
     }
 
+    pub fn part(&self, item: Item) -> Part {
+        self.sizes.part(item, &self.draws)
+    }
+
     pub fn items_at(&self, places: Range<u64>) -> Vec<(Item, Size)> {
+        self.measured(places, |item| self.size(item))
+    }
+
+    /// The items at `places`, in as few rows as `joining` finds. A row is of one pool.
+    pub fn joined_at(&self, places: Range<u64>, joining: &Joining) -> Ragged<(Item, Part)> {
+        let mut rng = self.draws.of_joins(places.start);
+        let items = self.measured(places, |item| self.part(item));
+        let pools = items.chunks(self.recipe.pool_len().map_or(usize::MAX, |len| len as usize));
+        Ragged::concat(&Vec::from_iter(
+            pools.map(|pool| joining.join(pool, self.recipe.shuffle.then_some(&mut rng))),
+        ))
+    }
+
+    fn measured<T>(&self, places: Range<u64>, measure: impl Fn(Item) -> T) -> Vec<(Item, T)> {
         // Two passes, so that the second's cache misses overlap.
         let item = |place| self.items.get(self.order.as_ref().map_or(place, |order| order.get(place)));
         let items: Vec<Item> = match self.recipe.pool_len() {
@@ -94,7 +117,7 @@ impl Epoch {
                 indices.map(|index| self.items.get(index)).collect()
             }
         };
-        items.into_iter().map(|item| (item, self.size(item))).collect()
+        items.into_iter().map(|item| (item, measure(item))).collect()
     }
 }
 

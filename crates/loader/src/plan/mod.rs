@@ -11,6 +11,7 @@ mod copies;
 mod cut;
 mod deal;
 mod epoch;
+mod join;
 mod mix;
 mod outline;
 mod padding;
@@ -31,6 +32,7 @@ pub use self::cut::Budget;
 pub use self::deal::{Cursor, Dealer, Step};
 pub use self::epoch::Draws;
 use self::epoch::Epoch;
+pub use self::join::{Joining, Part};
 pub use self::mix::Mix;
 pub use self::outline::Outline;
 pub use self::padding::Padding;
@@ -85,12 +87,19 @@ pub enum Purpose {
     Speed = 3,
     Crop = 4,
     Steps = 12,
+    Join = 13,
+    Timestamps = 14,
 }
 
 /// Tells the planner how large each item is.
 pub trait Sizes: Send + Sync {
     /// The size of `item`, after whatever `draws` do to its length.
     fn size(&self, item: Item, draws: &Draws) -> Size;
+
+    /// `item` as a part of a [joined](Recipe::joining) row.
+    fn part(&self, item: Item, draws: &Draws) -> Part {
+        Part { kind: 0, size: self.size(item, draws) }
+    }
 }
 
 /// All that plans depend on, sizes and epoch aside.
@@ -98,7 +107,9 @@ pub trait Sizes: Send + Sync {
 pub struct Recipe {
     pub mix: Mix,
     pub budget: Budget,
-    /// No item is larger in either part, in any epoch.
+    /// If set, items are joined into rows, and batches are made of those.
+    pub joining: Option<Joining>,
+    /// No item or joined row is larger in either part, in any epoch.
     pub largest: Size,
     /// Whether an item's size changes from epoch to epoch.
     pub sizes_vary: bool,
@@ -120,6 +131,11 @@ impl Recipe {
     /// The items of a [pool](pools), if there are pools. With a batch size, that makes whole batches.
     fn pool_len(&self) -> Option<u64> {
         self.mix.pool_len().map(|len| len.next_multiple_of(self.batch_size().unwrap_or(1)))
+    }
+
+    /// The most copies of one item that must all go to different batches.
+    fn most_copies(&self) -> u64 {
+        if self.joining.is_some() { 1 } else { self.mix.most_copies() }
     }
 
     /// Whether no item may pass another. With a batch size, only a copy does, to keep batches full.
@@ -191,8 +207,20 @@ impl Plan {
         &self.epoch.draws
     }
 
-    pub fn size(&self, item: Item) -> Size {
-        self.epoch.size(item)
+    /// The size of a row of these items.
+    pub fn size(&self, row: &[Item]) -> Size {
+        match &self.epoch.recipe.joining {
+            Some(joining) => joining.size_of_row(row.iter().map(|&item| self.epoch.part(item).size)),
+            None => self.epoch.size(row[0]),
+        }
+    }
+
+    /// How many rows the epoch has: its items, unless they are joined.
+    pub fn rows(&self) -> u64 {
+        match &self.division {
+            Division::V1(_) => self.epoch.recipe.mix.len(),
+            Division::V2(outline) => outline.rows(),
+        }
     }
 
     /// Whether the order of the batches depends on the number of ranks.

@@ -8,8 +8,10 @@
 //!   that does not fit takes the batches of a trial, which do.
 //! - Where the rows themselves are drawn, nothing can stand in for them. The quota is then
 //!   [`DRAWN_MARGIN`] standard deviations above the mean.
+//!
+//! With concatenation, the number of rows that a window's items are joined into is fixed first, in the
+//! same way.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -18,8 +20,8 @@ use voxmill_base::{Context, Error, Result};
 
 use super::epoch::{Epoch, divide};
 use super::sort::JITTER;
-use super::window::{Sorted, Window};
-use super::{Recipe, Sizes, VERSION};
+use super::window::{Extent, Sorted, Window};
+use super::{Joining, Recipe, Sizes, VERSION};
 
 /// Margins, in standard deviations of a window's count of batches.
 const DRAWN_MARGIN: f64 = 6.0;
@@ -37,8 +39,7 @@ const MANY_BATCHES: u64 = 256;
 pub struct Outline {
     recipe: Recipe,
     sizes: Arc<dyn Sizes>,
-    /// The places in the order that each window covers.
-    windows: Vec<Range<u64>>,
+    windows: Vec<Extent>,
     /// The batches of each window.
     pub(super) quotas: Vec<u64>,
     /// Whether an epoch is cut before it begins, to see that it fits.
@@ -47,14 +48,14 @@ pub struct Outline {
     trials: u64,
 }
 
-/// One cut of a window.
+/// One cut of a window into batches, or one joining of it into rows.
 struct Trial {
-    batches: f64,
+    count: f64,
     /// The variance of that count, were the window's items drawn anew, one by one.
     variance: f64,
 }
 
-/// How many batches a window needs.
+/// How many batches or rows a window needs.
 struct Estimate {
     most: f64,
     mean: f64,
@@ -68,8 +69,8 @@ impl Estimate {
     }
 }
 
-fn len(places: &Range<u64>) -> u64 {
-    places.end - places.start
+fn len(window: &Extent) -> u64 {
+    window.places.end - window.places.start
 }
 
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
@@ -87,22 +88,48 @@ impl Outline {
     pub fn new(recipe: &Recipe, sizes: Arc<dyn Sizes>, context: &Context) -> Result<Self> {
         // Windows hold whole batches of the largest items, so with a batch size only the last ends short.
         let unit = recipe.budget.capacity(recipe.largest).min(recipe.mix.len()).max(1);
-        let windows = divide(recipe.mix.len(), recipe.window, unit);
+        let extent = |(index, places): (_, std::ops::Range<u64>)| Extent {
+            index,
+            rows: places.end - places.start,
+            places,
+        };
+        let windows =
+            divide(recipe.mix.len(), recipe.window, unit).into_iter().enumerate().map(extent).collect();
         let mut outline =
             Self { recipe: recipe.clone(), sizes, windows, quotas: Vec::new(), is_tight: false, trials: 0 };
-        outline.quotas = outline.windows.iter().map(|places| outline.enough(places)).collect();
-        if !outline.windows.is_empty() && recipe.batch_size().is_none() {
-            context.install(|| outline.lower_quotas(context))?;
+        let Some(first) = outline.windows.first().map(len) else { return Ok(outline) };
+        let varies = recipe.shuffle || outline.is_drawn() || recipe.sizes_vary;
+        outline.trials = match outline.is_drawn() {
+            true => (DRAWN_TRIAL_ITEMS / first).clamp(2, MOST_TRIALS),
+            false if varies => (FIXED_TRIAL_ITEMS / first).clamp(1, MOST_TRIALS),
+            false => 1,
+        };
+        if let Some(joining) = &recipe.joining {
+            context.install(|| outline.lower_rows(joining, context))?;
         }
+        outline.quotas = outline.windows.iter().map(|window| outline.enough(window)).collect();
+        if recipe.batch_size().is_none() {
+            let needed = context.install(|| outline.needed(Self::try_cutting, context))?;
+            outline.quotas.iter_mut().zip(needed).for_each(|(quota, needed)| *quota = needed.min(*quota));
+        }
+        let is_estimated = recipe.joining.is_some() || recipe.batch_size().is_none();
+        let is_large = recipe.shuffle && outline.windows.len() > 1 && outline.quotas[0] >= MANY_BATCHES;
+        // Blocks may differ in the lengths of their rows more than trials show.
+        outline.is_tight = is_estimated && varies && (!is_large || recipe.pool_len().is_some());
         outline.refuse_short_batches()?;
         Ok(outline)
+    }
+
+    /// How many rows an epoch has.
+    pub(super) fn rows(&self) -> u64 {
+        self.windows.iter().map(|window| window.rows).sum()
     }
 
     /// `drop_last` promises full batches, which cannot be had if there are more copies than batches.
     fn refuse_short_batches(&self) -> Result<()> {
         let recipe = &self.recipe;
         let Some(rows) = recipe.batch_size().filter(|_| recipe.drop_last) else { return Ok(()) };
-        if self.quotas.iter().sum::<u64>() <= recipe.mix.len().div_ceil(rows) {
+        if self.quotas.iter().sum::<u64>() <= self.rows().div_ceil(rows) {
             return Ok(());
         }
         let message = format!(
@@ -115,19 +142,19 @@ impl Outline {
     }
 
     /// A count of batches that holds the window even if each of its items is the largest.
-    fn enough(&self, places: &Range<u64>) -> u64 {
+    fn enough(&self, window: &Extent) -> u64 {
         let recipe = &self.recipe;
-        if recipe.keeps_order() && recipe.mix.most_copies() > 1 {
-            return len(places);
+        if recipe.keeps_order() && recipe.most_copies() > 1 {
+            return window.rows;
         }
-        let expected = self.expected_copies(places);
-        let copies = recipe.mix.most_copies().min((expected + 8.0 * expected.sqrt() + 8.0) as u64);
-        len(places).div_ceil(recipe.budget.capacity(recipe.largest)).max(copies).min(len(places))
+        let expected = self.expected_copies(window);
+        let copies = recipe.most_copies().min((expected + 8.0 * expected.sqrt() + 8.0) as u64);
+        window.rows.div_ceil(recipe.budget.capacity(recipe.largest)).max(copies).min(window.rows)
     }
 
     /// How many copies of the most repeated item fall in the window, on average.
-    fn expected_copies(&self, places: &Range<u64>) -> f64 {
-        let share = if self.recipe.shuffle { len(places) as f64 / self.recipe.mix.len() as f64 } else { 1.0 };
+    fn expected_copies(&self, window: &Extent) -> f64 {
+        let share = if self.recipe.shuffle { len(window) as f64 / self.recipe.mix.len() as f64 } else { 1.0 };
         self.recipe.mix.most_copies() as f64 * share
     }
 
@@ -136,41 +163,62 @@ impl Outline {
         self.recipe.mix.varies() || (self.recipe.shuffle && self.windows.len() > 1)
     }
 
-    /// Lowers the quotas to what trials show that the windows need.
-    fn lower_quotas(&mut self, context: &Context) -> Result<()> {
-        let (shuffle, first) = (self.recipe.shuffle, len(&self.windows[0]));
-        let varies = shuffle || self.is_drawn() || self.recipe.sizes_vary;
-        self.trials = match self.is_drawn() {
-            true => (DRAWN_TRIAL_ITEMS / first).clamp(2, MOST_TRIALS),
-            false if varies => (FIXED_TRIAL_ITEMS / first).clamp(1, MOST_TRIALS),
-            false => 1,
-        };
-        let needed: Vec<u64> = if shuffle {
-            // Shuffled windows are alike, so the first speaks for all.
-            let estimate = self.estimate(&self.windows[0], context)?;
-            self.windows.iter().map(|places| estimate.quota(len(places) as f64 / first as f64)).collect()
-        } else {
-            let quota = |places| Ok(self.estimate(places, context)?.quota(1.0));
-            self.windows.par_iter().map(quota).collect::<Result<_>>()?
-        };
-        self.quotas.iter_mut().zip(needed).for_each(|(quota, needed)| *quota = needed.min(*quota));
-        let is_large = shuffle && self.windows.len() > 1 && self.quotas[0] >= MANY_BATCHES;
-        // Blocks may differ in the lengths of their rows more than trials show.
-        self.is_tight = varies && (!is_large || self.recipe.pool_len().is_some());
+    /// Lowers each window's count of rows to what trials show that its items can be joined into.
+    fn lower_rows(&mut self, joining: &Joining, context: &Context) -> Result<()> {
+        let needed =
+            self.needed(|outline, window, epoch| outline.try_joining(joining, window, epoch), context)?;
+        let (last, batch_size) = (self.windows.len() - 1, self.recipe.batch_size().unwrap_or(1));
+        for (window, needed) in self.windows.iter_mut().zip(needed) {
+            let unit = if window.index == last { 1 } else { batch_size };
+            window.rows = window.rows.min(needed.next_multiple_of(unit));
+        }
         Ok(())
     }
 
-    fn trial(&self, places: &Range<u64>, number: u64) -> Trial {
-        let (sorted, budget) = (Sorted::new(&self.epoch(number), places, JITTER), &self.recipe.budget);
-        let shares = sorted.items.iter().map(|&(_, size)| 1.0 / budget.capacity(size) as f64);
-        let variance = if self.is_drawn() { scatter(&Vec::from_iter(shares)) } else { 0.0 };
-        Trial { batches: sorted.cut(budget).len() as f64, variance }
+    /// For each window, a count that `trial` will hardly ever exceed.
+    fn needed(
+        &self,
+        trial: impl Fn(&Self, &Extent, &Epoch) -> Trial + Sync,
+        context: &Context,
+    ) -> Result<Vec<u64>> {
+        let estimate = |window: &Extent| {
+            let trial = |number| context.check().map(|()| trial(self, window, &self.epoch(number)));
+            let trials: Result<Vec<_>> = (0..self.trials).into_par_iter().map(trial).collect();
+            trials.map(|trials| self.estimate(window, &trials))
+        };
+        if !self.recipe.shuffle {
+            return self.windows.par_iter().map(|window| Ok(estimate(window)?.quota(1.0))).collect();
+        }
+        // Shuffled windows are alike, so the first speaks for all.
+        let (first, estimate) = (self.windows[0].rows as f64, estimate(&self.windows[0])?);
+        Ok(self.windows.iter().map(|window| estimate.quota(window.rows as f64 / first)).collect())
     }
 
-    fn estimate(&self, places: &Range<u64>, context: &Context) -> Result<Estimate> {
-        let trial = |number| context.check().map(|()| self.trial(places, number));
-        let trials: Vec<Trial> = (0..self.trials).into_par_iter().map(trial).collect::<Result<_>>()?;
-        let counts: Vec<f64> = trials.iter().map(|trial| trial.batches).collect();
+    /// The variance of a count to which each item adds its share.
+    fn variance(&self, shares: impl Iterator<Item = f64>) -> f64 {
+        if self.is_drawn() { scatter(&Vec::from_iter(shares)) } else { 0.0 }
+    }
+
+    fn try_joining(&self, joining: &Joining, window: &Extent, epoch: &Epoch) -> Trial {
+        let rows = epoch.joined_at(window.places.clone(), joining);
+        // An item that is joined to none takes a whole row, whatever its length.
+        let shares = rows.rows().flat_map(|parts| {
+            let weights = parts.iter().map(|(_, part)| joining.weight(part.size) as f64);
+            let sum: f64 = weights.clone().sum();
+            weights.map(move |weight| weight / sum)
+        });
+        Trial { count: rows.len() as f64, variance: self.variance(shares) }
+    }
+
+    fn try_cutting(&self, window: &Extent, epoch: &Epoch) -> Trial {
+        let (sorted, budget) =
+            (Sorted::new(epoch, window, &window.items(epoch).0, JITTER), &self.recipe.budget);
+        let shares = sorted.items.iter().map(|&(_, size)| 1.0 / budget.capacity(size) as f64);
+        Trial { count: sorted.cut(budget).len() as f64, variance: self.variance(shares) }
+    }
+
+    fn estimate(&self, window: &Extent, trials: &[Trial]) -> Estimate {
+        let counts: Vec<f64> = trials.iter().map(|trial| trial.count).collect();
         let (recipe, batches) = (&self.recipe, mean(counts.iter().copied()));
         let deviation = if self.trials >= TELLING_TRIALS {
             (scatter(&counts) / (self.trials - 1) as f64).sqrt()
@@ -181,7 +229,7 @@ impl Outline {
             // Runs and blocks are drawn whole. A copy, or an item longer than any in the trials, can add a batch.
             let of_items = mean(trials.iter().map(|trial| trial.variance))
                 * recipe.run.max(recipe.mix.block_len()) as f64;
-            let of_copies = if self.windows.len() > 1 { self.expected_copies(places) } else { 0.0 };
+            let of_copies = if self.windows.len() > 1 { self.expected_copies(window) } else { 0.0 };
             (of_items + of_copies + 1.0).sqrt()
         } else {
             batches / 1000.0
@@ -191,7 +239,7 @@ impl Outline {
             true => DRAWN_MARGIN * (1.0 + 1.0 / self.trials as f64).sqrt() * deviation.max(0.25),
             false => FIXED_MARGIN * deviation,
         };
-        Ok(Estimate { most: counts.into_iter().fold(0.0, f64::max), mean: batches, margin })
+        Estimate { most: counts.into_iter().fold(0.0, f64::max), mean: batches, margin }
     }
 
     pub(super) fn epoch(&self, number: u64) -> Epoch {

@@ -35,6 +35,7 @@ fn recipe(lens: Vec<u64>, weights: Option<&[f64]>) -> Recipe {
         mix: Mix::new(lens, weights).unwrap(),
         budget: BUDGET,
         largest: Size { len: 100, tokens: 19 },
+        joining: None,
         sizes_vary: true,
         seed: 7,
         shuffle: true,
@@ -87,7 +88,7 @@ fn items(steps: &[Vec<Vec<Item>>]) -> Vec<Item> {
 }
 
 fn largest(plan: &Plan, batch: &[Item]) -> Size {
-    batch.iter().map(|&item| plan.size(item)).fold(Size::default(), Size::max)
+    batch.iter().map(|&item| plan.size(&[item])).fold(Size::default(), Size::max)
 }
 
 fn is_distinct(batch: &[Item]) -> bool {
@@ -112,6 +113,27 @@ fn any_recipe() -> impl Strategy<Value = Recipe> {
 
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(150) })]
+
+    #[test]
+    fn joined_rows_hold_each_item_once_and_number_the_same_in_every_epoch(recipe in any_recipe(), world_size in 1..=4usize) {
+        let most = Size { len: 150, tokens: 40 };
+        let recipe = Recipe { joining: Some(Joining { most, least_len: 0 }), largest: most, ..recipe };
+        let plans = plans(&recipe, Perturbed);
+        for plan in (0..3).map(&plans) {
+            let (dealer, mut rows) = (Dealer::new(Arc::clone(&plan), Cursor::default(), WorldSizes::default(), 1), Vec::new());
+            for batch in deal(&plan, world_size).concat() {
+                let parts = dealer.parts(&batch).unwrap();
+                let largest = parts.rows().map(|row| plan.size(row)).fold(Size::default(), Size::max);
+                prop_assert!(largest.max(most) == most && recipe.budget.holds(batch.len(), largest));
+                rows.extend(parts.values().iter().map(|item| item.row));
+            }
+            if recipe.shuffle {
+                rows.sort_unstable();
+            }
+            prop_assert!(rows.into_iter().eq(0..recipe.mix.len()));
+            prop_assert_eq!(plan.len(), plans(0).len());
+        }
+    }
 
     #[test]
     fn every_item_is_dealt_once_within_budget(recipe in any_recipe(), world_size in 1..=64usize) {
@@ -230,7 +252,7 @@ fn an_epoch_that_does_not_fit_takes_the_batches_of_a_trial() {
     assert_ne!(batches, tried);
     assert_eq!(BTreeSet::from_iter(&batches), BTreeSet::from_iter(&tried));
     for item in batches.concat() {
-        assert_eq!(late.size(item), trial.size(item));
+        assert_eq!(late.size(&[item]), trial.size(&[item]));
         assert_ne!(late.draws().of_item(item).bits(), trial.draws().of_item(item).bits());
     }
 }

@@ -8,7 +8,7 @@ use super::copies::Copies;
 use super::epoch::Epoch;
 use super::sort::{self, JITTER};
 use super::steps::Cost;
-use super::{Budget, Item, Size, cut};
+use super::{Budget, Item, Recipe, Size, cut, join};
 
 /// How often a smaller budget is tried, to make more batches that are all a little smaller.
 const SPREADING_TRIES: usize = 4;
@@ -22,6 +22,38 @@ pub struct Window {
     pub costs: Vec<Cost>,
     /// How many of those are in each [pool](super::pools). A batch moves only within its own.
     pub pools: Vec<usize>,
+    /// The parts of each joined row. An item of `batches` then stands for one of these rows: its
+    /// `source` is the window's index, and its `row` is the row's.
+    pub joined: Option<Ragged<Item>>,
+}
+
+/// Where a window is in its epoch.
+#[derive(Clone, Debug)]
+pub struct Extent {
+    pub index: usize,
+    /// The places in the epoch's order that it covers.
+    pub places: Range<u64>,
+    /// How many rows those make in every epoch: one each, unless they are joined.
+    pub rows: u64,
+}
+
+impl Extent {
+    /// About how many rows the items of one pool make, if there are pools.
+    fn pool_rows(&self, recipe: &Recipe) -> Option<u64> {
+        let rows = (recipe.pool_len()? * self.rows).div_ceil(self.places.end - self.places.start);
+        Some(rows.next_multiple_of(recipe.batch_size().unwrap_or(1)))
+    }
+
+    /// The window's rows as items, and the parts of each if they are joined.
+    pub fn items(&self, epoch: &Epoch) -> (Vec<(Item, Size)>, Option<Ragged<Item>>) {
+        let Some(joining) = &epoch.recipe.joining else { return (epoch.items_at(self.places.clone()), None) };
+        let rows = join::spread(&epoch.joined_at(self.places.clone(), joining), self.rows as usize);
+        let items = rows.rows().zip(0..).map(|(parts, row)| {
+            let size = joining.size_of_row(parts.iter().map(|(_, part)| part.size));
+            (Item { source: self.index as u32, pass: 0, row }, size)
+        });
+        (items.collect(), Some(rows.rows().map(|parts| parts.iter().map(|&(item, _)| item)).collect()))
+    }
 }
 
 /// A window's items, in the order in which they are cut.
@@ -32,9 +64,9 @@ pub struct Sorted {
 }
 
 impl Sorted {
-    pub fn new(epoch: &Epoch, places: &Range<u64>, jitter: u64) -> Self {
-        let (recipe, mut rng) = (&epoch.recipe, epoch.draws.of_window(places.start));
-        let mut items = epoch.items_at(places.clone());
+    pub fn new(epoch: &Epoch, extent: &Extent, items: &[(Item, Size)], jitter: u64) -> Self {
+        let (recipe, mut rng) = (&epoch.recipe, epoch.draws.of_window(extent.places.start));
+        let mut items = items.to_vec();
         if recipe.shuffle {
             let mut sort = |items: &[(Item, Size)]| {
                 let items = sort::by_len(items, jitter, recipe.run, &mut rng);
@@ -43,7 +75,7 @@ impl Sorted {
                     false => items,
                 }
             };
-            items = match recipe.pool_len() {
+            items = match extent.pool_rows(recipe) {
                 None => sort(&items),
                 Some(len) => items.chunks(len as usize).flat_map(sort).collect(),
             };
@@ -53,7 +85,7 @@ impl Sorted {
                 items[rng.below(len - short + 1) as usize..].rotate_left(short as usize);
             }
         }
-        let copies = (recipe.mix.most_copies() > 1).then(|| Copies::find(&items)).flatten();
+        let copies = (recipe.most_copies() > 1).then(|| Copies::find(&items)).flatten();
         Self { items, copies, keeps_order: recipe.keeps_order() }
     }
 
@@ -87,18 +119,19 @@ impl Sorted {
 
 impl Window {
     pub fn in_order(batches: Ragged<Item>) -> Self {
-        Self { batches, costs: Vec::new(), pools: Vec::new() }
+        Self { batches, costs: Vec::new(), pools: Vec::new(), joined: None }
     }
 
-    /// The items at `places` in `quota` batches, or in more if they cannot be made to fit.
-    pub fn new(epoch: &Epoch, places: &Range<u64>, quota: u64) -> Self {
+    /// The rows of `extent` in `quota` batches, or in more if they cannot be made to fit.
+    pub fn new(epoch: &Epoch, extent: &Extent, quota: u64) -> Self {
         let (recipe, quota) = (&epoch.recipe, quota as usize);
-        let mut sorted = Sorted::new(epoch, places, JITTER);
+        let (items, joined) = extent.items(epoch);
+        let mut sorted = Sorted::new(epoch, extent, &items, JITTER);
         let mut full = sorted.cut(&recipe.budget);
         // Less jitter makes less padding, and so fewer batches.
         for jitter in [JITTER / 2, 0] {
             if full.len() > quota && recipe.shuffle {
-                sorted = Sorted::new(epoch, places, jitter);
+                sorted = Sorted::new(epoch, extent, &items, jitter);
                 full = sorted.cut(&recipe.budget);
             }
         }
@@ -107,12 +140,12 @@ impl Window {
         let parts = full.rows().zip(cut::part_counts(&lens, quota));
         let batches: Vec<_> = parts.flat_map(|(batch, parts)| cut::split(batch, parts)).collect();
         let mut movable = if recipe.shuffle { batches.len() } else { 0 };
-        if recipe.ends_short(places.end - places.start, batches.len() as u64) {
+        if recipe.ends_short(items.len() as u64, batches.len() as u64) {
             while movable > 0 && (batches[movable - 1].len() as u64) < recipe.budget.items {
                 movable -= 1;
             }
         }
-        let (pool_len, mut pools, mut before) = (recipe.pool_len().unwrap_or(u64::MAX), Vec::new(), 0);
+        let (pool_len, mut pools, mut before) = (extent.pool_rows(recipe).unwrap_or(u64::MAX), Vec::new(), 0);
         for batch in &batches[..movable] {
             let pool = ((before + batch.len() as u64 / 2) / pool_len) as usize;
             pools.resize(pool + 1, 0);
@@ -124,6 +157,7 @@ impl Window {
             pools,
             costs: Cost::of_each(&batches[..movable], &recipe.budget),
             batches: batches.into_iter().map(|batch| batch.iter().map(|&(item, _)| item)).collect(),
+            joined,
         }
     }
 }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
 use voxmill_base::spelling::option_name;
-use voxmill_base::{Context, Error, Result};
+use voxmill_base::{Context, Error, Ragged, Result};
 use voxmill_store::Fetcher;
 
 pub use self::placement::{Placement, Turn};
@@ -38,11 +38,12 @@ pub trait Batcher: Sizes + 'static {
     /// Scratch space for a new thread.
     fn worker(&self) -> Result<Self::Worker>;
 
-    /// The batch of `items`, which may be none. `stats` starts empty.
+    /// The batch of `rows`, which may be none. Each is one item, unless the plan joins them.
+    /// `stats` starts empty.
     fn make(
         &self,
         worker: &mut Self::Worker,
-        items: &[Item],
+        rows: &Ragged<Item>,
         draws: &Draws,
         stats: &mut Stats,
     ) -> Result<Self::Batch>;
@@ -51,8 +52,8 @@ pub trait Batcher: Sizes + 'static {
     fn settings(&self) -> Map<String, Value>;
 
     /// Describes each way in which [`Batcher::settings`] differs from those of a saved state.
-    fn changes_since(&self, saved: &Map<String, Value>) -> Result<Vec<String>> {
-        Ok(changed_settings(saved, &self.settings()))
+    fn changes_since(&self, saved: &State) -> Result<Vec<String>> {
+        Ok(changed_settings(&saved.settings, &self.settings()))
     }
 
     /// Makes [`Size::tokens`] known, if it is worked out only on demand.
@@ -61,8 +62,10 @@ pub trait Batcher: Sizes + 'static {
     }
 }
 
-/// A step, and its audio if that has been asked for.
-type Job = (Result<Step>, Option<Fetcher>);
+/// A step with the items of each of its rows.
+type Dealt = Result<(Step, Ragged<Item>)>;
+/// That, and its audio if that has been asked for.
+type Job = (Dealt, Option<Fetcher>);
 
 struct Running<B: Batcher> {
     prefetch: Prefetch<Job, Result<(B::Batch, Stats, Cursor)>>,
@@ -185,12 +188,12 @@ impl<B: Batcher> Epochs<B> {
     /// Deals from `position` on. It fails if not even the whole epoch has a step.
     fn dealer(&mut self, position: Position) -> Result<Dealer> {
         let (plan, world_size) = (self.plan(position)?, self.placement.resolve()?.1);
-        let dealer = Dealer::new(plan, position.cursor, position.world_sizes, world_size);
+        let (rows, dealer) =
+            (plan.rows(), Dealer::new(plan, position.cursor, position.world_sizes, world_size));
         if self.recipe.drop_last && position.cursor == Cursor::default() && dealer.steps_left() == 0 {
             let message = format!(
-                "{} leaves nothing: {} rows do not fill one step at a world size of {world_size}",
-                option_name("drop_last"),
-                self.recipe.mix.len()
+                "{} leaves nothing: {rows} rows do not fill one step at a world size of {world_size}",
+                option_name("drop_last")
             );
             return Err(Error::usage(message).with_remedy("make batches smaller, or keep the last step"));
         }
@@ -274,11 +277,15 @@ impl<B: Batcher> Epochs<B> {
         self.batcher.count_tokens(&self.context)?;
         let plan = self.plan(self.current())?;
         let mut dealer = Dealer::new(Arc::clone(&plan), Cursor::default(), WorldSizes::default(), 1);
+        let mut rows_of = |number| {
+            let rows = dealer.batch(number)?.to_vec();
+            dealer.parts(&rows)
+        };
         let mut records = [(0, 0); 5];
         for number in 0..plan.len() {
             self.context.check()?;
-            let batch = dealer.batch(number)?;
-            let largest = batch.iter().map(|&item| plan.size(item)).fold(Size::default(), Size::max);
+            let batch = rows_of(number)?;
+            let largest = batch.rows().map(|row| plan.size(row)).fold(Size::default(), Size::max);
             let [items, len, tokens] = [batch.len() as u128, largest.len.into(), largest.tokens.into()];
             for (record, measure) in
                 records.iter_mut().zip([items * len, len, items * tokens, items, items * len * tokens])
@@ -292,9 +299,8 @@ impl<B: Batcher> Epochs<B> {
         numbers.sort_unstable();
         numbers.dedup();
         let mut worker = self.batcher.worker()?;
-        let make = |number| {
-            self.batcher.make(&mut worker, dealer.batch(number)?, plan.draws(), &mut Stats::default())
-        };
+        let make =
+            |number| self.batcher.make(&mut worker, &rows_of(number)?, plan.draws(), &mut Stats::default());
         numbers.into_iter().map(make).collect()
     }
 
@@ -313,7 +319,10 @@ impl<B: Batcher> Epochs<B> {
         let mut dealer = self.dealer(self.start)?;
         let (world_sizes, left) = (dealer.world_sizes(), dealer.steps_left());
         let dropped_at_once = (left == 0).then(|| dealer.drop_rest()).transpose()?;
-        let steps = (0..left).map(move |_| dealer.step(rank));
+        let steps = (0..left).map(move |_| {
+            let step = dealer.step(rank)?;
+            dealer.parts(&step.items).map(|rows| (step, rows))
+        });
         let threads = match self.context.threads_given() {
             Some(threads) => threads,
             None => placement::default_threads(self.context.threads(), turn)?,
@@ -323,17 +332,17 @@ impl<B: Batcher> Epochs<B> {
                 (Arc::clone(&self.batcher), plan.draws().clone(), self.batcher.worker()?);
             let hand_over = self.read_ahead.as_ref().map(|read_ahead| read_ahead.hand_over);
             Ok(move |(step, fetcher): Job| {
-                let Step { items, after, dropped } = step?;
+                let (Step { after, dropped, .. }, rows) = step?;
                 if let Some(hand_over) = hand_over {
                     hand_over(&mut scratch, fetcher);
                 }
                 let mut stats = Stats { dropped, ..Stats::default() };
-                batcher.make(&mut scratch, &items, &draws, &mut stats).map(|batch| (batch, stats, after))
+                batcher.make(&mut scratch, &rows, &draws, &mut stats).map(|batch| (batch, stats, after))
             })
         };
         let workers = (0..threads).map(worker).collect::<Result<_>>()?;
         let (batcher, begin) = (Arc::clone(&self.batcher), self.read_ahead.as_ref().map(|it| it.begin));
-        let begin = move |step: &Result<Step>| begin?(&batcher, &step.as_ref().ok()?.items);
+        let begin = move |step: &Dealt| begin?(&batcher, step.as_ref().ok()?.1.values());
         let steps = read_ahead::ahead(steps.skip(turn.index).step_by(turn.of), begin, threads);
         let prefetch = Prefetch::start(steps, workers, threads + SPARE_BATCHES)?;
         self.running = Some(Running {

@@ -63,7 +63,7 @@ impl State {
     /// The position, if the state was saved with `batcher`'s settings.
     pub(super) fn position(&self, batcher: &impl Batcher) -> Result<Position> {
         check_version(self.version.into())?;
-        let changes = batcher.changes_since(&self.settings)?;
+        let changes = batcher.changes_since(self)?;
         if !changes.is_empty() {
             return Err(Error::usage(format!("the state is from another loader: {}", changes.join(", ")))
                 .with_remedy("restore what changed, or start an epoch afresh with set_epoch"));

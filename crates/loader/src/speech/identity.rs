@@ -9,10 +9,10 @@ use voxmill_base::Result;
 
 use super::setup::{ALIGNMENTS, INPUTS, TOKENS};
 use super::{Named, Speech};
-use crate::Short;
 use crate::run::changed_settings;
 use crate::source::Source;
 use crate::tokens::hex;
+use crate::{Short, State};
 
 const STREAMS: &str = "streams";
 
@@ -23,7 +23,7 @@ fn describe(source: &Source, fingerprint: u64) -> String {
 
 impl Speech {
     fn is_shorthand(&self, named: &Named) -> bool {
-        self.options.streams.is_empty() && [INPUTS, TOKENS, ALIGNMENTS].contains(&named.name.as_str())
+        self.options.is_shorthand() && [INPUTS, TOKENS, ALIGNMENTS].contains(&named.name.as_str())
     }
 
     /// Options that change no batch's rows are left out: a run that a bad file stopped must be able to
@@ -49,6 +49,7 @@ impl Speech {
             "crop": options.crop,
             "short": (options.short != Short::Keep).then_some(options.short),
             "speed": options.speed,
+            "concatenate": options.concatenate,
         });
         let mut identity = crate::run::settings(&own, []);
         for named in &self.streams {
@@ -62,12 +63,13 @@ impl Speech {
         identity
     }
 
-    pub(super) fn changes_since_identity(&self, saved: &Map<String, Value>) -> Result<Vec<String>> {
-        let mut saved = saved.clone();
+    pub(super) fn changes_since_identity(&self, state: &State) -> Result<Vec<String>> {
+        let mut saved = state.settings.clone();
         let data = saved.get_mut("data").and_then(Value::as_array_mut).into_iter().flatten();
         for (data, source) in data.zip(&self.sources) {
             let now = describe(source, source.manifest.fingerprint());
-            if *data != now
+            if state.version == 1
+                && *data != now
                 && (source.manifest.earlier_fingerprints())
                     .chain(std::iter::once_with(|| source.manifest.fingerprint_among_all_splits()).flatten())
                     .any(|earlier| *data == describe(source, earlier))

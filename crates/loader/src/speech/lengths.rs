@@ -5,7 +5,7 @@ use voxmill_base::{Context, Error, Result};
 
 use super::{Named, Speech};
 use crate::Example;
-use crate::plan::{Budget, Draws, Item, Size, Sizes, VERSION};
+use crate::plan::{Budget, Draws, Item, Part, Size, Sizes, VERSION};
 use crate::timing::{FULL_SPEED, converted};
 
 /// The least length that a stream pads every row to, in samples at `clock`.
@@ -26,6 +26,15 @@ impl Sizes for Speech {
             }
             _ => size,
         }
+    }
+
+    fn part(&self, item: Item, draws: &Draws) -> Part {
+        let example = self.example(item, draws);
+        let len = example.num_samples(self.timing.clock).try_into().unwrap_or(u32::MAX);
+        // Without a limit, tokens may or may not have been counted.
+        let joiner = self.joiner.as_ref().expect("only a loader that concatenates has parts");
+        let tokens = if joiner.limits.most.tokens < u32::MAX { self.size_of(&example).tokens } else { 0 };
+        Part { kind: joiner.kind(&example), size: Size { len, tokens } }
     }
 }
 
@@ -49,6 +58,7 @@ impl Speech {
             draws: &draws,
             item: Item { row: row as u64, ..item },
             speed,
+            rest: &[],
         };
         let (manifest, longest) = (&source.manifest, self.fixed_len.unwrap_or(u64::from(u32::MAX - 1)));
         let is_over = |size: Size| u64::from(size.len) > longest || !budget.holds(1, size);

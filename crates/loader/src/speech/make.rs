@@ -2,14 +2,14 @@
 
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
-use voxmill_base::{Context, ErrorKind, Result};
+use voxmill_base::{Context, Error, ErrorKind, Ragged, Result};
 use voxmill_store::{Fetcher, is_remote};
 
 use super::{Named, OnError, Speech};
 use crate::batch::to_json;
 use crate::plan::{Draws, Item};
 use crate::run::{ReadAhead, Stages, timed};
-use crate::{Batch, Batcher, Example, Output, SOUND_SUFFIX, Scratch, Skip, Slot, Stats, reads};
+use crate::{Batch, Batcher, Example, Output, SOUND_SUFFIX, Scratch, Skip, Slot, State, Stats, reads};
 
 /// One thread's scratch space.
 pub struct Worker {
@@ -19,6 +19,8 @@ pub struct Worker {
     streams: Vec<Scratch>,
     /// A stream's own copy of audio that a later stream needs unchanged.
     copy: Vec<f32>,
+    /// Each feed of a concatenated row, as far as it has been read.
+    joined: Vec<Vec<f32>>,
 }
 
 impl Named {
@@ -29,6 +31,17 @@ impl Named {
             .iter()
             .map(|(layout, pool)| Slot::new(layout.clone(), examples.len(), longest, pool))
             .collect()
+    }
+}
+
+/// Adds an utterance's `feeds` to those of its row, or with `is_first` begins them.
+fn append(joined: &mut Vec<Vec<f32>>, feeds: &[&mut [f32]], is_first: bool) {
+    joined.resize(feeds.len(), Vec::new());
+    for (row, feed) in joined.iter_mut().zip(feeds) {
+        if is_first {
+            row.clear();
+        }
+        row.extend_from_slice(feed);
     }
 }
 
@@ -86,20 +99,41 @@ impl Speech {
         Ok(())
     }
 
+    /// Fails with `error`, unless it is one that `parts` are left out for.
+    fn skip(&self, parts: &[Example<'_>], error: Error, stats: &mut Stats) -> Result<()> {
+        for part in parts {
+            let error = part.manifest().locate(part.row(), error.clone());
+            // A mistake in the set-up or in a hook is not this utterance's fault.
+            if self.options.on_error == OnError::Raise
+                || !error.is_skippable()
+                || error.kind() == ErrorKind::Usage
+            {
+                return Err(error);
+            }
+            stats.skipped.push(Skip::from(&error));
+        }
+        Ok(())
+    }
+
     /// Adds to `batch` what it says of each row, beside its arrays.
     fn describe(&self, batch: Batch, kept: &[Example<'_>]) -> Result<Batch> {
         let field = |name: &String| {
+            let of_part = |part: Example<'_>| {
+                Ok(part.manifest().resolved_field(part.row(), name)?.map_or(Value::Null, to_json))
+            };
+            // A concatenated row has a value only if all of its utterances have that one.
             let value = |example: &Example<'_>| {
-                Ok(example.manifest().resolved_field(example.row(), name)?.map_or(Value::Null, to_json))
+                let mut values = example.parts().map(of_part).collect::<Result<Vec<_>>>()?;
+                values.dedup();
+                Ok(if values.len() == 1 { values.remove(0) } else { Value::Null })
             };
             Ok((name.clone(), kept.iter().map(value).collect::<Result<_>>()?))
         };
-        let text = |example: &Example<'_>| {
-            Some(example.source.labels.normalize(example.manifest().text(example.row())?).into_owned())
-        };
+        let text = |example: &Example<'_>| example.text_with(&example.source.labels).map(String::from);
+        let id = |example: &Example<'_>| Vec::from_iter(example.parts().map(|part| part.id())).join("+");
         let mut audio = self.streams.iter().filter_map(|named| named.needs.audio.as_ref());
         Ok(Batch {
-            ids: kept.iter().map(|example| example.id().to_owned()).collect(),
+            ids: kept.iter().map(id).collect(),
             texts: kept.iter().map(text).collect(),
             sources: kept.iter().map(|example| example.source() as i64).collect(),
             offsets: kept.iter().map(Example::offset).collect(),
@@ -107,6 +141,7 @@ impl Speech {
             segments: kept.iter().map(Example::segments).collect(),
             sample_rate: audio.next().map(|need| need.sample_rate),
             fields: self.options.fields.iter().map(field).collect::<Result<_>>()?,
+            is_for_model: self.model.is_some(),
             ..batch
         })
     }
@@ -118,34 +153,65 @@ impl Batcher for Speech {
 
     fn worker(&self) -> Result<Worker> {
         let streams = self.streams.iter().map(|_| Scratch::default()).collect();
-        Ok(Worker { reads: self.reads.scratch()?, fetcher: None, streams, copy: Vec::new() })
+        Ok(Worker {
+            reads: self.reads.scratch()?,
+            fetcher: None,
+            streams,
+            copy: Vec::new(),
+            joined: Vec::new(),
+        })
     }
 
-    fn make(&self, worker: &mut Worker, items: &[Item], draws: &Draws, stats: &mut Stats) -> Result<Batch> {
-        let examples: Vec<_> = items.iter().map(|&item| self.example(item, draws)).collect();
-        let mut slots =
-            self.streams.iter().map(|named| named.slots(&examples)).collect::<Result<Vec<_>>>()?;
-        let (mut kept, mut reading) = (Vec::with_capacity(examples.len()), Stages::default());
-        let Worker { reads, fetcher, streams, copy } = worker;
-        self.reads.for_each(reads, &examples, fetcher.take(), &mut reading, |index, feeds| {
-            let example = &examples[index];
-            let written =
-                feeds.and_then(|feeds| self.write(example, feeds, &mut slots, (streams, copy), stats));
-            slots.iter_mut().flatten().for_each(|slot| slot.end_row(written.is_ok()));
-            match written.map_err(|error| example.manifest().locate(example.row(), error)) {
-                Ok(()) => kept.push(*example),
-                // A mistake in the set-up or in a hook is not this utterance's fault.
-                Err(error)
-                    if self.options.on_error == OnError::Skip
-                        && error.is_skippable()
-                        && error.kind() != ErrorKind::Usage =>
-                {
-                    stats.skipped.push(Skip::from(&error));
+    fn make(
+        &self,
+        worker: &mut Worker,
+        rows: &Ragged<Item>,
+        draws: &Draws,
+        stats: &mut Stats,
+    ) -> Result<Batch> {
+        let parts: Vec<_> = rows.values().iter().map(|&item| self.example(item, draws)).collect();
+        let planned: Vec<_> =
+            rows.offsets().windows(2).map(|ends| Example::joining(&parts[ends[0]..ends[1]])).collect();
+        let mut slots = self.streams.iter().map(|named| named.slots(&planned)).collect::<Result<Vec<_>>>()?;
+        let (mut written, mut reading) = (Ragged::default(), Stages::default());
+        // The row that is being read, and those of its parts that have been.
+        let (mut row, mut read) = (0, Vec::new());
+        let Worker { reads, fetcher, streams, copy, joined } = worker;
+        self.reads.for_each(reads, &parts, fetcher.take(), &mut reading, |index, feeds| {
+            let (is_joined, is_last) = (rows.row(row).len() > 1, index + 1 == rows.offsets()[row + 1]);
+            let mut own_feeds: &mut [&mut [f32]] = &mut [];
+            match feeds {
+                Err(error) => self.skip(&parts[index..=index], error, stats)?,
+                Ok(feeds) if is_joined => {
+                    append(joined, feeds, read.is_empty());
+                    read.push(parts[index]);
                 }
-                Err(error) => return Err(error),
+                Ok(feeds) => {
+                    own_feeds = feeds;
+                    read.push(parts[index]);
+                }
             }
+            row += usize::from(is_last);
+            if !is_last || read.is_empty() {
+                return Ok(());
+            }
+            let mut write = |feeds: &mut [&mut [f32]]| {
+                self.write(&Example::joining(&read), feeds, &mut slots, (streams, copy), stats)
+            };
+            let outcome = if is_joined {
+                write(&mut Vec::from_iter(joined.iter_mut().map(Vec::as_mut_slice)))
+            } else {
+                write(own_feeds)
+            };
+            slots.iter_mut().flatten().for_each(|slot| slot.end_row(outcome.is_ok()));
+            match outcome {
+                Ok(()) => written.push(read.iter().copied()),
+                Err(error) => self.skip(&read, error, stats)?,
+            }
+            read.clear();
             Ok(())
         })?;
+        let kept: Vec<_> = written.rows().map(Example::joining).collect();
         stats.seconds.read += reading.read;
         stats.seconds.decode += reading.decode;
         stats.seconds.resample += reading.resample;
@@ -155,13 +221,16 @@ impl Batcher for Speech {
                 .map(Slot::finish)
                 .map(|array| (format!("{}{}", named.name, array.layout.suffix), array))
         });
-        let arrays: IndexMap<_, _> = timed(&mut stats.seconds.features, || arrays.collect());
-        stats.utterances = kept.len() as u64;
-        stats.audio_seconds = kept.iter().map(|example| example.span().seconds()).sum();
+        let mut arrays: IndexMap<_, _> = timed(&mut stats.seconds.features, || arrays.collect());
+        stats.utterances = written.values().len() as u64;
+        stats.audio_seconds = written.values().iter().map(|example| example.span().seconds()).sum();
         if let Some((array, lengths)) =
             arrays.values().find_map(|array| Some((array, array.lengths.as_ref()?)))
         {
             stats.positions = (lengths.iter().sum::<i64>() as u64, (kept.len() * array.positions()) as u64);
+        }
+        if let Some(model) = &self.model {
+            timed(&mut stats.seconds.features, || model.finish(&mut arrays));
         }
         self.describe(Batch::of_streams(arrays), &kept)
     }
@@ -170,7 +239,7 @@ impl Batcher for Speech {
         self.identity()
     }
 
-    fn changes_since(&self, saved: &Map<String, Value>) -> Result<Vec<String>> {
+    fn changes_since(&self, saved: &State) -> Result<Vec<String>> {
         self.changes_since_identity(saved)
     }
 

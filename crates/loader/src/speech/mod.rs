@@ -2,11 +2,13 @@
 
 mod balance;
 mod identity;
+mod joining;
 mod lengths;
 mod locality;
 mod make;
 mod needed;
 mod options;
+mod pretrained;
 mod setup;
 mod trim;
 
@@ -20,7 +22,9 @@ use voxmill_base::{Context, Error, Result};
 use voxmill_corpus::{AnySource, Axes, MAIN_ROLE, Manifest, ReadOptions, TRACKS};
 use xxhash_rust::xxh3::xxh3_64;
 
+use self::joining::Joiner;
 pub use self::options::{Hooks, LoaderOptions, OnError, Transform};
+use self::pretrained::ModelLabels;
 use self::setup::{INPUTS, TOKENS, Wanted};
 use self::trim::Trim;
 use crate::buffer::Pool;
@@ -29,10 +33,10 @@ use crate::reads::{self, Reads};
 use crate::selection::SplitChoice;
 use crate::source::{Role, Source};
 use crate::streams::require_field;
-use crate::timing::{FULL_SPEED, Period, Timing};
+use crate::timing::{Period, Timing};
 use crate::{
-    Batcher, Epochs, Example, Features, Layout, Needs, SOUND_SUFFIX, Short, Skip, Stream, StreamChannels,
-    StreamOptions,
+    Batcher, Epochs, Example, Features, Layout, Model, Needs, SOUND_SUFFIX, Short, Skip, Stream,
+    StreamChannels, StreamOptions,
 };
 
 /// Shuffled, bucketed and padded batches of speech.
@@ -44,6 +48,8 @@ pub struct Speech {
     sources: Vec<Source>,
     streams: Vec<Named>,
     classes: IndexMap<String, Vec<Value>>,
+    model: Option<Model>,
+    joiner: Option<Joiner>,
     timing: Timing,
     reads: Reads,
     /// The length at the clock's rate that some stream pads every row to, and takes none over.
@@ -105,10 +111,25 @@ impl Loader {
         context: &Context,
     ) -> Result<Self> {
         options.validate()?;
-        let wanted = options.wanted_streams(&hooks)?;
+        let model = options.open_model()?;
+        let mut wanted = options.wanted_streams(&hooks, model.as_ref())?;
         let roles = roles(&wanted, &hooks);
-        let (mut sources, skipped) = open_sources(manifests, &wanted, &roles, options, context)?;
-        let opened = options.open_streams(&wanted, &mut sources, context)?;
+        let (mut sources, mut skipped) = open_sources(manifests, &wanted, &roles, options, context)?;
+        let labels = match &model {
+            Some(model) => {
+                options.model_labels(model, &hooks, (&mut sources, &roles, &mut skipped), context)?
+            }
+            None => ModelLabels::default(),
+        };
+        wanted.extend(labels.ctc);
+        let mut opened = options.open_streams(&wanted, &mut sources, context)?;
+        if let Some(whisper) = labels.whisper {
+            sources
+                .iter_mut()
+                .zip(whisper.labels())
+                .for_each(|(source, labels)| source.labels = labels.clone());
+            opened.streams.push((crate::model::LABELS.into(), Arc::new(whisper)));
+        }
         let mut reads = Reads::new(&roles);
         let streams = opened.streams.into_iter().chain(hooks.own_streams);
         let mut streams: Vec<_> =
@@ -118,7 +139,9 @@ impl Loader {
         }
         require_distinct_names(&streams)?;
         let run = locality::run_length(&sources);
-        let timing = timing(options, &streams, run)?;
+        let timing = Timing { whole_segments: labels.whole_segments, ..timing(options, &streams, run)? };
+        let (mut budget, fixed_len) =
+            (options.budget(timing.clock), lengths::fixed_len(&streams, timing.clock));
         let lens = sources.iter().map(|source| source.manifest.len() as u64).collect();
         let (mix, balanced_rows) = match &options.balance {
             Some(field) => {
@@ -130,7 +153,9 @@ impl Loader {
         let speech = Speech {
             pools: mix.pools_identity(),
             options: options.clone(),
-            fixed_len: lengths::fixed_len(&streams, timing.clock),
+            joiner: Joiner::new(options, &streams, (timing.clock, fixed_len), &budget)?,
+            fixed_len,
+            model,
             classes: opened.classes,
             balanced_rows,
             sources,
@@ -146,10 +171,13 @@ impl Loader {
                 ))
                 .with_remedy(format!("pass {}", option("tokenizer"))));
             }
+        }
+        let joining = speech.joiner.as_ref().map(|joiner| joiner.limits);
+        if options.max_tokens.is_some() || joining.is_some_and(|limits| limits.most.tokens < u32::MAX) {
             speech.count_tokens(context)?;
         }
-        let mut budget = options.budget(speech.timing.clock);
-        let mut largest = Size::default();
+        let mut largest =
+            joining.map_or(Size::default(), |limits| limits.size_of_row([limits.most].into_iter()));
         for source in 0..speech.sources.len() {
             largest = largest.max(speech.check_lengths(source, &budget, context)?);
         }
@@ -161,6 +189,7 @@ impl Loader {
         let recipe = Recipe {
             mix,
             budget,
+            joining,
             largest,
             sizes_vary: slowest != fastest,
             seed: options.seed,
@@ -190,7 +219,7 @@ impl Speech {
     #[inline]
     fn example<'a>(&'a self, item: Item, draws: &'a Draws) -> Example<'a> {
         let (source, speed) = (&self.sources[item.source as usize], self.timing.speed(item, draws));
-        Example { source, timing: &self.timing, draws, item, speed }
+        Example { source, timing: &self.timing, draws, item, speed, rest: &[] }
     }
 }
 
@@ -269,10 +298,11 @@ fn timing(options: &LoaderOptions, streams: &[Named], run: u64) -> Result<Timing
     Ok(Timing {
         clock: rates[0],
         rates,
-        speeds: options.speed.iter().map(|factor| (factor * f64::from(FULL_SPEED)).round() as u32).collect(),
+        speeds: options.speeds(),
         rows_per_speed: Timing::rows_per_speed(run),
         crop: options.crop,
         short: options.short,
+        whole_segments: None,
         // Features alone are computed from their crop, wherever it starts.
         grid: frames
             .reduce(Period::and)

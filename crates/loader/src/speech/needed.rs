@@ -10,9 +10,10 @@ impl LoaderOptions {
     /// splits and the audio in other columns are never read.
     pub fn needed(&self, hooks: &Hooks) -> Needed {
         // The loader reports a mistake in its options.
-        let Ok(streams) = self.wanted_streams(hooks) else { return Needed::default() };
+        let Ok(streams) = self.wanted_streams(hooks, None) else { return Needed::default() };
         let (mut splits, mut fields) = (Some(self.split.clone()), self.fields.clone());
         fields.retain(|field| field != MAIN_ROLE);
+        fields.extend(self.model.as_ref().map(|_| MAIN_ROLE.into()));
         for stream in streams {
             match stream.options {
                 StreamOptions::Audio(audio) => fields.push(audio.field),

@@ -16,8 +16,8 @@ use voxmill_text::Tokenizer;
 
 use crate::plan::Budget;
 use crate::streams::options::with_audio_options;
-use crate::timing::samples;
-use crate::{Encode, Features, Short, Stream, StreamOptions};
+use crate::timing::{FULL_SPEED, samples};
+use crate::{Encode, Features, Short, Stream, StreamOptions, Task};
 
 /// The budget in seconds of a loader that is given no limit on the size of its batches.
 const USUAL_MAX_DURATION: f64 = 200.0;
@@ -49,6 +49,16 @@ with_audio_options! {
     /// clean={"audio": {"field": "clean"}}
     #[schemars(with = "HashMap<String, StreamOptions>", extend("x-flag" = "stream"))]
     streams: IndexMap<String, StreamOptions> = IndexMap::new(),
+    /// A transformers checkpoint, as a folder or a name on the Hub. Batches are then the arguments of its forward
+    model: Option<String> = None,
+    /// Whisper's language for rows that name none; or which of MMS's vocabularies to use
+    language: Option<String> = None,
+    /// What Whisper is to do
+    task: Task = Task::Transcribe,
+    /// The chance that Whisper's labels have the times of the row's segments
+    timestamps: f64 = 0.0,
+    /// The chance that Whisper's labels follow the row's previous_text
+    previous_text: f64 = 0.0,
     /// Manifest fields to put in each batch
     fields: Vec<String> = Vec::new(),
     /// The rows of each batch, but for the last of an epoch
@@ -73,6 +83,8 @@ with_audio_options! {
     crop: Option<f64> = None,
     /// What a crop does with a shorter utterance
     short: Short = Short::Keep,
+    /// Join utterances of one language into rows of at most this many seconds, anew each epoch
+    concatenate: Option<f64> = None,
     /// Speed factors, of which each utterance gets one each epoch
     speed: Vec<f64> = Vec::new(),
     /// What to do with an utterance that cannot be loaded
@@ -157,12 +169,21 @@ impl LoaderOptions {
             ("max_duration", self.max_duration),
             ("quadratic_duration", self.quadratic_duration),
             ("crop", self.crop),
+            ("concatenate", self.concatenate),
             ("batch_size", count(self.batch_size)),
             ("max_utterances", count(self.max_utterances)),
             ("max_tokens", count(self.max_tokens)),
         ] {
             if let Some(value) = value.filter(|value| value.is_nan() || *value <= 0.0) {
                 return Err(Error::usage(format!("{} is {value}, and must be positive", option_name(name))));
+            }
+        }
+        for (name, chance) in [("timestamps", self.timestamps), ("previous_text", self.previous_text)] {
+            if !(0.0..=1.0).contains(&chance) {
+                return Err(Error::usage(format!(
+                    "{} is {chance}, and must be a chance from 0 to 1",
+                    option_name(name)
+                )));
             }
         }
         if let Some(factor) = self.speed.iter().find(|factor| !(0.25..=4.0).contains(*factor)) {
@@ -210,6 +231,11 @@ impl LoaderOptions {
             .with_remedy(format!("pass {}", option("crop"))));
         }
         Ok(())
+    }
+
+    /// The speed factors, in parts of [`FULL_SPEED`].
+    pub(super) fn speeds(&self) -> Vec<u32> {
+        self.speed.iter().map(|factor| (factor * f64::from(FULL_SPEED)).round() as u32).collect()
     }
 
     pub(super) fn changes_speed(&self) -> bool {

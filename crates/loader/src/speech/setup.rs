@@ -16,7 +16,7 @@ use crate::streams::class::Class;
 use crate::streams::stored::Stored;
 use crate::streams::tokens::{Tokens, named_units};
 use crate::streams::values::Values;
-use crate::{AudioOptions, Features, Stream, StreamOptions, TokensOptions};
+use crate::{AudioOptions, Features, Model, Stream, StreamOptions, TokensOptions};
 
 /// The streams of a loader that is given none.
 pub const INPUTS: &str = "inputs";
@@ -28,6 +28,14 @@ pub struct Wanted {
     pub name: String,
     pub options: StreamOptions,
     pub hooks: Hooks,
+    /// Whether a row of features is `[bin][frame]`.
+    pub bins_first: bool,
+}
+
+impl Wanted {
+    pub fn new(name: &str, options: StreamOptions, hooks: &Hooks) -> Self {
+        Self { name: name.to_owned(), options, hooks: hooks.clone(), bins_first: false }
+    }
 }
 
 /// A loader's streams, in the order in which they are written.
@@ -54,21 +62,19 @@ impl LoaderOptions {
         }
     }
 
-    /// The streams that were named, or else `inputs` and `tokens`.
-    pub(super) fn wanted_streams(&self, hooks: &Hooks) -> Result<Vec<Wanted>> {
-        let wanted = |name: &str, options, hooks: &Hooks| Wanted {
-            name: name.to_owned(),
-            options,
-            hooks: hooks.clone(),
-        };
-        if self.streams.is_empty() {
+    /// The model's inputs and the streams that were named, or else `inputs` and `tokens`.
+    pub(super) fn wanted_streams(&self, hooks: &Hooks, model: Option<&Model>) -> Result<Vec<Wanted>> {
+        let wanted = Wanted::new;
+        if self.is_shorthand() {
             let tokens = StreamOptions::Tokens(self.transcript_tokens());
             return Ok(vec![
                 wanted(INPUTS, StreamOptions::Audio(self.audio()), hooks),
                 wanted(TOKENS, tokens, hooks),
             ]);
         }
-        self.refuse_shorthand(hooks)?;
+        if self.model.is_none() {
+            self.refuse_shorthand(hooks)?;
+        }
         let with_defaults = |(name, options): (&String, &StreamOptions)| {
             let (mut options, mut own) =
                 (options.clone(), hooks.of_streams.get(name).cloned().unwrap_or_default());
@@ -84,7 +90,13 @@ impl LoaderOptions {
             }
             Ok(wanted(name, options, &own))
         };
-        self.streams.iter().map(with_defaults).collect()
+        let inputs = model.map(|model| Ok(self.model_inputs(model, hooks)));
+        inputs.into_iter().chain(self.streams.iter().map(with_defaults)).collect()
+    }
+
+    /// Whether the streams are `inputs` and `tokens`.
+    pub(super) fn is_shorthand(&self) -> bool {
+        self.streams.is_empty() && self.model.is_none()
     }
 
     /// Beside named streams, an option of `inputs` or `tokens` would do nothing. The loader's
@@ -125,13 +137,15 @@ impl LoaderOptions {
         context: &Context,
     ) -> Result<Opened> {
         let (mut opened, mut labels) = (Opened::default(), None);
-        for Wanted { name, options, hooks } in wanted {
+        for Wanted { name, options, hooks, bins_first } in wanted {
             let mut open = || -> Result<Option<Arc<dyn Stream>>> {
                 Ok(Some(match options {
                     StreamOptions::Audio(audio) if audio.features == Features::Stored => {
                         Arc::new(Stored::new(audio, hooks, sources)?)
                     }
-                    StreamOptions::Audio(audio) => Arc::new(Audio::new(audio, hooks, sources, context)?),
+                    StreamOptions::Audio(audio) => {
+                        Arc::new(Audio::new(audio, hooks, sources, context)?.with_bins_first(*bins_first))
+                    }
                     StreamOptions::Tokens(options) => {
                         let Some(tokens) = self.open_tokens(options, hooks, sources)? else {
                             return Ok(None);
@@ -142,7 +156,7 @@ impl LoaderOptions {
                             );
                         }
                         tokens.check_literals(context)?;
-                        Arc::new(tokens)
+                        Arc::new(tokens.concatenating(self.concatenate.is_some()))
                     }
                     StreamOptions::Activity(options) => Arc::new(Activity::new(options, sources)?),
                     StreamOptions::Class(options) => {
@@ -161,8 +175,9 @@ impl LoaderOptions {
                     }
                 }))
             };
-            let stream = open()
-                .map_err(|error| if self.streams.is_empty() { error } else { in_stream(name, error) })?;
+            let stream = open().map_err(|error| {
+                if !self.streams.contains_key(name) { error } else { in_stream(name, error) }
+            })?;
             opened.streams.extend(stream.map(|stream| (name.clone(), stream)));
         }
         let lowered_rate = wanted.iter().find_map(|wanted| match &wanted.options {
@@ -200,7 +215,7 @@ impl LoaderOptions {
         }
         let has_text =
             |Source { manifest, .. }: &Source| (0..manifest.len()).any(|row| manifest.text(row).is_some());
-        let is_optional = self.streams.is_empty() && units.is_none();
+        let is_optional = self.is_shorthand() && units.is_none();
         let is_unwanted =
             is_optional && !(self.tokens && self.crop.is_none() && sources.iter().any(has_text));
         let tokens = if is_unwanted { None } else { Tokens::new(options, units, sources)? };

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 use voxmill_base::{Error, Result};
 use voxmill_corpus::{Axes, SEGMENTS};
 
-use super::{ActivityOptions, Output, Stream};
+use super::{ActivityOptions, Needs, Output, Stream};
 use crate::source::Source;
 use crate::{Example, Fill, Layout, Short};
 
@@ -55,6 +55,10 @@ fn unannotated() -> Error {
 impl Stream for Activity {
     fn layouts(&self) -> Vec<Layout> {
         vec![Layout { fill: Fill::Byte(0), ..Layout::integers(Axes::Matrix(self.0.speakers)) }]
+    }
+
+    fn needs(&self) -> Needs {
+        Needs { joins_on: Some(Vec::new()), ..Needs::default() }
     }
 
     fn len(&self, example: &Example<'_>) -> Option<usize> {

@@ -24,6 +24,8 @@ pub struct Audio {
     augmenter: Augmenter,
     /// `None` for a waveform.
     features: Option<(Extractor, FrameSteps)>,
+    /// Whether a row of features is `[bin][frame]`, as Whisper takes it.
+    bins_first: bool,
 }
 
 /// One thread's scratch space.
@@ -32,6 +34,8 @@ struct Scratch {
     level: level::Scratch,
     /// A row that is padded or repeated to fill the crop.
     lengthened: Vec<f32>,
+    /// A row of features, before its bins are put first.
+    frames: Vec<f32>,
 }
 
 /// How many channels the first recording of the stream has.
@@ -91,7 +95,13 @@ impl Audio {
             level: Level::new(options, &need, sources)?,
             augmenter: Augmenter::new(options, hooks, need.sample_rate, context)?,
             need,
+            bins_first: false,
         })
+    }
+
+    /// For features of a fixed length, with no normalisation.
+    pub fn with_bins_first(self, bins_first: bool) -> Self {
+        Self { bins_first, ..self }
     }
 
     fn extractor(&self) -> Option<&Extractor> {
@@ -116,6 +126,9 @@ impl Stream for Audio {
         let planes = (self.need.channels == StreamChannels::All).then_some(self.need.channel_count);
         vec![match self.extractor() {
             None => Layout { planes, ..Layout::floats(Axes::List) },
+            Some(extractor) if self.bins_first => {
+                Layout { planes: Some(extractor.dim()), ..Layout::floats(Axes::List) }
+            }
             Some(extractor) => Layout {
                 fill: Fill::Float(extractor.padding()),
                 ..Layout::floats(Axes::Matrix(extractor.dim()))
@@ -127,7 +140,8 @@ impl Stream for Audio {
         let hop =
             self.extractor().filter(|_| self.need.aligned).map(|extractor| extractor.frame_shift() as u64);
         let frame = hop.map(|hop| Period::of_samples(hop, self.need.sample_rate.into()));
-        Needs { audio: Some(self.need.clone()), frame, ..Needs::default() }
+        let joins_on = (self.need.aligned && self.need.channel_count == 1).then(Vec::new);
+        Needs { audio: Some(self.need.clone()), frame, joins_on, ..Needs::default() }
     }
 
     fn len(&self, example: &Example<'_>) -> Option<usize> {
@@ -141,6 +155,7 @@ impl Stream for Audio {
                 augmentation: self.augmenter.scratch()?,
                 level: level::Scratch::default(),
                 lengthened: Vec::new(),
+                frames: Vec::new(),
             })
         };
         let (scratch, seconds, slot) =
@@ -184,6 +199,17 @@ impl Stream for Audio {
             return Ok(());
         };
         let (row, len) = (slot.floats(extractor.num_frames(all))?, extractor.num_audio_frames(real));
+        if self.bins_first {
+            let (frames, rng) = (&mut scratch.frames, out.rng.fork(DITHER));
+            frames.resize(row.len(), 0.0);
+            let (computed, silence) =
+                timed(&mut seconds.features, || extractor.extract_until_silence(audio, frames, &rng))?;
+            let frames = &mut frames[..computed * extractor.dim()];
+            timed(&mut seconds.augment, || steps.apply(frames, len, &out.rng));
+            timed(&mut seconds.features, || extractor.transpose(frames, silence, row));
+            slot.set_len(len);
+            return Ok(());
+        }
         // The silence that fills a crop must not count in an utterance's own statistics.
         let audio = if extractor.options().normalize_bins { &audio[..real] } else { &audio[..] };
         let (computed, padding) = row.split_at_mut(extractor.num_frames(audio.len()) * extractor.dim());

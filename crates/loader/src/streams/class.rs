@@ -7,7 +7,7 @@ use voxmill_base::{Error, Result};
 use voxmill_corpus::{Axes, Manifest};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{ClassOptions, Output, Stream, lacks, require_field, value_of};
+use super::{ClassOptions, Needs, Output, Stream, lacks, require_field, value_of};
 use crate::source::Source;
 use crate::tokens::hex;
 use crate::{Example, Layout};
@@ -101,6 +101,10 @@ impl Class {
 impl Stream for Class {
     fn layouts(&self) -> Vec<Layout> {
         vec![Layout::integers(Axes::Scalar)]
+    }
+
+    fn needs(&self) -> Needs {
+        Needs { joins_on: Some(vec![self.field.clone()]), ..Needs::default() }
     }
 
     fn write(&self, example: &Example<'_>, _: &mut [f32], out: &mut Output<'_>) -> Result<()> {

@@ -17,6 +17,7 @@ pub(crate) mod stored;
 mod template;
 pub(crate) mod tokens;
 pub(crate) mod values;
+pub(crate) mod whisper;
 
 use std::any::Any;
 
@@ -88,6 +89,10 @@ pub struct Needs {
     pub frame: Option<Period>,
     /// Whether `max_tokens` bounds it, by [`Stream::len`].
     pub counts_as_tokens: bool,
+    /// The most tokens that a row may have, whatever the budget.
+    pub most_tokens: Option<usize>,
+    /// `Some` if it can write a row of [several utterances](Example::parts). They then agree on these fields.
+    pub joins_on: Option<Vec<String>>,
 }
 
 /// Some audio of each row, in the form that a stream wants.

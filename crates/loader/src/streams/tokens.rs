@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 use serde_json::{Map, Value};
 use voxmill_base::random::Rng;
-use voxmill_base::{Context, Error, Result, ResultExt, option, option_name};
+use voxmill_base::{Context, Error, Result, ResultExt, join_transcripts, option, option_name};
 use voxmill_corpus::{Axes, Buffer, Manifest};
 use voxmill_labels::{LabelEncoder, Labels, Request, Units, sample_texts};
 use voxmill_text::{Neighbours, Tokenizer};
@@ -13,12 +13,14 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::template::{Part, Template, Text};
 use super::{Needs, Output, Stream, TokensOptions, lacks, require_field};
+use crate::model::NO_LOSS;
 use crate::run::timed;
 use crate::source::Source;
 use crate::{Example, Fill, Hooks, Layout};
 
-/// What transformers' losses ignore.
-const NO_LOSS: i64 = -100;
+/// The tokens that are kept spare where two texts touch with no space, since a tokenizer may cut
+/// across the seam.
+pub const SEAM_TOKENS: usize = 2;
 /// The key of the draws for subword sampling. Checkpoints resume with the same draws, so it is fixed.
 const SAMPLING: u64 = 11;
 const TRANSCRIPT: &str = "text";
@@ -41,6 +43,8 @@ pub struct Tokens {
     /// The placeholder's id, and how many of it stand for a second.
     audio: Option<(i32, f64)>,
     bos_eos: Option<(i32, i32)>,
+    /// Whether rows are concatenated. Each count then has room for the seam with the text before.
+    concatenates: bool,
 }
 
 /// One thread's encoder, and its space for a row.
@@ -51,6 +55,19 @@ struct Encoding {
     /// Where the target starts in `ids`.
     target: usize,
     unknown: usize,
+}
+
+impl Encoding {
+    /// How many more tokens `text` may take after another text than alone.
+    fn seam_tokens(&mut self, text: &str) -> Result<usize> {
+        let mut count = |text: &str| {
+            self.ids.clear();
+            self.encoder.encode_any_length(text, None, &mut self.ids).map(|_| self.ids.len())
+        };
+        let word = text.split_whitespace().next().unwrap_or_default();
+        let spare = if join_transcripts([word, word]).contains(' ') { 0 } else { SEAM_TOKENS };
+        Ok(count(&format!("{word} {word}"))?.saturating_sub(2 * count(word)?).max(spare))
+    }
 }
 
 /// The units that `options` or `hooks` name, if they name any.
@@ -123,7 +140,12 @@ impl Tokens {
             sources: sources.iter().zip(labels).map(texts).collect(),
             templates,
             other_fields,
+            concatenates: false,
         }))
+    }
+
+    pub fn concatenating(self, concatenates: bool) -> Self {
+        Self { concatenates, ..self }
     }
 
     /// Refuses text in a template that the units lack. Notes what looks like a special token and is
@@ -182,11 +204,11 @@ impl Tokens {
         self.audio.map_or(0, |(_, per_second)| (example.seconds() * per_second - 1e-9).ceil() as usize)
     }
 
-    /// Leaves the row's ids in `into`. Without `rng`, no subwords are sampled.
+    /// Leaves the row's ids in `into`. `transcript` is normalised. Without `rng`, no subwords are sampled.
     fn encode(
         &self,
-        texts: &Texts,
-        row: usize,
+        (manifest, row): (&Manifest, usize),
+        transcript: Option<&str>,
         audio_tokens: usize,
         mut rng: Option<Rng>,
         into: &mut Encoding,
@@ -202,7 +224,7 @@ impl Tokens {
                         .ids
                         .extend(self.audio.iter().flat_map(|&(id, _)| std::iter::repeat_n(id, audio_tokens))),
                     Part::Text(pieces) => {
-                        self.fill_in(pieces, texts, row, &mut into.text)?;
+                        self.fill_in(pieces, (manifest, row), transcript, &mut into.text)?;
                         let neighbours = Neighbours {
                             before: self.id_of(template.0[..index].last()),
                             after: self.id_of(template.0.get(index + 1)),
@@ -230,22 +252,27 @@ impl Tokens {
         }
     }
 
-    fn fill_in(&self, pieces: &[Text], texts: &Texts, row: usize, filled: &mut String) -> Result<()> {
+    fn fill_in(
+        &self,
+        pieces: &[Text],
+        (manifest, row): (&Manifest, usize),
+        transcript: Option<&str>,
+        filled: &mut String,
+    ) -> Result<()> {
         filled.clear();
         for piece in pieces {
             match piece {
                 Text::Literal(literal) => *filled += literal,
                 Text::Field(name) if name == TRANSCRIPT => {
-                    let text = texts.manifest.text(row).ok_or_else(|| {
+                    *filled += transcript.ok_or_else(|| {
                         Error::malformed("has no transcript").with_remedy(format!(
                             "add one, leave the utterance out, or load with {}",
                             option("tokens").set(false)
                         ))
                     })?;
-                    *filled += &texts.labels.normalize(text);
                 }
                 Text::Field(name) => {
-                    let value = texts.manifest.field(row, name).filter(|value| !value.is_null());
+                    let value = manifest.field(row, name).filter(|value| !value.is_null());
                     *filled += &self.other_fields.normalize(value.ok_or_else(|| lacks(name))?.as_str());
                 }
             }
@@ -264,8 +291,14 @@ impl Tokens {
                 if !self.templates.iter().flat_map(Template::fields).all(has) {
                     return context.advance(1).map(|()| 0);
                 }
-                self.encode(texts, row, 0, None, encoding).map_err(|error| manifest.locate(row, error))?;
-                context.advance(1).map(|()| encoding.ids.len() as u32)
+                let transcript = manifest.text(row).map(|text| texts.labels.normalize(text));
+                let count =
+                    self.encode((manifest, row), transcript.as_deref(), 0, None, encoding).and_then(|()| {
+                        let (own, seam) = (encoding.ids.len(), transcript.filter(|_| self.concatenates));
+                        Ok(own + seam.map_or(Ok(0), |text| encoding.seam_tokens(&text))?)
+                    });
+                context.advance(1)?;
+                count.map(|count| count as u32).map_err(|error| manifest.locate(row, error))
             };
             let rows = (0..manifest.len()).into_par_iter().with_min_len(1024);
             context.install(|| rows.map_init(|| self.encoding(), count).collect())
@@ -273,7 +306,7 @@ impl Tokens {
         let Some(labels) = texts.labels.fingerprint() else { return count_all().map(Buffer::from_vec) };
         let templates = format!("{:?}", self.templates);
         let key = xxh3_64_with_seed(templates.as_bytes(), self.other_fields.hash_normalization(labels));
-        let name = format!("token-counts-3-{key:016x}");
+        let name = format!("token-counts-3-{key:016x}{}", if self.concatenates { "-joined" } else { "" });
         manifest.cache(&name, context, |file| Ok(file.write_all(bytemuck::cast_slice(&count_all()?))?))
     }
 }
@@ -319,7 +352,13 @@ impl Stream for Tokens {
     }
 
     fn needs(&self) -> Needs {
-        Needs { counts_as_tokens: true, ..Needs::default() }
+        // Another field may be a translation, which would have to be joined, or a tag, which must not be.
+        let joins = self
+            .templates
+            .iter()
+            .flat_map(Template::fields)
+            .all(|field| [TRANSCRIPT, "language"].contains(&field));
+        Needs { counts_as_tokens: true, joins_on: joins.then(Vec::new), ..Needs::default() }
     }
 
     fn tokenizer(&self) -> Option<&Tokenizer> {
@@ -335,7 +374,8 @@ impl Stream for Tokens {
     }
 
     fn len(&self, example: &Example<'_>) -> Option<usize> {
-        let count = self.sources[example.source()].counts.get()?.typed_data::<u32>()[example.row()] as usize;
+        let counts = self.sources[example.source()].counts.get()?.typed_data::<u32>();
+        let count: usize = example.parts().map(|part| counts[part.row()] as usize).sum();
         let parts = || self.templates.iter().map(Template::audio_parts).sum::<usize>();
         Some(count + self.audio.map_or(0, |_| parts() * self.audio_tokens(example)))
     }
@@ -343,7 +383,10 @@ impl Stream for Tokens {
     fn write(&self, example: &Example<'_>, _: &mut [f32], out: &mut Output<'_>) -> Result<()> {
         let encoding = out.scratch.get_or_make(|| Ok(self.encoding()))?;
         let (texts, rng) = (&self.sources[example.source()], Some(out.rng.fork(SAMPLING)));
-        let encode = || self.encode(texts, example.row(), self.audio_tokens(example), rng, encoding);
+        let encode = || {
+            let (row, transcript) = ((&texts.manifest, example.row()), example.text_with(&texts.labels));
+            self.encode(row, transcript.as_deref(), self.audio_tokens(example), rng, encoding)
+        };
         timed(&mut out.stats.seconds.tokens, encode)?;
         out.stats.unknown_tokens += encoding.unknown as u64;
         let (ids, len, mut slots) = (encoding.ids.iter().copied(), encoding.ids.len(), out.slots.iter_mut());

@@ -166,6 +166,7 @@ impl TextLoader {
             mix,
             budget,
             largest,
+            joining: None,
             sizes_vary: false,
             seed: options.seed,
             shuffle: options.shuffle,
@@ -219,7 +220,8 @@ impl Batcher for Text {
         Ok(())
     }
 
-    fn make(&self, (): &mut (), items: &[Item], _: &Draws, stats: &mut Stats) -> Result<TextBatch> {
+    fn make(&self, (): &mut (), rows: &Ragged<Item>, _: &Draws, stats: &mut Stats) -> Result<TextBatch> {
+        let items = rows.values();
         let (mut lines, mut ids) = (Ragged::default(), Vec::with_capacity(items.len()));
         timed(&mut stats.seconds.read, || {
             for item in items {

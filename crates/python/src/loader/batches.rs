@@ -5,7 +5,7 @@ use std::sync::Arc;
 use numpy::ndarray::ArrayViewMut;
 use numpy::{IntoPyArray, PyArray2, PyArrayDyn, PyArrayMethods};
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyTuple};
 use voxmill::loader::{Array, Batch, Elements, Padded, PooledBuffer, Side, TextBatch};
 
 use crate::values;
@@ -64,8 +64,13 @@ impl IntoDict for Batch {
         let [dict, fields, arrays, padding] = [(); 4].map(|()| PyDict::new(py));
         // The stream's array is then the one owner of its memory.
         drop(self.inputs);
+        let arguments = self.is_for_model.then(|| Vec::from_iter(self.streams.keys().cloned()));
         for (name, array) in self.streams {
             add_array(&arrays, &padding, &name, array)?;
+        }
+        match arguments {
+            Some(names) => dict.set_item("names", PyTuple::new(py, names)?)?,
+            None => dict.set_item("names", arrays.keys().to_tuple())?,
         }
         for (name, values) in self.fields {
             fields.set_item(name, values::from_json(py, &values.into())?)?;

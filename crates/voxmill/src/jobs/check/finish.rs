@@ -47,10 +47,14 @@ impl Checker {
         for alike in summaries.chunk_by(|a, b| a.samples.is_some() && key(a) == key(b)) {
             alike[1..].iter().for_each(|copy| self.report_copy(copy, &alike[0], &mut faults));
         }
+        let has_ctc = !self.model.as_ref().is_some_and(super::ModelLimits::is_whisper);
         for fault in &mut faults {
             if self.rules.strict {
                 fault.severity = Severity::Error;
-            } else if fault.kind == Kind::LabelsTooLong && fault.row.is_some_and(|row| !self.trains_on(row)) {
+            } else if has_ctc
+                && fault.kind == Kind::LabelsTooLong
+                && fault.row.is_some_and(|row| !self.trains_on(row))
+            {
                 // Decoding needs no alignment, and a test set without its hardest items flatters a model.
                 fault.severity = Severity::Warning;
             }

@@ -23,6 +23,7 @@ mod findings;
 mod finish;
 mod job;
 mod meter;
+mod model;
 mod options;
 mod part;
 #[cfg(test)]
@@ -44,6 +45,7 @@ pub use self::fault::{Fault, Kind, Severity};
 pub use self::findings::Findings;
 pub(super) use self::findings::remedies;
 pub use self::job::CheckJob;
+use self::model::ModelLimits;
 pub use self::options::{CheckOptions, CheckSettings, Rules};
 pub use self::part::Part;
 use super::parts::run_whole;
@@ -53,6 +55,7 @@ pub struct Checker {
     manifest: Manifest,
     rules: Rules,
     labels: Labels,
+    model: Option<ModelLimits>,
     lexicon: Option<PathBuf>,
     words: Option<HashSet<String>>,
     /// Counts frames as the loader's default features do.
@@ -62,17 +65,20 @@ pub struct Checker {
 }
 
 impl Checker {
-    /// Loads the tokenizer and the lexicon. No audio is opened.
+    /// Loads the model, the tokenizer and the lexicon. No audio is opened.
     pub fn new(manifest: &Manifest, settings: &CheckSettings, context: &Context) -> Result<Self> {
         let CheckSettings { options, rules, normalization, read, .. } = settings;
         let lexicon = options.lexicon.clone().or(manifest.stored_labels()?.lang);
-        let labels =
-            Request::for_tokenizer(options.tokenizer.as_deref(), normalization)?.resolve(Some(manifest))?;
+        let mut request = Request::for_tokenizer(options.tokenizer.as_deref(), normalization)?;
+        let model = ModelLimits::load(options, manifest, &mut request)?;
+        let labels = request.resolve(Some(manifest))?;
         let only_units = lexicon.as_deref().filter(|_| labels.units().is_none());
         let labels = labels.or_normalization_of(only_units)?;
         let words =
             lexicon.as_deref().map(|path| transcript::read_words(path, read.encoding.as_deref(), context));
-        Self::with(manifest, rules, labels, words.transpose()?).map(|checker| Self { lexicon, ..checker })
+        let checker = Self::with(manifest, rules, labels, words.transpose()?)?;
+        let of_model = options.model.as_ref().map_or(0, |name| xxh3_64(name.as_bytes()));
+        Ok(Self { lexicon, model, fingerprint: checker.fingerprint ^ of_model, ..checker })
     }
 
     /// As [`Checker::new`], taking nothing from a prepared dataset.
@@ -94,6 +100,7 @@ impl Checker {
             manifest: manifest.clone(),
             rules: rules.clone(),
             labels,
+            model: None,
             lexicon: None,
             words,
             extractor: Extractor::new(&FeatureOptions::default())?,

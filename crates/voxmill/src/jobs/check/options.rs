@@ -14,7 +14,11 @@ use super::Kind;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct CheckOptions {
-    /// A SentencePiece model, token table, tokenizer.json or checkpoint's folder to check transcripts against [default: a dataset's own]
+    /// A transformers checkpoint, as a folder or a name on the Hub: find what it cannot take
+    pub model: Option<String>,
+    /// Whisper's language for rows that name none; or which of MMS's vocabularies to use
+    pub language: Option<String>,
+    /// A SentencePiece model, token table, tokenizer.json or checkpoint's folder to check transcripts against [default: the model's, else a dataset's own]
     pub tokenizer: Option<PathBuf>,
     /// A pronunciation dictionary or lang directory to check words against [default: a dataset's own]
     pub lexicon: Option<PathBuf>,

@@ -51,13 +51,25 @@ impl<'a> Reader<'a> {
     /// length to go by.
     pub fn read(&mut self, row: usize, length: Option<Length>, part: &mut Part) {
         let checker = self.checker;
+        for (kind, error) in
+            checker.model.iter().flat_map(|model| model.faults(&checker.manifest, row, length))
+        {
+            checker.report(&mut part.faults, row, kind, &error);
+        }
         let mut report = |kind, message: String, remedy: &str| {
             checker.report(&mut part.faults, row, kind, &Error::malformed(message).with_remedy(remedy));
         };
         let (id, rules) = (checker.manifest.id(row), &checker.rules);
-        let frames = length.map(|length| rules.output_frames(length.frames));
+        let frames = length.and_then(|length| match &checker.model {
+            Some(model) => model.output_frames(length),
+            None => Some(rules.output_frames(length.frames)),
+        });
+        let subsampling = || match checker.model {
+            Some(_) => "the model's subsampling".to_owned(),
+            None => format!("subsampling by {}", rules.subsampling),
+        };
         if let (Some(Length { seconds, .. }), Some(0)) = (length, frames) {
-            let message = format!("{seconds:.3} s gives no frame after subsampling by {}", rules.subsampling);
+            let message = format!("{seconds:.3} s gives no frame after {}", subsampling());
             let remedy = format!("pad it, or filter it out with {}", option("min_duration"));
             report(Kind::TooShort, message, &remedy);
         }
@@ -114,16 +126,24 @@ impl<'a> Reader<'a> {
             (self.ids.len(), self.ids.windows(2).filter(|pair| pair[0] == pair[1]).count());
         if let Some(frames) = frames.filter(|frames| *frames < tokens + repeats) {
             let message = format!(
-                "{tokens} tokens with {repeats} repeats need {} frames, but subsampling by {} leaves {frames}",
+                "{tokens} tokens with {repeats} repeats need {} frames, but {} leaves {frames}",
                 tokens + repeats,
-                rules.subsampling
+                subsampling()
             );
             let remedy = format!(
                 "use larger units, give the model's {}, or without CTC pass {}",
                 option_name("subsampling"),
                 option("ignore").set(["labels_too_long"])
             );
-            report(Kind::LabelsTooLong, message, &remedy);
+            let remedy = if checker.model.is_some() {
+                "listen to it: the transcript may be of other audio"
+            } else {
+                &remedy
+            };
+            report(Kind::LabelsTooLong, message, remedy);
+        }
+        if let Some(Err(error)) = checker.model.as_ref().map(|model| model.require_fit(tokens)) {
+            report(Kind::LabelsTooLong, error.message().into(), error.remedy().unwrap_or_default());
         }
         if lacking.is_empty()
             && let Ok(back) = tokenizer.decode(&self.ids)
