@@ -131,6 +131,24 @@ def model(work):
         yield out.getvalue()
 
 
+def checkpoint(_):
+    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized", "special"], True)
+    ids = {piece: id for id, piece in enumerate(["<unk>", "|", "t", "h", "th", "▁"])}
+    spaces = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "first"}
+    steps = {"version": "1.0", "normalizer": {"type": "NFKC"}, "pre_tokenizer": spaces, "decoder": spaces}
+    steps["added_tokens"] = [{"id": 6, "content": "<s>"} | flags]
+    for model in [
+        {"type": "Unigram", "unk_id": 0, "vocab": [[piece, -1.0] for piece in ids]},
+        {"type": "BPE", "unk_token": "<unk>", "vocab": ids, "merges": ["t h"]},
+        {"type": "WordLevel", "unk_token": "<unk>", "vocab": ids},
+    ]:
+        yield bundle({"tokenizer.json": json.dumps(steps | {"model": model})})
+    config = {"target_lang": "eng", "do_lower_case": True, "added_tokens_decoder": {"6": {"content": "x y"}}}
+    yield bundle({"vocab.json": json.dumps({"eng": ids}), "tokenizer_config.json": json.dumps(config)})
+    files = {"vocab.json": json.dumps(ids), "merges.txt": "t h\n", "added_tokens.json": '{"<|a|>": 6}'}
+    yield bundle(files | {"tokenizer_config.json": '{"tokenizer_class": "GPT2Tokenizer"}'})
+
+
 def lexicon(_):
     for lang in ("lang_phone", "lang_bpe"):
         yield bundle(
@@ -321,6 +339,7 @@ MAKERS = {
         matroska,
         ogg,
         model,
+        checkpoint,
         lexicon,
         pt,
         ark,

@@ -24,6 +24,7 @@ static TARGET: LazyLock<Target> =
         "flac" => |input| audio::recording(&checksums::flac(input)),
         "flac_lanes" => flac::lanes,
         "model" => text::model,
+        "checkpoint" => text::checkpoint,
         "lexicon" => text::lexicon,
         "pt" => formats::pt,
         "ark" => formats::ark,

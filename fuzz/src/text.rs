@@ -1,4 +1,4 @@
-//! SentencePiece models, lexicons and tables of symbols.
+//! SentencePiece models, checkpoints' tokenizers, lexicons and tables of symbols.
 
 use voxmill_base::Result;
 use voxmill_base::random::Rng;
@@ -29,6 +29,26 @@ fn exercise(tokenizer: &Tokenizer) -> Result<()> {
 
 pub fn model(input: &[u8]) -> Result<()> {
     exercise(&Tokenizer::from_bytes(input.to_vec())?)
+}
+
+/// The files of a transformers checkpoint's tokenizer.
+pub fn checkpoint(input: &[u8]) -> Result<()> {
+    let names = [
+        "tokenizer.json",
+        "vocab.json",
+        "merges.txt",
+        "tokenizer_config.json",
+        "special_tokens_map.json",
+        "added_tokens.json",
+    ];
+    let checkpoint = folder();
+    for (name, contents) in files(input, &names) {
+        scratch::write(checkpoint.join(name), contents);
+    }
+    let tokenizer = Tokenizer::load(&checkpoint)?;
+    let copy = Tokenizer::from_bytes(tokenizer.as_bytes().to_vec()).expect("a tokenizer reads its own file");
+    assert_eq!(copy.vocab_size(), tokenizer.vocab_size());
+    exercise(&tokenizer)
 }
 
 /// A lang directory to load, or a dictionary to make one from.

@@ -7,8 +7,8 @@ use std::path::PathBuf;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString, PyTuple};
 use tempfile::TempDir;
-use voxmill::base::option;
 use voxmill::base::random::Rng;
+use voxmill::base::{ResultExt, option};
 use voxmill::text::{self, Sampling, TableUnit};
 use voxmill::{Context, Error};
 
@@ -37,7 +37,8 @@ pub fn from_argument(argument: &Bound<'_, PyAny>) -> PyResult<text::Tokenizer> {
     } else {
         argument.call_method1("save", (folder.path().join("tokenizer.json").as_os_str(),))?;
     }
-    argument.py().detach(|| text::Tokenizer::from_checkpoint(folder.path(), None)).or_raise()
+    let class = argument.get_type().name()?.to_string();
+    argument.py().detach(|| text::Tokenizer::from_checkpoint(folder.path(), None).in_file(class)).or_raise()
 }
 
 /// For a job that takes its tokenizer as a file: puts a file in the place of an object in `options`.

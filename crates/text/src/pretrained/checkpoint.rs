@@ -68,7 +68,7 @@ pub fn read(folder: &Path, target_lang: Option<&str>) -> Result<Value> {
             )))
     } else {
         Err(Error::lookup(format!("it has neither {PIPELINE} nor {VOCAB}")).with_remedy(
-            "save the tokenizer there with save_pretrained, or name a SentencePiece model's own file",
+            "save the tokenizer with transformers 5, which writes one; for SentencePiece's own ids, name the model's file",
         ))
     }
 }

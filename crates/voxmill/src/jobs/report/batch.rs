@@ -183,7 +183,7 @@ pub fn page(loader: &Loader, batch: &Batch) -> Result<String> {
         div.tiles {
             @for Shown { name, array, .. } in arrays.iter().filter(|shown| shown.sound_rate().is_none()) {
                 div.card {
-                    b { (array.shape.iter().map(usize::to_string).collect::<Vec<_>>().join(" × ")) }
+                    b { (array.shape.iter().map(usize::to_string).collect::<Vec<_>>().join("×")) }
                     (name) ", "
                     @match array.elements {
                         Elements::Floats(_) => "float32",
