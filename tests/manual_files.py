@@ -1,7 +1,9 @@
 """The files that the examples of the manual and of `--help` take for granted."""
 
 import gzip
+import json
 import shutil
+import string
 import subprocess
 
 import voxmill
@@ -26,6 +28,7 @@ def furnish(folder, librispeech=None, prepared=True):
     _audio(folder, manifest[0]["audio"])
     _text(folder, [row["text"] for row in manifest])
     _kaldi(folder)
+    _labels(folder)
     return folder
 
 
@@ -64,6 +67,15 @@ def _text(folder, transcripts):
     (folder / "data/lang_bpe_500").mkdir()
     for name in ("bpe.model", "words.txt"):
         shutil.copyfile(GOLDEN / "lang_bpe" / name, folder / "data/lang_bpe_500" / name)
+
+
+def _labels(folder):
+    put(folder / "meetings/monday.rttm", "SPEAKER monday 1 0.10 0.50 <NA> <NA> ann <NA> <NA>\n")
+    shutil.copyfile(folder / "a.flac", folder / "meetings/monday.flac")
+    model = {"type": "BPE", "vocab": {piece: id for id, piece in enumerate(string.printable)}, "merges": []}
+    put(folder / "llm/tokenizer.json", json.dumps({"model": model}))
+    specials = {"extra_special_tokens": ["<|im_start|>", "<|im_end|>", "<|audio|>"]}
+    put(folder / "llm/tokenizer_config.json", json.dumps(specials))
 
 
 def _kaldi(folder):

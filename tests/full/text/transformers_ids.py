@@ -54,7 +54,8 @@ def prompts(tokenizer, template, target):
         audio_token="<audio>",
         audio_tokens_per_second=12.5,
     )
-    [batch] = voxmill.Loader(request["manifest"], streams={"x": stream}, shuffle=False, batch_size=len(rows))
+    loader = voxmill.Loader(request["manifest"], streams={"x": stream}, shuffle=False, batch_size=len(rows))
+    [batch] = pickle.loads(pickle.dumps(loader)) if "Smol" in tokenizer.name_or_path else loader
     ours = [batch["x"].tolist(), batch.mask("x").astype(int).tolist(), batch["x_labels"].tolist()]
     return {"theirs": [padded["input_ids"], padded["attention_mask"], labels], "ours": ours}
 
