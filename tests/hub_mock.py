@@ -16,6 +16,18 @@ from shard_support import environment
 from stores import HOST, Answer, Handler, serve, store_environment
 
 TOKEN = "hf_untold_token"
+URL = "hf://datasets/me/speech"
+#: A dataset card with two configurations, whose files' names say nothing of their splits.
+CARD = """---
+configs:
+- config_name: de
+  data_files:
+  - {split: train, path: "de/a-*"}
+  - {split: test, path: "de/b-*"}
+- config_name: fr
+  data_files: "fr/**"
+---
+"""
 #: Git itself holds these, and the Hub serves them. Any other file is behind a signed link.
 IN_GIT = (".md", ".json", ".jsonl", ".csv", ".tsv", ".txt", ".list")
 API = re.compile(r"/api/(datasets|models)/([^/]+/[^/]+)(?:/(revision|tree|paths-info)/([^/]+)(?:/(.*))?)?")
@@ -59,7 +71,7 @@ class Hub:
         #: The requests for files that a window of one second allows, and how many have been refused.
         self.quota, self.refused = None, 0
         self.window = (0.0, 0)
-        self.tokens_at_cdn, self.bytes_sent = [], 0
+        self.tokens_at_cdn = []
         self.lock = threading.Lock()
 
     def push(self, name, files, revision="main", kind="datasets", access="public"):
@@ -160,9 +172,7 @@ class Hub:
             if not link or link[2] <= 0 or link[1] not in (None, request.headers["Range"]):
                 return Answer(403, {}, f"<Error><Code>AccessDenied</Code>{request.path}</Error>".encode())
             link[2] -= 1
-            answer = with_range(link[0], request.headers["Range"], {"ETag": '"0"'})
-            self.bytes_sent += len(answer.body) * (request.command == "GET")
-        return answer
+        return with_range(link[0], request.headers["Range"], {"ETag": '"0"'})
 
 
 @contextlib.contextmanager

@@ -10,25 +10,13 @@ import pytest
 
 import voxmill
 from corpora import jsonl, librispeech, put, read, sound
-from hub_mock import TOKEN, running
+from hub_mock import CARD, TOKEN, URL, running
 from loader_support import contents
 from shard_support import epoch
 from stores import Answer
 from support import command
 from tar_support import write_tar
 from voxmill import errors
-
-URL = "hf://datasets/me/speech"
-CARD = """---
-configs:
-- config_name: de
-  data_files:
-  - {split: train, path: "de/a/*"}
-  - {split: test, path: "de/b/*"}
-- config_name: fr
-  data_files: "fr/**"
----
-"""
 
 
 @pytest.fixture
@@ -136,11 +124,10 @@ def test_shards_are_scanned_once_on_a_machine(hub, tmp_path):
     pushed(hub, tmp_path / "speech", lambda folder: shard(folder / "0.tar", "abc"))
     first = command("convert", URL, "-").stdout
     hub.counted()
-    hub.bytes_sent = 0
+    hub.cdn.requests.clear()
     assert command("convert", URL, "-").stdout == first
     assert not any("/tree/" in path for path in hub.counted())
-    # Only the headers of the audio are read, each with what follows it.
-    assert hub.bytes_sent <= sum(row["byte_length"] for row in read(URL))
+    assert hub.cdn.requests == []
 
 
 def test_small_files_are_fetched_once_for_all_ranks_epochs_and_commits(hub, tmp_path):
@@ -203,7 +190,7 @@ def test_urls_in_a_manifest_are_read_from_one_commit(hub, tmp_path):
 @pytest.mark.parametrize("ending", [".tar", ".flac"])
 def test_the_card_gives_configurations_and_splits(hub, tmp_path, ending):
     put((local := tmp_path / "speech") / "README.md", CARD)
-    for name in ("de/a/x", "de/b/y", "fr/z"):
+    for name in ("de/a-x", "de/b-y", "fr/z"):
         shard(local / f"{name}.tar", name[-1]) if ending == ".tar" else sound(local / f"{name}.flac")
     hub.push("me/speech", local)
     for source in (URL, local):

@@ -7,7 +7,7 @@ import pytest
 
 import voxmill
 from corpora import put, read, sound
-from hub_mock import TOKEN, running
+from hub_mock import CARD, TOKEN, URL, running
 from shard_support import epoch
 from support import python
 
@@ -20,17 +20,6 @@ def refuse_others(event, arguments):
 sys.addaudithook(refuse_others)
 """
 QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_UPDATE_DOWNLOAD_COUNTS": "0", "HF_HUB_DISABLE_XET": "1"}
-URL = "hf://datasets/me/speech"
-CARD = """---
-configs:
-- config_name: de
-  data_files:
-  - {split: train, path: "de/train-*"}
-  - {split: test, path: "de/test-*"}
-- config_name: fr
-  data_files: "fr/*"
----
-"""
 
 
 def peer(code, **variables):
@@ -52,7 +41,7 @@ def tables(tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("tables")
     clips = [sound(folder / f"clips/{n}.wav", 12, rate=1000).read_bytes() for n in range(7)]
-    for name, count in [("de/train-0", 150), ("de/train-1", 150), ("de/test-0", 5), ("fr/0", 3)]:
+    for name, count in [("de/a-0", 150), ("de/a-1", 150), ("de/b-0", 5), ("fr/0", 3)]:
         keys = [f"{name.replace('/', '-')}-{n}" for n in range(count)]
         audio = [{"bytes": clips[n % 7], "path": f"{key}.wav"} for n, key in enumerate(keys)]
         rows = datasets.Dataset.from_dict({"id": keys, "audio": audio, "text": keys})
@@ -66,19 +55,20 @@ def tables_epoch(source, **options):
     return epoch(source, features="waveform", sample_rate=1000, max_duration=60, split="train", **options)
 
 
-def test_parquet_is_read_in_place_with_a_request_for_each_ten_minutes(hub, tables, tmp_path):
+def test_parquet_is_read_in_place_with_a_request_for_each_ten_minutes(hub, tables):
     hub.push("me/speech", tables, access="private")
     hub.page_size = 4
     assert tables_epoch(URL, config="de") == tables_epoch(tables, config="de")
     counted = hub.counted()
-    assert len(counted) <= 300 * 12 / 600 + 1, counted
-    assert not any("test-0" in path or "fr/" in path for path in counted)
-    assert sum(path.stat().st_size for path in hub.home.rglob("*")) < 0.01 * 300 * 12 * 2000 + 100_000
+    assert len(counted) <= 300 * 12 / 600, counted
+    assert not any("de/b-" in path or "fr/" in path for path in counted)
+    kept = [path.stat().st_size for path in hub.home.rglob("*") if path.is_file()]
+    assert sum(kept) < 0.001 * 300 * 12 * 2000
 
 
 def test_parquet_through_links_that_expire_and_the_hubs_conversion(hub, tables):
     hub.push("me/speech", {"README.md": b"The audio is elsewhere."})
-    converted = {f"de/train/{n:04}.parquet": (tables / f"de/train-{n}.parquet").read_bytes() for n in (0, 1)}
+    converted = {f"de/train/{n:04}.parquet": (tables / f"de/a-{n}.parquet").read_bytes() for n in (0, 1)}
     hub.push("me/speech", converted, "refs/convert/parquet")
     hub.link_uses = 20
     assert tables_epoch(f"{URL}@refs/convert/parquet") == tables_epoch(tables, config="de")

@@ -11,12 +11,14 @@ import numpy as np
 import pytest
 import soundfile
 import webdataset
+from braceexpand import braceexpand
 from distributed import Client, LocalCluster
 
 import voxmill
 from shard_support import environment, epoch, files
 from stores import ACCESS_KEY, BUCKET, HOST, SECRET_KEY, Answer, proxy, s3_environment, seaweedfs
 from support import command
+from tar_support import SOUNDS, write_tar
 from voxmill import errors, kaldi
 
 OPTIONS = {"max_duration": 60, "split": "*"}
@@ -55,6 +57,39 @@ def test_tar_and_webdataset_read_the_shards(source, packed):
             assert samples[row["id"]]["flac"] == original.read()
     listing = subprocess.run(["tar", "-tf", shards[0]], capture_output=True, text=True, check=True)
     assert (listing.stdout.split()[0].removesuffix(".flac") in samples, listing.stderr) == (True, "")
+
+
+@pytest.mark.parametrize(
+    ("corpus", "ending"),
+    [("librispeech", "tar.gz"), ("ljspeech", "tar.bz2"), ("common-voice", "tar.gz"), ("an4", "tgz")],
+)
+def test_a_real_corpus_is_packed_from_the_archive_that_tar_makes(data, tmp_path, corpus, ending):
+    subprocess.run(["tar", "-chaf", archive := tmp_path / f"c.{ending}", "-C", data, corpus], check=True)
+    voxmill.pack(archive, tmp_path / "streamed")
+    voxmill.pack(data / corpus, tmp_path / "unpacked")
+    assert members(tmp_path / "streamed") == members(tmp_path / "unpacked") != []
+
+
+def members(dataset):
+    """Each row with the checksum of its audio, less its place."""
+    placeless = [row | {"audio": None, "byte_offset": None} for row in voxmill.Manifest.read(dataset)]
+    return sorted(placeless, key=lambda row: row["id"])
+
+
+def test_an_archive_is_packed_into_a_store(s3, data, tmp_path):
+    subprocess.run(["tar", "-chzf", tmp_path / "c.tar.gz", "-C", data, "librispeech"], check=True)
+    voxmill.pack(tmp_path / "c.tar.gz", tmp_path / "local", shard_size="2MB")
+    report = voxmill.pack(tmp_path / "c.tar.gz", url := f"s3://{BUCKET}/streamed", shard_size="2MB")
+    assert report["shards"] > 1
+    assert epoch(url, **OPTIONS) == epoch(tmp_path / "local", **OPTIONS)
+
+
+@pytest.mark.parametrize("pattern", ["{0..11}", "{08..11}", "{009..11..2}", "{3..1}{a,b}", "{0..010}"])
+def test_patterns_expand_as_for_nemo_and_webdataset(tmp_path, pattern):
+    names = list(braceexpand(pattern))
+    for name in names:
+        write_tar(tmp_path / f"s{name}.tar", {f"{name}.flac": SOUNDS[0]})
+    assert [row["id"] for row in voxmill.Manifest.read(tmp_path / f"s{pattern}.tar")] == names
 
 
 def test_an_epoch_from_s3_equals_one_from_disk(s3, source, packed):

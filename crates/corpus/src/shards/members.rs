@@ -16,6 +16,8 @@ use crate::file_names::{FIELD_MEMBERS, audio_stem};
 const MAX_LABEL_BYTES: u64 = 16 << 20;
 /// The largest member that becomes a field.
 const MAX_FIELD_BYTES: u64 = 64 << 10;
+/// The largest audio that is measured during a scan. Of a larger one, reading only the header saves bytes.
+const MAX_MEASURED_BYTES: u64 = REMOTE_WINDOW as u64;
 /// How much is read at once: little from a disk, where audio can be skipped, and much from a store.
 const LOCAL_WINDOW: usize = 4 << 10;
 const REMOTE_WINDOW: usize = 8 << 20;
@@ -27,6 +29,8 @@ pub struct Member {
     len: u64,
     /// The bytes of a `.txt`, a `.json`, or a small member of text among [`FIELD_MEMBERS`].
     pub label: Option<Vec<u8>>,
+    /// The rate and the number of samples of audio that was measured as it went by.
+    pub length: Option<(u32, u64)>,
 }
 
 impl Member {
@@ -70,12 +74,12 @@ impl Seek for Windowed {
 /// The files in a tar, in order, without hidden ones.
 pub fn members(path: &Path, context: &Context) -> Result<Vec<Member>> {
     if !hub::is_hub(path) {
-        return scan(path, context);
+        return scan(path, false, context);
     }
     // Scanning downloads the tar. There its version is a hash, so one scan serves the machine for good.
     let version = files::version(path)? + "\n";
     let build = |out: &mut dyn io::Write| {
-        let members = scan(path, context).in_file(path)?;
+        let members = scan(path, true, context).in_file(path)?;
         out.write_all(version.as_bytes())?;
         Ok(serde_json::to_writer(out, &members).map_err(io::Error::from)?)
     };
@@ -83,7 +87,8 @@ pub fn members(path: &Path, context: &Context) -> Result<Vec<Member>> {
     serde_json::from_slice(&cached[version.len()..]).map_err(Error::malformed)
 }
 
-fn scan(path: &Path, context: &Context) -> Result<Vec<Member>> {
+/// `measures` reads the audio too, which spares a request for each header later.
+fn scan(path: &Path, measures: bool, context: &Context) -> Result<Vec<Member>> {
     let blob = Location::File(path.to_owned()).open()?;
     if blob.head().starts_with(b"\x1f\x8b") {
         let error = Error::unsupported("a compressed tar cannot be read in place");
@@ -122,7 +127,17 @@ fn scan(path: &Path, context: &Context) -> Result<Vec<Member>> {
             entry.read_to_end(bytes)?;
         }
         let label = label.filter(|bytes| !is_field || !bytes.contains(&0) && str::from_utf8(bytes).is_ok());
-        members.push(Member { name, offset, len, label });
+        let mut length = None;
+        if measures && len <= MAX_MEASURED_BYTES && audio_stem(&name).is_some() {
+            let mut bytes = Vec::with_capacity(len as usize);
+            entry.read_to_end(&mut bytes)?;
+            // A fault is reported when the row is probed.
+            let header =
+                voxmill_audio::probe(&Location::Memory { name: name.clone().into(), bytes: bytes.into() });
+            length =
+                header.ok().map(|info| (info.sample_rate, info.num_samples.0)).filter(|(_, len)| *len > 0);
+        }
+        members.push(Member { name, offset, len, label, length });
     }
     // Only the empty block at the end tells a whole tar from one cut between two members.
     if size.saturating_sub(end) < BLOCK {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use voxmill_base::{Context, Error, Result, ResultExt, atomic};
-use voxmill_store::{files, is_remote};
+use voxmill_store::{Bytes, files, hub, is_remote};
 
 pub use self::copies::LocalCopy;
 use super::{Read, index};
@@ -40,7 +40,7 @@ pub fn read(
         return in_place(atomic::folder_of(url));
     } else if MANIFEST_ENDINGS.iter().any(|end| name.trim_end_matches(".gz").ends_with(end)) {
         (download(url, context)?, atomic::folder_of(url))
-    } else if let Some(description) = files::if_present(files::read(&url.join(Dataset::DESCRIPTION)))? {
+    } else if let Some(description) = description_at(url)? {
         (of_dataset(url, &description, context)?, url)
     } else if options.from.is_none_or(|kind| kind == SourceKind::Parquet) && has_tables(url)? {
         return in_place(url);
@@ -58,6 +58,15 @@ pub fn read(
     manifest.origin = Arc::new(Origin { dataset: manifest.dataset().cloned(), ..origin });
     copy.keep_for(&manifest.origin);
     Ok(Some((manifest, faults)))
+}
+
+/// The bytes of the description of the dataset at `url`, if one is there.
+fn description_at(url: &Path) -> Result<Option<Bytes>> {
+    // The Hub counts requests, and the listing is needed anyway.
+    if hub::is_hub(url) && !files::list(url)?.iter().any(|name| name == Dataset::DESCRIPTION) {
+        return Ok(None);
+    }
+    files::if_present(files::read(&url.join(Dataset::DESCRIPTION)))
 }
 
 /// Whether the folder at `url` is a Hugging Face dataset. Tables beside tars only describe them.

@@ -12,7 +12,7 @@ use super::write::key_of;
 use crate::builder::Builder;
 use crate::fields::{Role, USUAL};
 use crate::file_names::audio_stem;
-use crate::{ReadOptions, Row, Value, json};
+use crate::{Extent, ReadOptions, Row, Value, json};
 
 /// WebDataset's key ends at the first dot of the last part of the name.
 fn webdataset_key(member: &Member) -> &str {
@@ -85,6 +85,9 @@ pub fn read(folder: &Path, tar: &Tar<'_>, builder: &mut Builder<'_>) -> Result<(
             }
             [audio] => labelled(key, sample, builder.options).map(|mut row| {
                 audio.place(tar.path, &mut row);
+                if let Some((rate, len)) = audio.length {
+                    (row.sample_rate, row.num_samples, row.extent) = (Some(rate), Some(len), Extent::Whole);
+                }
                 Row { split: row.split.or(tar.split.map(Into::into)), ..row }
             }),
             [a, b, ..] => Err(Error::unsupported(format!("{} and {} are one sample", a.name, b.name))
