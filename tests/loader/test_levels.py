@@ -137,6 +137,11 @@ def test_a_prompt_is_trimmed_by_itself(padded, tmp_path):
     assert np.array_equal(batch["prompt"][0], voxmill.read_audio(tmp_path / "a.flac")[0][START:END])
 
 
+def test_loudness_needs_a_rate_that_holds_its_filter(tmp_path):
+    with pytest.raises(OptionError, match="at least 4000 Hz"):
+        one_row(source(tmp_path, noise(RATE)), sample_rate=2000, loudness_lufs=-23)
+
+
 def test_a_packed_row_is_trimmed_and_resumed(padded, tmp_path):
     voxmill.pack(padded, tmp_path / "packed")
     first, second = (Loader(tmp_path / "packed", features="waveform", trim_db=40) for _ in range(2))

@@ -9,10 +9,12 @@ import sys
 
 import librosa
 import numpy as np
+import pyarrow
 import pyloudnorm
 import pytest
 import soundfile
 import torch
+from pyarrow import parquet
 
 import voxmill
 from support import ROOT
@@ -69,6 +71,21 @@ def test_trimming_against_librosa(data, english, decibels):
             ):
                 want, (start, _) = librosa.effects.trim(read(paths[key]), top_db=decibels)
                 assert np.array_equal(got[:length], want) and round(offset * rate) == start
+
+
+def test_rows_of_parquet_are_trimmed_as_their_files_are(data, tmp_path):
+    paths = sorted((data / "ljspeech/wavs").glob("*.wav"))
+    cells = [{"bytes": path.read_bytes(), "path": path.name} for path in paths]
+    parquet.write_table(pyarrow.table({"audio": cells}), tmp_path / "clips.parquet")
+    streams = {"x": Audio(trim_db=20, sample_rate=22050)}
+    got = [
+        row
+        for _, row in each_row(
+            voxmill.Loader(tmp_path / "clips.parquet", streams=streams, shuffle=False), "x"
+        )
+    ]
+    for row, path in zip(got, paths, strict=True):
+        assert np.array_equal(row, librosa.effects.trim(read(path), top_db=20)[0])
 
 
 def test_trimming_is_found_at_the_streams_rate(data):

@@ -119,8 +119,10 @@ impl Level {
     ) -> Result<f64> {
         match self.target {
             Target::PeakDb(peak_db) => Ok(gain_to_peak(audio, peak_db)),
-            Target::LoudnessLufs(lufs) => get_or_make(meter, || LoudnessMeter::new(self.need.sample_rate))?
-                .gain_to(audio.chunks_exact(stride.max(1)).map(|channel| &channel[..len]), lufs),
+            Target::LoudnessLufs(lufs) => {
+                let channels = audio.chunks_exact(stride.max(1)).map(|channel| &channel[..len]);
+                Ok(get_or_make(meter, || LoudnessMeter::new(self.need.sample_rate))?.gain_to(channels, lufs))
+            }
         }
     }
 
