@@ -44,14 +44,16 @@ impl Manifest {
         read(source.into(), options, context, true)
     }
 
-    /// The fingerprint that these rows of a local directory of Parquet have when every split is read, as
-    /// the first release did. It takes a pass over the other splits.
-    pub fn fingerprint_among_all_splits(&self) -> Option<u64> {
-        let is_affected = self.kind() == SourceKind::Parquet && self.source().is_dir();
+    /// The fingerprint that a loader's rows of local Parquet have when every split and column is read,
+    /// as the first release did. It takes a pass over the other splits.
+    pub fn fingerprint_when_read_whole(&self) -> Option<u64> {
+        let is_affected = self.kind() == SourceKind::Parquet && self.source().exists();
         let mut options = ReadOptions::clone(self.origin.narrowed.as_ref().filter(|_| is_affected)?);
-        let (patterns, context) = (options.needed.splits.take()?, Context::default());
+        let (patterns, context) = (std::mem::take(&mut options.needed).splits?, Context::default());
         let all = Self::read(self.source(), &options, &context).ok()?;
-        Some(all.select(all.rows_in_splits(&patterns).ok()?).probe(&context).ok()?.fingerprint())
+        let rows =
+            if patterns.is_empty() { all.clone() } else { all.select(all.rows_in_splits(&patterns).ok()?) };
+        Some(rows.probe(&context).ok()?.fingerprint())
     }
 }
 

@@ -95,9 +95,7 @@ impl Manifest {
         let mut changes = records::record(&returned, |error| self.0.locate(row, error))?;
         changes.retain(|(name, cell)| match cell {
             Cell::Value(value) => shown.get(name).as_ref() != Some(value),
-            Cell::Audio { bytes, .. } => {
-                self.0.embedded(row, name).is_none_or(|shown| shown.read().ok().as_ref() != Some(bytes))
-            }
+            Cell::Audio { bytes, .. } => self.0.embedded(row, name).is_none_or(|shown| !shown.is(bytes)),
         });
         Ok(changes)
     }
@@ -116,7 +114,11 @@ impl Manifest {
         }
         let others = fields.embedded_fields.iter().map(|(name, recording)| (&**name, recording));
         for (name, recording) in fields.embedded.iter().map(|own| ("audio", own)).chain(others) {
-            dict.set_item(name, PyBytes::new(py, &job::run_here(py, || py.detach(|| recording.read()))?))?;
+            let bytes = match recording.cell() {
+                Some(_) => job::run_here(py, || py.detach(|| recording.read())),
+                None => recording.read().or_raise(),
+            };
+            dict.set_item(name, PyBytes::new(py, &bytes?))?;
         }
         Ok(dict)
     }

@@ -78,6 +78,12 @@ impl Embedded {
         }
     }
 
+    /// Whether it [reads](Embedded::read) as `bytes`. Its checksum mostly tells without a read.
+    pub fn is(&self, bytes: &[u8]) -> bool {
+        self.cell().is_some_and(|cell| cell.checksum() == checksum(bytes))
+            || self.read().is_ok_and(|own| own == bytes)
+    }
+
     /// A checksum of the contents. No file is read for it.
     pub fn checksum(&self) -> u64 {
         match self {

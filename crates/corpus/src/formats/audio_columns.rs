@@ -55,11 +55,15 @@ fn is_samples(kind: &DataType) -> bool {
     matches!(item_of(kind), Some(DataType::Float32 | DataType::Float64))
 }
 
-/// Whether `kind` is, or has at any depth, a type that `is_it`.
-fn contains(kind: &DataType, is_it: fn(&DataType) -> bool) -> bool {
-    is_it(kind)
-        || item_of(kind).is_some_and(|item| contains(item, is_it))
-        || matches!(kind, DataType::Struct(members) if members.iter().any(|member| contains(member.data_type(), is_it)))
+/// Whether `kind` is floats with any number of axes, such as stored features.
+fn is_array(kind: &DataType) -> bool {
+    is_samples(kind) || item_of(kind).is_some_and(is_array)
+}
+
+fn has_binary(kind: &DataType) -> bool {
+    is_binary(kind)
+        || item_of(kind).is_some_and(has_binary)
+        || matches!(kind, DataType::Struct(members) if members.iter().any(|member| has_binary(member.data_type())))
 }
 
 fn is_recording(field: &Field) -> bool {
@@ -125,14 +129,9 @@ impl Choice {
             let list = match () {
                 () if choice.main.as_ref() == Some(name) => &mut choice.recordings,
                 // Such columns can be larger than the audio.
-                () if !is_needed
-                    && (holds_audio(field)
-                        || contains(kind, |kind| item_of(kind).is_some_and(is_samples))) =>
-                {
-                    continue;
-                }
+                () if !is_needed && (holds_audio(field) || is_array(kind)) => continue,
                 () if holds_audio(field) => &mut choice.recordings,
-                () if contains(kind, is_binary) => &mut choice.binary,
+                () if has_binary(kind) => &mut choice.binary,
                 () => &mut choice.values,
             };
             list.push(name.clone());

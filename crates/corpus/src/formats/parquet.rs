@@ -3,6 +3,7 @@
 pub mod write;
 
 use std::collections::HashMap;
+use std::panic::resume_unwind;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -19,13 +20,15 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::ParquetMetaDataReader;
 use parquet::file::reader::{ChunkReader, Length};
 use voxmill_base::{Context, Error, Result};
-use voxmill_store::{Fetcher, Location, Sequence, files, guarded, scan_column};
+use voxmill_store::{Fetcher, Location, Sequence, files, guarded, is_remote, scan_column};
 
 use super::audio_columns::{Choice, PAYLOADS};
 use super::hub_features::METADATA_KEY;
-use super::tables::{Scanned, Visit, found_clip};
+use super::tables::{Clips, Scanned, Visit, found_clip};
 
 const ROWS_PER_BATCH: usize = 2048;
+/// A row group takes a few requests, one after the other.
+const REMOTE_GROUPS_AT_ONCE: usize = 4;
 /// This much of a file's end usually holds its whole footer.
 const TAIL_BYTES: u64 = 64 << 10;
 
@@ -128,22 +131,46 @@ impl Footer {
 
     /// Reads the chosen columns of the whole file, audio included.
     pub fn scan(&self, path: &Arc<Path>, choice: &Choice, context: &Context, visit: Visit<'_>) -> Result<()> {
-        for (group, len) in self.group_lens().enumerate() {
-            let find = |name: &String| self.find_clips(path, group, name, context).map(Vec::into_iter);
-            let mut clips = choice.recordings.iter().map(find).collect::<Result<Vec<_>>>()?;
-            let mut rows = 0;
-            self.read_group(path, group, choice, &mut |batch| {
-                rows += batch.num_rows() as u64;
-                if rows > len || clips.iter().any(|clips| clips.len() < batch.num_rows()) {
-                    return Err(uneven());
-                }
-                visit(batch, clips.iter_mut().map(|clips| clips.take(batch.num_rows()).collect()).collect())
-            })?;
-            if rows < len || clips.iter().any(|clips| clips.len() > 0) {
-                return Err(uneven());
+        let groups: Vec<(usize, u64)> = self.group_lens().enumerate().collect();
+        let scan = |&(group, len): &(usize, u64)| self.scan_group(path, group, len, choice, context);
+        // These are not the pool's threads, which could take up another file while this one's index is locked.
+        for groups in groups.chunks(if is_remote(path) { REMOTE_GROUPS_AT_ONCE } else { 1 }) {
+            let scanned: Vec<_> = std::thread::scope(|scope| {
+                let others = groups[1..].iter().map(|group| scope.spawn(|| context.enter(|| scan(group))));
+                let others: Vec<_> = others.collect();
+                let others =
+                    others.into_iter().map(|other| other.join().unwrap_or_else(|panic| resume_unwind(panic)));
+                [scan(&groups[0])].into_iter().chain(others).collect()
+            });
+            for group in scanned {
+                group?.into_iter().try_for_each(|(batch, clips)| visit(&batch, clips))?;
             }
         }
         Ok(())
+    }
+
+    /// The batches of a row group of `len` rows, each with its recordings.
+    fn scan_group(
+        &self,
+        path: &Arc<Path>,
+        group: usize,
+        len: u64,
+        choice: &Choice,
+        context: &Context,
+    ) -> Result<Vec<(RecordBatch, Clips)>> {
+        let find = |name: &String| self.find_clips(path, group, name, context).map(Vec::into_iter);
+        let mut clips = choice.recordings.iter().map(find).collect::<Result<Vec<_>>>()?;
+        if clips.iter().any(|clips| clips.len() as u64 != len) {
+            return Err(uneven());
+        }
+        let (mut batches, mut rows) = (Vec::new(), 0);
+        self.read_group(path, group, choice, &mut |batch| {
+            rows += batch.num_rows() as u64;
+            let own = clips.iter_mut().map(|clips| clips.take(batch.num_rows()).collect());
+            batches.push((batch.clone(), own.collect()));
+            context.check()
+        })?;
+        if rows == len { Ok(batches) } else { Err(uneven()) }
     }
 
     fn find_clips(

@@ -17,7 +17,9 @@ use voxmill_base::{Context, Result, ResultExt};
 use voxmill_store::is_remote;
 
 use self::index::Version;
-pub use self::index::{Scanned, Visit, found_clip};
+#[cfg(feature = "parquet")]
+pub use self::index::{Clips, Scanned};
+pub use self::index::{Visit, found_clip};
 use super::arrow::{Columns, Scratch};
 use super::audio_columns::Choice;
 use super::embedded::BINARY_LEFT_OUT;

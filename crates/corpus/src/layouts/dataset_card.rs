@@ -71,6 +71,10 @@ impl Card {
         Ok(Self(YamlLoader::load_from_str(&front).map_err(malformed)?.pop().unwrap_or(Yaml::Null)))
     }
 
+    pub fn has_configs(&self) -> bool {
+        !items(&self.0["configs"]).is_empty()
+    }
+
     /// Whether any configuration has one of `paths`.
     pub fn names_any(&self, paths: &[String]) -> Result<bool> {
         for config in items(&self.0["configs"]) {

@@ -41,7 +41,7 @@ fn is_at(folder: &Path) -> bool {
     let mut listings = Vec::new();
     look_into(folder, "", 0, &mut listings);
     // The card may name files at any depth.
-    if folder.join(CARD).is_file() && Listing::finds(folder, &[EXTENSION, ".arrow"], DEPTH) {
+    if Card::read(folder).is_ok_and(|card| card.has_configs()) {
         listings = Listing::walk(folder, "", &Context::default()).unwrap_or(listings);
     }
     // Reading reports a malformed card.

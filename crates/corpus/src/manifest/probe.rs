@@ -191,7 +191,7 @@ impl Manifest {
                     rows.push((row, job));
                 }
             }
-            let run = |&(row, read): &(usize, bool)| match self.open_unless_known(row, read, which) {
+            let run = |&(row, read): &(usize, bool)| match self.open(row, read) {
                 Err(error) if !error.is_skippable() => Err(self.locate(row, error)),
                 info => context.advance(1).map(|()| info),
             };
@@ -206,23 +206,19 @@ impl Manifest {
         Ok(())
     }
 
-    /// As [`Manifest::open`], but the pass that found a recording in a table has read its header.
-    fn open_unless_known(&self, row: usize, read_header: bool, which: Probe) -> Result<Option<AudioInfo>> {
-        let known = self.table.embedded(self.at(row)).and_then(Embedded::header);
-        let Some(header) = known.filter(|_| read_header && which != Probe::All) else {
-            return self.open(row, read_header);
-        };
-        let ClipHeader { sample_rate, sndfile_rate, channels, num_samples } = header;
-        Ok(Some(AudioInfo {
-            sample_rate,
-            sndfile_rate,
-            channels,
-            num_samples: Samples(num_samples),
-            codec: "",
-        }))
-    }
-
     fn open(&self, row: usize, read_header: bool) -> Result<Option<AudioInfo>> {
+        // The pass that found a recording in a table has read its header. Nothing here uses the codec.
+        if let Some(header) = self.table.embedded(self.at(row)).and_then(Embedded::header) {
+            let ClipHeader { sample_rate, sndfile_rate, channels, num_samples } = header;
+            let info = AudioInfo {
+                sample_rate,
+                sndfile_rate,
+                channels,
+                num_samples: Samples(num_samples),
+                codec: "",
+            };
+            return Ok(read_header.then_some(info));
+        }
         match self.location(row)? {
             // Other tools read what a command prints, whatever the file that it decodes.
             location @ Location::Command { .. } if read_header => voxmill_audio::probe(&location)
@@ -265,7 +261,7 @@ impl Manifest {
     pub fn measured_row(&self, row: usize) -> Result<crate::Row<'_>> {
         let mut fields = self.rebased_row(row, None).map_err(|error| self.locate(row, error))?;
         if self.needs_header(row, Probe::Unmeasured)
-            && let Ok(Some(info)) = self.open_unless_known(row, true, Probe::Unmeasured)
+            && let Ok(Some(info)) = self.open(row, true)
             && let Ok(span) = self.fit(row, info)
         {
             (fields.sample_rate, fields.num_samples) = (Some(info.sample_rate), Some(span.len));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use voxmill_base::{Context, Error, Result};
 use voxmill_dataset::cache::map_file;
-use voxmill_store::BLOCK_CACHE_BYTES;
+use voxmill_store::{BLOCK_CACHE_BYTES, Block};
 
 use crate::Manifest;
 use crate::table::{Embedded, Table};
@@ -19,16 +19,27 @@ fn spill_error(error: std::io::Error) -> Error {
 
 impl Manifest {
     /// The same rows, each of which is cheap to read by itself. If their audio is in more compressed
-    /// [blocks](voxmill_store::Block) than stay in memory, it is unpacked into a nameless temporary file.
+    /// [blocks](Block) than stay in memory, it is [unpacked](Manifest::unpacked).
     pub fn with_random_access(&self, context: &Context) -> Result<Self> {
+        let blocks: HashSet<_> = self.clips_in_blocks().into_iter().map(|(block, ..)| block).collect();
+        let fits = blocks.iter().map(|block| block.unpacked_len).sum::<u64>() <= BLOCK_CACHE_BYTES;
+        if fits { Ok(self.clone()) } else { self.unpacked(context) }
+    }
+
+    /// Each row whose own audio is in a block, with the block and the recording.
+    fn clips_in_blocks(&self) -> Vec<(Block<'_>, usize, &Embedded)> {
         let rows = 0..if self.table.embedded.is_empty() { 0 } else { self.len() };
         let in_block = |row| {
             let recording = self.table.embedded(self.at(row))?;
             Some((recording.cell()?.block()?, row, recording))
         };
-        let mut clips: Vec<_> = rows.filter_map(in_block).collect();
-        let blocks: HashSet<_> = clips.iter().map(|(block, ..)| block).collect();
-        if blocks.iter().map(|block| block.unpacked_len).sum::<u64>() <= BLOCK_CACHE_BYTES {
+        rows.filter_map(in_block).collect()
+    }
+
+    /// The same rows, with the audio that is in compressed blocks copied to a nameless temporary file.
+    pub fn unpacked(&self, context: &Context) -> Result<Self> {
+        let mut clips = self.clips_in_blocks();
+        if clips.is_empty() {
             return Ok(self.clone());
         }
         clips.sort_by_key(|(block, ..)| (block.path, block.offset));

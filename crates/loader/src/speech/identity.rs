@@ -71,7 +71,7 @@ impl Speech {
             if state.version == 1
                 && *data != now
                 && (source.manifest.earlier_fingerprints())
-                    .chain(std::iter::once_with(|| source.manifest.fingerprint_among_all_splits()).flatten())
+                    .chain(std::iter::once_with(|| source.manifest.fingerprint_when_read_whole()).flatten())
                     .any(|earlier| *data == describe(source, earlier))
             {
                 *data = now.into();

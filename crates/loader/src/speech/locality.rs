@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use voxmill_base::{Context, Result};
 use voxmill_corpus::Manifest;
 use voxmill_store::{BLOCK_CACHE_BYTES, Block};
 
@@ -40,9 +41,9 @@ fn blocks_of(source: &Source, row: usize) -> impl Iterator<Item = Block<'_>> {
 }
 
 /// `mix`, taken in pools if the sources have more compressed blocks than memory is to hold at once.
-pub fn in_pools(mix: Mix, sources: &[Source]) -> Mix {
+pub fn in_pools(mix: Mix, sources: &mut [Source], context: &Context) -> Result<Mix> {
     if !sources.iter().any(|source| source.manifest.embeds_audio()) {
-        return mix;
+        return Ok(mix);
     }
     let mut sizes = HashMap::new();
     let mut blocks = |members: &mut dyn Iterator<Item = (u32, u32)>| {
@@ -68,8 +69,17 @@ pub fn in_pools(mix: Mix, sources: &[Source]) -> Mix {
     let groups = mix.map_groups(&mut blocks);
     let total: u64 = sizes.values().sum();
     if total <= BLOCK_CACHE_BYTES {
-        return mix;
+        return Ok(mix);
+    }
+    // Each source, or each class that is balanced, is always in the midst of a block of its own.
+    let (block_bytes, open_blocks) = (total / sizes.len() as u64, groups.iter().flatten().count() as u64);
+    if open_blocks > 2 && open_blocks * block_bytes > POOL_BYTES {
+        context.note("the audio is unpacked to a temporary file, since too many large compressed pages would be read by turns");
+        for source in sources {
+            source.manifest = source.manifest.unpacked(context)?;
+        }
+        return Ok(mix);
     }
     // A pool that is smaller than a block would save nothing.
-    mix.in_pools(groups, POOL_BYTES.max(total / sizes.len() as u64))
+    Ok(mix.in_pools(groups, POOL_BYTES.max(block_bytes)))
 }

@@ -149,7 +149,7 @@ impl Loader {
             }
             None => (Mix::new(lens, options.weights.as_deref())?, None),
         };
-        let mix = if options.shuffle { locality::in_pools(mix, &sources) } else { mix };
+        let mix = if options.shuffle { locality::in_pools(mix, &mut sources, context)? } else { mix };
         let speech = Speech {
             pools: mix.pools_identity(),
             options: options.clone(),

@@ -37,8 +37,10 @@ pub struct Scanned {
     bytes_per_sample: Option<u8>,
 }
 
-/// Takes a batch of the columns that are read, and that batch's recordings as `[column][row]`.
-pub type Visit<'a> = &'a mut dyn FnMut(&RecordBatch, Vec<Vec<Option<Scanned>>>) -> Result<()>;
+/// A batch's recordings, as `[column][row]`.
+pub type Clips = Vec<Vec<Option<Scanned>>>;
+/// Takes a batch of the columns that are read, with its recordings.
+pub type Visit<'a> = &'a mut dyn FnMut(&RecordBatch, Clips) -> Result<()>;
 
 /// The recording in `cell`, whose contents are `value`: samples of this size, or else a file's bytes.
 pub fn found_clip(cell: Cell, value: Bytes, bytes_per_sample: Option<u8>) -> Scanned {
@@ -141,7 +143,7 @@ fn write(
 }
 
 /// The columns of `batch` that are read, with `clips` in place of its audio.
-fn with_clips(batch: &RecordBatch, choice: &Choice, clips: Vec<Vec<Option<Scanned>>>) -> Result<RecordBatch> {
+fn with_clips(batch: &RecordBatch, choice: &Choice, clips: Clips) -> Result<RecordBatch> {
     let values = batch.schema_ref().fields().iter().zip(batch.columns());
     let values = values.filter(|(field, _)| choice.values.contains(field.name()));
     let (mut fields, mut arrays): (Vec<_>, Vec<_>) =
