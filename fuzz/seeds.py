@@ -274,6 +274,18 @@ def parquet(work):
             pyarrow.Table.from_pylist(table), out, store_schema=False, write_statistics=False, **options
         )
         yield bundle({"manifest": out.getvalue()})
+    samples = pyarrow.Table.from_pylist([{"audio": {"array": [0.5, 0.25], "sampling_rate": 8000}, "n": 1}])
+    pyarrow.parquet.write_table(samples, out := io.BytesIO(), store_schema=False)
+    configs = "configs: [{config_name: a, data_files: [{split: b, path: '**/[s-t]*'}]}]"
+    labels = "dataset_info: {config_name: a, features: [{name: n, dtype: {class_label: {names: [x, y]}}}]}"
+    yield bundle(
+        {"hub/README.md": f"---\n{configs}\n{labels}\n---\n", "hub/data/train.parquet": out.getvalue()}
+    )
+    for table in (pyarrow.Table.from_pylist(rows), samples):
+        with pyarrow.ipc.new_stream(out := io.BytesIO(), table.schema) as writer:
+            writer.write_table(table)
+        state = '{"_data_files": [{"filename": "data.arrow"}]}'
+        yield bundle({"saved/state.json": state, "saved/data.arrow": out.getvalue()})
 
 
 def archive(_):

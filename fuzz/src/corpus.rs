@@ -29,6 +29,7 @@ const SOURCE_FILES: &[&str] = &[
     "voice/train.tsv", "voice/clips/a.mp3",
     "libritts/1/2/1_2.trans.tsv", "librispeech/1/2/1-2.trans.txt",
     "plain/metadata.csv", "plain/a.txt", "plain/a.wav",
+    "hub/README.md", "hub/data/train.parquet", "saved/state.json", "saved/data.arrow",
 ];
 
 /// With one root, no file is opened to tell which of two a path means.
@@ -44,6 +45,8 @@ fn exercise(manifest: &Manifest) -> Result<()> {
     for index in 0..manifest.len() {
         let row = manifest.row(index);
         row.fields().for_each(drop);
+        // This reads only the fuzzed file itself.
+        drop(row.embedded.as_ref().map(|recording| recording.read()));
         // Without a length, the file would be asked for its size.
         if row.byte_offset.is_none() || row.byte_length.is_some() {
             drop(manifest.request(index).map_err(|error| manifest.locate(index, error)));

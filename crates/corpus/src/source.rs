@@ -119,7 +119,10 @@ pub fn read_path(
         (options.from.map_or_else(|| formats::recognise(source, options), Ok)?, source.to_owned())
     };
     match kind {
-        SourceKind::Prepared => prepared::read(&source, options, context, collect_faults),
+        SourceKind::Prepared => {
+            layouts::dataset_card::refuse_config(options).in_file(&source)?;
+            prepared::read(&source, options, context, collect_faults)
+        }
         _ => read_as(kind, &source, options, context, collect_faults),
     }
 }

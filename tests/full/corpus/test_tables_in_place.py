@@ -193,6 +193,19 @@ def test_configurations_are_those_of_datasets(tmp_path, clips):
         read(folder / "de/b.parquet", config="de")
 
 
+@pytest.mark.parametrize("named", ["*.wav", "metadata.jsonl"])
+def test_configurations_of_a_folder_of_audio(tmp_path, named):
+    for folder in ("a", "b", "c"):
+        sound(tmp_path / f"set/{folder}/{folder}.wav", 0.1)
+        jsonl(tmp_path / f"set/{folder}/metadata.jsonl", [{"file_name": f"{folder}.wav", "text": folder}])
+    splits = [{"split": "fit", "path": f"a/{named}"}, {"split": "held", "path": f"b/{named}"}]
+    configs = [{"config_name": "two", "data_files": splits}, {"config_name": "one", "data_dir": "c"}]
+    put(tmp_path / "set/README.md", f"---\nconfigs: {json.dumps(configs[: 1 + (named == '*.wav')])}\n---\n")
+    assert read(tmp_path / "set", "text", "split", config="two") == [("a", "fit"), ("b", "held")]
+    with pytest.raises(voxmill.Error, match='no configuration "three"'):
+        read(tmp_path / "set", config="three")
+
+
 def test_the_hubs_conversions_have_configurations(tmp_path, clips):
     for name in ("clean/train.100", "clean/other", "noisy/partial-train"):
         parquet(tmp_path / f"set/{name}/0000.parquet", records(clips[:1]))
@@ -378,15 +391,16 @@ print(json.dumps({
 """
 
 
-def large(path, count, **options):
-    """`count` clips of 1 MB, in pages of 10."""
+def large(path, count, page=10, **options):
+    """`count` clips of 1 MB, `page` to a page."""
     clip = sound(path.with_suffix(".wav"), 32).read_bytes()
 
     def group(first):
-        return [{"id": str(n), "audio": clip[:-4] + n.to_bytes(4, "big")} for n in range(first, first + 10)]
+        return [{"id": str(n), "audio": clip[:-4] + n.to_bytes(4, "big")} for n in range(first, first + page)]
 
+    options |= {"dictionary_pagesize_limit": 1 << 30}
     with pyarrow.parquet.ParquetWriter(path, pyarrow.Table.from_pylist(group(0)).schema, **options) as writer:
-        for first in range(0, count, 10):
+        for first in range(0, count, page):
             writer.write_table(pyarrow.Table.from_pylist(group(first)))
     return path
 
@@ -419,6 +433,24 @@ def test_rows_of_a_compressed_page_come_together(tmp_path, clips):
         rest.load_state_dict(first.state_dict())
         seen += ids(rest)
     assert len(seen) == len(set(seen)) == 900
+
+
+def test_orders_that_cannot_follow_the_pages(tmp_path, caplog):
+    path = large(tmp_path / "a.parquet", 210, 70, compression="zstd")
+    manifest = voxmill.Manifest.read(path)
+    parts = [manifest[first : first + 70] for first in (0, 70, 140)]
+    assert sorted(map(int, ids(voxmill.Loader(parts, features="waveform", crop=0.1)))) == list(range(210))
+    assert "unpacked to a temporary file" in caplog.text
+
+
+def test_a_state_from_all_splits_resumes_a_loader_that_opens_one(tmp_path, clips):
+    parquet(tmp_path / "set/test.parquet", records(clips[:2]))
+    parquet(tmp_path / "set/train.parquet", records(clips[2:8]))
+    sources = (voxmill.Manifest.read(tmp_path / "set"), tmp_path / "set")
+    whole, narrow = (voxmill.Loader(source, split="train", batch_size=2) for source in sources)
+    begun = ids(itertools.islice(whole, 1))
+    narrow.load_state_dict(whole.state_dict())
+    assert sorted(begun + ids(narrow)) == [path.stem for path in clips[2:8]]
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use regex::RegexSet;
 use voxmill_base::{Error, Result, ResultExt, option};
 use voxmill_store::files;
@@ -22,6 +23,7 @@ use yaml_rust2::{Yaml, YamlLoader};
 
 use crate::ReadOptions;
 use crate::formats::hub_features::ClassNames;
+use crate::paths::matches_pattern;
 use crate::split_names::splits_of;
 
 pub const CARD: &str = "README.md";
@@ -57,7 +59,7 @@ impl Card {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let mut lines = text.trim_start_matches('\u{feff}').trim_start().lines();
+        let mut lines = text.trim_start_matches('\u{feff}').trim_start().split(['\r', '\n']);
         if lines.next().map(str::trim_end) != Some("---") {
             return Ok(Self::none());
         }
@@ -134,6 +136,24 @@ impl Card {
     }
 }
 
+/// Of `paths`, which are audio files or tars in `folder`, those in the configuration that its card
+/// chooses, each with its split. `None` if there is no card, or it names none of them.
+pub fn splits_by_card<'a>(
+    folder: &Path,
+    paths: &'a [String],
+    options: &ReadOptions,
+) -> Result<Option<HashMap<&'a str, Option<String>>>> {
+    let Some(Config { mut members, .. }) = Card::read(folder)?.config(paths, options)? else {
+        return Ok(None);
+    };
+    // A file is read once, so of two splits it gets the one that is wanted, or else the first.
+    let patterns = || options.splits.iter().chain(options.needed.splits.iter().flatten());
+    let is_wanted = |split: &String| patterns().any(|pattern| matches_pattern(pattern, split));
+    members.reverse();
+    members.sort_by_key(|(_, split)| split.as_ref().is_some_and(is_wanted));
+    Ok(Some(members.into_iter().collect()))
+}
+
 /// Which of the configurations `names` to read: the one asked for, the only one, or the default.
 pub fn choose(names: &[String], is_default: impl Fn(usize) -> bool, options: &ReadOptions) -> Result<usize> {
     let remedy = format!("choose one of {} with {}", names.join(", "), option("config"));
@@ -164,8 +184,7 @@ fn malformed(cause: impl std::fmt::Display) -> Error {
 
 fn require_small(yaml: &str) -> Result<()> {
     // Each open collection's anchor, with the count of nodes before it; and the nodes of each anchor.
-    let (mut parser, mut open, mut sizes) =
-        (Parser::new_from_str(yaml), Vec::new(), foldhash::HashMap::default());
+    let (mut parser, mut open, mut sizes) = (Parser::new_from_str(yaml), Vec::new(), HashMap::default());
     let mut nodes = 0;
     while nodes <= MAX_NODES && open.len() <= MAX_DEPTH {
         match parser.next_token().map_err(malformed)?.0 {

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use voxmill_base::{Error, Result, option};
 
+use super::dataset_card::{self, CARD};
 use super::metadata::{self, METADATA};
 use super::{Layout, pairs};
 use crate::SourceKind;
@@ -12,6 +13,7 @@ use crate::file_names::{annotation_kind, audio_stem, transcript_stem};
 use crate::listing::Listing;
 use crate::paths::{self, Roots};
 use crate::split_names::splits_of;
+use crate::table::Table;
 
 /// Any folder that is nothing else is read this way, whether or not it has metadata.
 pub const LAYOUT: Layout = Layout {
@@ -41,7 +43,42 @@ fn read(folder: &Path, roots: &Roots, builder: &mut Builder<'_>) -> Result<()> {
         };
         listing.report_others(is_reported, &mut builder.tally);
     }
+    if listings.first().is_some_and(|own| own.has(CARD)) && follow_card(folder, builder)? {
+        return Ok(());
+    }
+    dataset_card::refuse_config(builder.options)?;
     assign_splits(builder)
+}
+
+/// If a dataset card names the rows' audio, or else their tables, keeps those of the chosen
+/// configuration and gives them its splits.
+fn follow_card(folder: &Path, builder: &mut Builder<'_>) -> Result<bool> {
+    let all = std::mem::take(&mut builder.table);
+    let audio = |row| all.audio.text(row).map(str::to_owned);
+    let table = |row| all.place(row).0.strip_prefix(folder).ok()?.to_str().map(str::to_owned);
+    for path_of in [&audio as &dyn Fn(usize) -> Option<String>, &table] {
+        let mut paths: Vec<String> = (0..all.len).filter_map(path_of).collect();
+        paths.dedup();
+        let Some(splits) = dataset_card::splits_by_card(folder, &paths, builder.options)? else { continue };
+        let mut kept = Table::default();
+        for at in 0..all.len {
+            let (mut row, (file, line)) = (all.row(at), all.place(at));
+            let Some(split) = path_of(at).and_then(|path| splits.get(&*path)) else {
+                let id = row.id.unwrap_or_default();
+                builder
+                    .tally
+                    .count("utterances left out for not being in the dataset card's configuration", &id);
+                continue;
+            };
+            row.split = row.split.or(split.as_deref().map(Into::into));
+            kept.list_in(kept.len, file);
+            kept.push(&mut row, line.unwrap_or(0))?;
+        }
+        builder.table = kept;
+        return Ok(true);
+    }
+    builder.table = all;
+    Ok(false)
 }
 
 /// Gives each row that has no split the one that its path names.

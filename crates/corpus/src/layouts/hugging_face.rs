@@ -173,7 +173,12 @@ fn saved_files(folder: &Path, has_splits: bool) -> Result<Vec<(String, Option<St
         let state: State = read_json(&folder.join(format!("{prefix}{SAVED_DATASET}")))?;
         all.extend(state.files.into_iter().map(|file| (format!("{prefix}{}", file.filename), split.clone())));
     }
-    Ok(all)
+    let is_outside = |path: &str| path.split('/').any(|name| ["", ".."].contains(&name));
+    match all.iter().find(|(path, _)| is_outside(path)) {
+        Some((path, _)) => Err(Error::malformed(format!("names {path}, which is not in its directory"))
+            .with_remedy("save the dataset again")),
+        None => Ok(all),
+    }
 }
 
 /// The configuration and the split of `CONFIG/SPLIT/0000.parquet`. The Hub calls a split that it

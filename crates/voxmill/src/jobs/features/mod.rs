@@ -107,7 +107,7 @@ impl FeatureJob {
         }
         let mut order: Vec<u32> = (0..manifest.len() as u32).collect();
         order.sort_by_key(|&row| manifest.id(row as usize));
-        let manifest = manifest.select(order);
+        let manifest = manifest.select(order).with_random_access(context)?;
 
         let seconds = |row| manifest.seconds(row).unwrap_or(0.0);
         let total: f64 = (0..manifest.len()).map(seconds).sum();
