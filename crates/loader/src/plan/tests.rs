@@ -360,3 +360,27 @@ fn the_plan_of_each_version_does_not_change() {
         (2, [4427541938081713072, 8069709436545380207, 4434661627413418609, 1132852060550832943])
     );
 }
+
+#[test]
+fn a_block_is_read_in_one_stretch_of_the_epoch_and_each_row_once() {
+    // 100 blocks of 20 rows that are not neighbours, beside a source with none. A pool takes 5 blocks.
+    let blocks =
+        Blocks { members: (0..100).map(|block| (0..20).map(move |n| n * 100 + block)).collect(), bytes: 100 };
+    let mix = Mix::new(vec![2000, 1000], None).unwrap().in_pools(vec![Some(blocks), None], 5);
+    for (window, budget) in [(WINDOW, BUDGET), (700, BUDGET), (WINDOW, TWELVE_ROWS)] {
+        let plans = plans(&Recipe { mix: mix.clone(), window, budget, ..recipe(vec![1], None) }, Perturbed);
+        let orders = [(0, 1), (1, 3)].map(|(epoch, world_size)| items(&deal(&plans(epoch), world_size)));
+        assert_ne!(orders[0], orders[1]);
+        for order in orders {
+            assert!(order.len() == 3000 && is_distinct(&order));
+            for block in 0..100 {
+                let is_its = |item: &Item| item.source == 0 && item.row % 100 == block;
+                let (first, last) = (order.iter().position(is_its), order.iter().rposition(is_its));
+                // It may lie in two pools of about 150 rows, and a step may span one more.
+                assert!(last.unwrap() - first.unwrap() < 400, "block {block} of {window}");
+            }
+            let others = order[..600].iter().filter(|item| item.source == 1);
+            assert_eq!(BTreeSet::from_iter(others.map(|item| item.row / 100)).len(), 10);
+        }
+    }
+}
