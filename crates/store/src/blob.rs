@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fs::File;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io::{self, Read};
 use std::path::Path;
 use std::sync::OnceLock;
@@ -27,6 +28,10 @@ const REMOTE_HEAD_BYTES: u64 = 64 << 10;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Identity([u64; 6]);
 
+pub(crate) fn hash(value: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
+}
+
 /// The bytes of a [`Location`](crate::Location), fetched as they are asked for.
 #[derive(Debug)]
 pub struct Blob {
@@ -43,7 +48,7 @@ pub struct Blob {
 enum Backing {
     File(File),
     /// With the first read that failed, after which no other is tried.
-    Object(Object, OnceLock<Error>),
+    Object(Object, OnceLock<Error>, Option<Identity>),
 }
 
 impl From<Bytes> for Blob {
@@ -55,7 +60,7 @@ impl From<Bytes> for Blob {
 impl Blob {
     pub(crate) fn open(path: &Path, offset: u64, len: Option<u64>) -> Result<Self> {
         if is_remote(path) {
-            return Self::open_object(Object::at(path)?, offset, len);
+            return Self::open_object(path, offset, len);
         }
         let began = Instant::now();
         let file = File::open(path)?;
@@ -80,18 +85,20 @@ impl Blob {
         Ok(blob)
     }
 
-    fn open_object(object: Object, offset: u64, len: Option<u64>) -> Result<Self> {
-        let began = Instant::now();
+    fn open_object(url: &Path, offset: u64, len: Option<u64>) -> Result<Self> {
+        let (object, began) = (Object::at(url)?, Instant::now());
         let head_len = len.unwrap_or(u64::MAX).min(REMOTE_HEAD_BYTES);
         let head = object.get(Some(offset..offset.saturating_add(head_len))).wait()?;
         if let Some(end) = len.map(|len| offset.saturating_add(len)).filter(|end| *end > head.object_size) {
             return Err(cut_short(end));
         }
-        let (size, file) = (
-            len.unwrap_or(head.object_size).into(),
-            Some((Backing::Object(object, OnceLock::new()), offset)),
-        );
-        let blob = Self { head: head.bytes, file, size, fetch_nanos: 0.into() };
+        let size = len.unwrap_or(head.object_size);
+        // No device has the number that stands first.
+        let identity = head
+            .version
+            .map(|version| Identity([u64::MAX, hash(url), version, head.object_size, offset, size]));
+        let file = Some((Backing::Object(object, OnceLock::new(), identity), offset));
+        let blob = Self { head: head.bytes, file, size: size.into(), fetch_nanos: 0.into() };
         blob.count_time(began);
         Ok(blob)
     }
@@ -122,8 +129,11 @@ impl Blob {
         Ok(self.size.get().copied().unwrap_or_default())
     }
 
-    /// A key under which to keep what was learnt from these bytes, if they are a file's.
+    /// A key under which to keep what was learnt from these bytes, if they are a file's or an object's.
     pub fn identity(&self) -> Option<Identity> {
+        if let Some((Backing::Object(.., identity), _)) = &self.file {
+            return *identity;
+        }
         #[cfg(unix)]
         if let Some((Backing::File(file), start)) = &self.file {
             use std::os::unix::fs::MetadataExt;
@@ -145,7 +155,7 @@ impl Blob {
                 let first = start + offset;
                 let read = match file {
                     Backing::File(file) => fill(file, first, &mut buffer[..len])?,
-                    Backing::Object(object, failure) => {
+                    Backing::Object(object, failure, _) => {
                         self.check_reads()?;
                         let piece = object.get(Some(first..first + len as u64)).wait();
                         (&piece.map_err(|error| failure.get_or_init(|| error).clone())?.bytes[..])
@@ -163,7 +173,7 @@ impl Blob {
     /// Fails if a read from a store has. A parser may take that for the end of the file, or for damage.
     pub fn check_reads(&self) -> Result<()> {
         match &self.file {
-            Some((Backing::Object(_, failure), _)) => failure.get().cloned().map_or(Ok(()), Err),
+            Some((Backing::Object(_, failure, _), _)) => failure.get().cloned().map_or(Ok(()), Err),
             _ => Ok(()),
         }
     }

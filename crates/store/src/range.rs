@@ -20,6 +20,8 @@ pub(crate) struct Piece {
     pub bytes: Bytes,
     /// The size of the whole object; 0 if it ends before the range begins.
     pub object_size: u64,
+    /// A hash of its ETag and the time of its last change, unless the server tells neither.
+    pub version: Option<u64>,
 }
 
 /// The checksum of [`Location::Range`](crate::Location::Range): CRC-64/NVME, as in S3.

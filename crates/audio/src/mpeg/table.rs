@@ -107,6 +107,7 @@ impl Table {
             }
         };
         offsets.push(end);
+        offsets.shrink_to_fit();
         // A count that is wrong by itself is a false tag. With the size wrong too, audio is missing.
         let expected = tag.frames.unwrap_or(frames);
         if expected > frames + 1 && tag.bytes.is_some_and(|bytes| bytes > end + first.size as u64) {

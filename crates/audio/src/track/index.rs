@@ -8,8 +8,11 @@ use super::setup::{Lengths, Setup};
 use super::{matroska, mp4};
 use crate::{AudioInfo, aac};
 
-/// The fewest packets from one mark to the next.
-const STRIDE: usize = 16;
+/// Whether so many packets, spread over so many bytes of the file, are enough for one place. A segment
+/// loads whole places, and each takes room in the index.
+pub(super) fn fill_a_place(packets: usize, bytes: u64) -> bool {
+    packets >= 128 || packets >= 4 && bytes >= 1 << 17
+}
 
 pub(super) struct Packet {
     pub bytes: Vec<u8>,
@@ -19,8 +22,8 @@ pub(super) struct Packet {
 
 /// How packets are found, and what a mark's place means.
 pub(super) enum Layout {
-    /// A place is a number in this list.
-    Mp4(Vec<mp4::Extent>),
+    /// A place is the number of a stretch of the tables, or of a fragment.
+    Mp4(mp4::Places),
     /// A place is the offset of a block.
     Matroska(matroska::Selection),
 }
@@ -48,8 +51,8 @@ pub(super) struct Index {
 impl Index {
     /// The memory that its tables take.
     pub fn bytes(&self) -> usize {
-        let extents = if let Layout::Mp4(extents) = &self.layout { size_of_val(&extents[..]) } else { 0 };
-        size_of_val(&self.marks[..]) + extents
+        let places = if let Layout::Mp4(places) = &self.layout { places.bytes() } else { 0 };
+        size_of_val(&self.marks[..]) + places
     }
 
     /// The places of the packets that `range` needs, and the sample before which the first ends.
@@ -69,7 +72,6 @@ pub(super) struct Counter {
     marks: Vec<Mark>,
     packets: usize,
     last_place: Option<u64>,
-    next_mark: usize,
     samples: u64,
     smallest_packet: usize,
     own_delay: u64,
@@ -84,7 +86,6 @@ impl Counter {
             marks: Vec::new(),
             packets: 0,
             last_place: None,
-            next_mark: 0,
             samples: 0,
             smallest_packet: usize::MAX,
         }
@@ -104,9 +105,8 @@ impl Counter {
             self.setup.check_packet(bytes)?;
         }
         self.samples += self.lengths.next(bytes, size)?.saturating_sub(padding);
-        if self.last_place.replace(place) != Some(place) && self.packets >= self.next_mark {
+        if self.last_place.replace(place) != Some(place) {
             self.marks.push(Mark { place, end: self.samples });
-            self.next_mark = self.packets + STRIDE;
         }
         self.packets += 1;
         self.smallest_packet = self.smallest_packet.min(size);
@@ -115,7 +115,8 @@ impl Counter {
 
     /// `delay` is the container's count of the samples to drop, which outranks the codec's own.
     pub fn finish(self, layout: Layout, end_place: u64, delay: Option<u64>) -> Result<Index> {
-        let Self { setup, marks, samples, .. } = self;
+        let Self { setup, mut marks, samples, .. } = self;
+        marks.shrink_to_fit();
         let delay = delay.unwrap_or(self.own_delay);
         let info = setup.info(samples.saturating_sub(delay))?;
         let pre_roll = setup.pre_roll(self.smallest_packet);

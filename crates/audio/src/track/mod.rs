@@ -52,9 +52,7 @@ impl Stream for Track {
     fn fetch(&mut self, range: Range<u64>, _: &mut Scratch) -> Result<()> {
         let (places, first_end) = self.index.find(range);
         self.packets = match &self.index.layout {
-            Layout::Mp4(extents) => {
-                mp4::load(&self.blob, &extents[places.start as usize..places.end as usize])
-            }
+            Layout::Mp4(all) => all.load(&self.blob, places),
             Layout::Matroska(track) => matroska::load(&self.blob, track, places),
         }?;
         self.first_end = first_end;

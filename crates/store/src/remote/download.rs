@@ -43,6 +43,9 @@ impl Download {
             answer => answer?,
         };
         let object_size = answer.meta.size;
+        let ObjectMeta { e_tag, last_modified, .. } = &answer.meta;
+        let version = (e_tag.is_some() || last_modified.timestamp() != 0)
+            .then(|| crate::blob::hash((e_tag, last_modified)));
         let len =
             lock(&self.received).expect(&answer.meta, answer.range.end.saturating_sub(answer.range.start))?;
         let mut chunks = answer.into_stream();
@@ -53,7 +56,7 @@ impl Download {
         if (received.bytes.len() as u64) < len {
             return Err(broke_off());
         }
-        Ok(Piece { bytes: std::mem::take(&mut received.bytes).into(), object_size })
+        Ok(Piece { bytes: std::mem::take(&mut received.bytes).into(), object_size, version })
     }
 
     fn missing(&self) -> Option<Range<u64>> {

@@ -12,7 +12,7 @@ use voxmill_base::{Error, Result};
 use voxmill_store::Blob;
 
 use self::ebml::{MAX_HEADER_BYTES, child, take_header, take_number};
-use super::index::{Counter, Index, Layout, Packet};
+use super::index::{Counter, Index, Layout, Packet, fill_a_place};
 use super::mp4::rescale;
 use super::window::Window;
 use crate::info::{damaged, unsupported};
@@ -187,12 +187,17 @@ pub(super) fn index(blob: &Blob) -> Result<Index> {
     };
     let track = Selection { number, sample_rate: setup.sample_rate };
     let mut counter = Counter::new(setup);
+    let (mut place, mut packets) = (elements.rest.start, 0);
     while let Some(element) = elements.next()? {
         if element.id == FILE_HEADER {
             return Err(joined());
         }
+        if packets == 0 || fill_a_place(packets, element.start - place) {
+            (place, packets) = (element.start, 0);
+        }
         elements.packets(&element, &track, |packet, padding| {
-            counter.add(element.start, packet, packet.len(), padding)
+            packets += 1;
+            counter.add(place, packet, packet.len(), padding)
         })?;
     }
     let delay = delay.map(|delay| rescale(delay, NANOSECONDS, track.sample_rate.into()));

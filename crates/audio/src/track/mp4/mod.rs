@@ -3,6 +3,7 @@
 mod boxes;
 mod edits;
 mod entry;
+mod sample_table;
 mod tables;
 
 use std::ops::Range;
@@ -14,12 +15,15 @@ use self::boxes::{Fields, bad_tables, children, find};
 pub(super) use self::edits::rescale;
 use self::edits::{Edit, priming};
 use self::entry::Entry;
-pub(super) use self::tables::Extent;
-use self::tables::Extents;
+use self::sample_table::{Cursor, SampleTable};
+use self::tables::{Extent, Extents};
 use super::index::{Counter, Index, Layout, Packet};
 use super::setup::Setup;
 use super::window::Window;
 use crate::info::{changed, damaged, no_audio_track};
+
+/// The tables of a minute or two. Reading those again would cost a short remote file more requests.
+const MAX_KEPT_BYTES: usize = 1 << 15;
 
 fn truncated(expected: u64, found: u64) -> Error {
     damaged(format!("the MP4 file is truncated: expected {expected} bytes, found {found}"))
@@ -28,8 +32,10 @@ fn truncated(expected: u64, found: u64) -> Error {
 /// The boxes that describe a file's contents.
 struct Outline {
     moov: Vec<u8>,
-    /// For each `moof` box, where it starts and its body.
-    fragments: Vec<(u64, Vec<u8>)>,
+    /// Where that body is in the file.
+    moov_start: u64,
+    /// For each `moof` box, where it is and its body.
+    fragments: Vec<(Range<u64>, Vec<u8>)>,
 }
 
 impl Outline {
@@ -52,18 +58,19 @@ impl Outline {
             let mut body =
                 || window.get(offset + header_size, end - offset - header_size).map(<[u8]>::to_vec);
             match &name {
-                b"moov" if moov.is_none() => moov = Some(body()?),
-                b"moof" => fragments.push((offset, body()?)),
+                b"moov" if moov.is_none() => moov = Some((offset + header_size, body()?)),
+                b"moof" => fragments.push((offset..end, body()?)),
                 _ => {}
             }
             offset = end;
         }
-        let moov = moov.ok_or_else(|| damaged("the MP4 file is truncated or damaged: it has no moov box"))?;
+        let (moov_start, moov) =
+            moov.ok_or_else(|| damaged("the MP4 file is truncated or damaged: it has no moov box"))?;
         // Other bytes may follow the boxes, but must not hide fragments.
         if find(&moov, &[b"mvex"]).is_some() && has_fragment(&mut window, offset..file_size)? {
             return Err(damaged(format!("the MP4 file is damaged at byte {offset}")));
         }
-        Ok(Self { moov, fragments })
+        Ok(Self { moov, moov_start, fragments })
     }
 }
 
@@ -112,34 +119,88 @@ impl<'a> AudioTrack<'a> {
 }
 
 pub(super) fn index(blob: &Blob) -> Result<Index> {
-    let Outline { moov, fragments } = Outline::read(blob)?;
+    let Outline { moov, moov_start, fragments } = Outline::read(blob)?;
     let AudioTrack { trak, stbl, id, ticks, setup, .. } = AudioTrack::choose(&moov)?;
     let (setup, edit) = (setup?, Edit::read(&moov, trak, ticks)?);
-
-    let mut extents = Extents::new(blob.size()?, setup.row_bytes());
-    // The edit list is written before any fragment, so its end says nothing about them.
-    extents.add_table(stbl, if fragments.is_empty() { edit.packets(stbl)? } else { u64::MAX })?;
-    for (start, moof) in &fragments {
-        extents.add_fragment(&moov, moof, *start, id)?;
-    }
-    let extents = extents.list;
-
     let start = rescale(edit.start, ticks, setup.sample_rate.into());
     let delay = Some(start).filter(|&start| start > 0).max(priming(&moov).filter(|_| setup.is_aac()));
-    let (mut counter, mut window) = (Counter::new(setup), Window::new(blob, blob.size()?));
-    for (place, &Extent { offset, size }) in (0..).zip(&extents) {
-        let bytes = if counter.needs_bytes() { window.get(offset, size)? } else { &[] };
-        counter.add(place, bytes, size as usize, 0)?;
+
+    // The edit list is written before any fragment, so its end says nothing about them.
+    let limit = if fragments.is_empty() { edit.packets(stbl)? } else { u64::MAX };
+    let table = SampleTable::new(stbl, limit, setup.row_bytes(), &moov, moov_start)?;
+    let mvex = find(&moov, &[b"mvex"]).unwrap_or_default().to_vec();
+    let (row_bytes, mut cursors) = (setup.row_bytes(), Vec::new());
+    let mut extents = Extents::new(blob.size()?, row_bytes);
+    let (mut counter, mut window, mut place) = (Counter::new(setup), Window::new(blob, blob.size()?), 0);
+    let mut count = |list: &mut Vec<Extent>| {
+        for Extent { offset, size } in list.drain(..) {
+            let bytes = if counter.needs_bytes() { window.get(offset, size)? } else { &[] };
+            counter.add(place, bytes, size as usize, 0)?;
+        }
+        place += 1;
+        Ok::<_, Error>(())
+    };
+    let (mut reader, mut cursor) = (table.reader(blob, moov_start, &moov), Cursor::default());
+    while cursor.packet < table.count {
+        cursors.push(cursor);
+        extents.add_table(&mut reader, &mut cursor)?;
+        count(&mut extents.list)?;
     }
-    let end_place = extents.len() as u64;
-    counter.finish(Layout::Mp4(extents), end_place, delay)
+    for (fragment, moof) in &fragments {
+        extents.add_fragment(&mvex, moof, fragment.start, id)?;
+        count(&mut extents.list)?;
+    }
+    cursors.shrink_to_fit();
+    let fragments = fragments.iter().map(|(fragment, _)| fragment.clone()).collect();
+    let kept = (moov_start, if moov.len() <= MAX_KEPT_BYTES { moov } else { Vec::new() });
+    counter.finish(Layout::Mp4(Places { table, cursors, kept, fragments, mvex, id, row_bytes }), place, delay)
 }
 
-pub(super) fn load(blob: &Blob, extents: &[Extent]) -> Result<Vec<Packet>> {
-    let mut window = Window::new(blob, extents.last().map_or(0, |last| last.offset + last.size));
-    let load = |&Extent { offset, size }| {
-        let bytes = window.get(offset, size)?.to_vec();
-        if bytes.len() as u64 == size { Ok(Packet { bytes, padding: 0 }) } else { Err(changed()) }
-    };
-    extents.iter().map(load).collect()
+/// Where a track's packets are listed. The lists stay in the file, since those of ten hours take 7 MB.
+pub(super) struct Places {
+    table: SampleTable,
+    /// The first places.
+    cursors: Vec<Cursor>,
+    /// Where the movie's box has its body, and that body if it is small.
+    kept: (u64, Vec<u8>),
+    /// The other places: the bytes of each `moof` box.
+    fragments: Vec<Range<u64>>,
+    mvex: Vec<u8>,
+    id: u64,
+    row_bytes: Option<usize>,
+}
+
+impl Places {
+    /// The memory that it takes.
+    pub fn bytes(&self) -> usize {
+        size_of_val(&self.cursors[..])
+            + size_of_val(&self.fragments[..])
+            + self.kept.1.len()
+            + self.mvex.len()
+    }
+
+    pub fn load(&self, blob: &Blob, places: Range<u64>) -> Result<Vec<Packet>> {
+        let mut extents = Extents::new(blob.size()?, self.row_bytes);
+        let mut reader = self.table.reader(blob, self.kept.0, &self.kept.1);
+        let fragment = |place: usize| self.fragments.get(place.checked_sub(self.cursors.len())?);
+        let places = places.start as usize..places.end as usize;
+        let mut window =
+            Window::new(blob, places.clone().last().and_then(fragment).map_or(0, |last| last.end));
+        for place in places {
+            match fragment(place) {
+                Some(Range { start, end }) => {
+                    let moof =
+                        children(window.get(*start, end - start)?, b"moof").next().ok_or_else(changed)?;
+                    extents.add_fragment(&self.mvex, moof, *start, self.id)?;
+                }
+                None => extents.add_table(&mut reader, &mut { self.cursors[place] })?,
+            }
+        }
+        window.read_up_to(extents.list.last().map_or(0, |last| last.offset + last.size));
+        let load = |Extent { offset, size }| {
+            let bytes = window.get(offset, size)?.to_vec();
+            if bytes.len() as u64 == size { Ok(Packet { bytes, padding: 0 }) } else { Err(changed()) }
+        };
+        extents.list.into_iter().map(load).collect()
+    }
 }

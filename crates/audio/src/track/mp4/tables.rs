@@ -2,16 +2,18 @@
 
 use voxmill_base::Result;
 
-use super::boxes::{Fields, bad_tables, children, find};
+use super::boxes::{Fields, children};
+use super::sample_table::{Cursor, TableReader};
 use crate::info::{damaged, unsupported};
 use crate::pcm::integer;
+use crate::track::index::fill_a_place;
 
 /// Uncompressed audio lists each sample by itself. Up to this many are read as one packet.
 const PCM_PACKET_LEN: u64 = 4096;
 
 /// The bytes of a packet.
 #[derive(Clone, Copy)]
-pub(in crate::track) struct Extent {
+pub(super) struct Extent {
     pub offset: u64,
     pub size: u64,
 }
@@ -47,33 +49,26 @@ impl Extents {
         Ok(end)
     }
 
-    /// Adds the packets in the sample table `stbl`, or the first `limit` of them.
-    pub fn add_table(&mut self, stbl: &[u8], limit: u64) -> Result<()> {
-        let mut sizes = Fields::at(stbl, &[b"stsz"])?;
-        // Old QuickTime files give uncompressed samples a size of one.
-        let fixed_size =
-            Some(sizes.take(4)?).filter(|&size| size > 0).map(|size| self.row_bytes.unwrap_or(size));
-        let mut left = sizes.take(4)?.min(limit);
-        let (name, width) = if find(stbl, &[b"co64"]).is_some() { (b"co64", 8) } else { (b"stco", 4) };
-        let chunks = Fields::at(stbl, &[name])?.table(width)?;
-        let (mut runs, mut per_chunk) = (Fields::at(stbl, &[b"stsc"])?.table(12)?.peekable(), 0);
-        for (number, chunk) in (1..).zip(chunks) {
-            while let Some(run) = runs.next_if(|run| integer(&run[..4], true) <= number) {
-                per_chunk = integer(&run[4..8], true);
-                require_first_entry(integer(&run[8..], true))?;
+    /// Adds a place's worth of the packets in `table`, from `cursor` on, and moves that past them.
+    pub fn add_table(&mut self, table: &mut TableReader<'_>, cursor: &mut Cursor) -> Result<()> {
+        let (first, mut start) = (self.list.len(), None);
+        while cursor.packet < table.table.count {
+            table.enter_chunk(cursor)?;
+            let span = cursor.offset.abs_diff(*start.get_or_insert(cursor.offset));
+            if fill_a_place(self.list.len() - first, span) {
+                break;
             }
-            let (offset, count) = (integer(chunk, true), per_chunk.min(left));
-            match fixed_size {
-                Some(size) => self.add(offset, count, size)?,
-                None => (0..count).try_fold(offset, |offset, _| self.add(offset, 1, sizes.take(4)?))?,
-            };
-            left -= count;
+            let size = table.size(cursor.packet)?;
+            let is_pcm = table.table.fixed_size.is_some() && self.row_bytes == Some(size);
+            let count = if is_pcm { cursor.left_in_chunk.min(PCM_PACKET_LEN as u32) } else { 1 };
+            cursor.offset = self.add(cursor.offset, count.into(), size)?;
+            (cursor.packet, cursor.left_in_chunk) = (cursor.packet + count, cursor.left_in_chunk - count);
         }
-        if left > 0 { Err(bad_tables()) } else { Ok(()) }
+        Ok(())
     }
 
     /// Adds the packets of track `id` in the fragment `moof`, whose box starts at `start`.
-    pub fn add_fragment(&mut self, moov: &[u8], moof: &[u8], start: u64, id: u64) -> Result<()> {
+    pub fn add_fragment(&mut self, mvex: &[u8], moof: &[u8], start: u64, id: u64) -> Result<()> {
         // Unless they say otherwise, one track's bytes follow another's.
         let mut offset = start;
         for traf in children(moof, b"traf") {
@@ -82,7 +77,7 @@ impl Extents {
             let base =
                 header.take_if(0x1, 8)?.unwrap_or(if header.flags & 0x2_0000 == 0 { offset } else { start });
             let (entry, _duration) = (header.take_if(0x2, 4)?, header.take_if(0x8, 4)?);
-            let default_size = header.take_if(0x10, 4)?.unwrap_or_else(|| default_size(moov, track));
+            let default_size = header.take_if(0x10, 4)?.unwrap_or_else(|| default_size(mvex, track));
             if track == id {
                 require_first_entry(entry.unwrap_or(1))?;
             }
@@ -117,12 +112,12 @@ impl Extents {
 }
 
 /// The size that the movie gives to the packets in a track's fragments.
-fn default_size(moov: &[u8], track: u64) -> u64 {
-    let all = children(find(moov, &[b"mvex"]).unwrap_or_default(), b"trex");
+fn default_size(mvex: &[u8], track: u64) -> u64 {
+    let all = children(mvex, b"trex");
     let own = all.filter_map(<[u8]>::first_chunk::<20>).find(|trex| integer(&trex[4..8], true) == track);
     own.map_or(0, |trex| integer(&trex[16..], true))
 }
 
-fn require_first_entry(number: u64) -> Result<()> {
+pub(super) fn require_first_entry(number: u64) -> Result<()> {
     if number > 1 { Err(unsupported("MP4 whose audio format changes mid-stream")) } else { Ok(()) }
 }
