@@ -1,4 +1,4 @@
-"""Long recordings: one-second segments of a minute and of ten hours in each container, subtitles, and windows.
+"""One-second segments of a minute and of ten hours in each container; subtitles; and windows.
 
 A segment costs what its own length does if `long_segment_X` and `short_segment_X` have equal rates.
 The first opening of a long file, which counts its packets where the container needs that, is in the notes.
@@ -84,7 +84,7 @@ def write_subtitles(folder: Path) -> None:
         return f"{ms // 3600000:02}:{ms // 60000 % 60:02}:{ms // 1000 % 60:02},{ms % 1000:03}"
 
     cues = (
-        f"{n + 1}\n{clock(3500 * n)} --> {clock(3500 * n + 3000)}\nthe mill turns, and the <i>river</i>\nruns on\n\n"
+        f"{n + 1}\n{clock(3500 * n)} --> {clock(3500 * n + 3000)}\nthe <i>mill</i> turns\nall day long\n\n"
         for n in range(CUES_PER_FILE)
     )
     text = "".join(cues)

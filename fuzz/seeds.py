@@ -252,6 +252,22 @@ def folder(work):
     )
 
 
+def cues(_):
+    grid = '"ooTextFile" "TextGrid" 0 3 <exists> 2 "IntervalTier" "a - words" 0 3 2 0 1 "x ""y""" 1 3 "sil"'
+    segment = {"sid": "a_S1", "begin_time": 0, "end_time": 1, "text_tn": "A <COMMA>", "subsets": ["{XL}"]}
+    files = {
+        "a.srt": "1\n00:00:00,5 --> 00:00:02,000\n{\\an8}<i>a</i>\n\n2\n00:00:01,000 --> 00:00:40,000\nb\n",
+        "a.vtt": "WEBVTT\n\nNOTE x\n\nid\n00:01.000 --> 00:02.000\n<v A>a&amp;<00:01.500><c>b</c>\n\n"
+        "00:02.000 --> 00:02.010\na&b\n \n",
+        "a.TextGrid": grid + ' "TextTier" "p" 0 3 1 1.5 "m" ! note\n',
+        "a.stm": ";; x\na A s 0 1 <o,f0> a\na B s 1 2 ignore_time_segment_in_scoring\n",
+        "a.rttm": "SPEAKER a 1 0.5 2 <NA> <NA> s <NA> <NA>\n",
+        "a.ctm": "a 1 0 0.5 word 0.9\n",
+        "GigaSpeech.json": json.dumps({"audios": [{"aid": "a", "path": "a.wav", "segments": [segment]}]}),
+    }
+    return [bundle({name: text}) for name, text in files.items()]
+
+
 def parquet(work):
     yield bundle({"manifest": converted(work, "parquet").read_bytes()})
     rows = [
@@ -359,7 +375,7 @@ MAKERS = {
         transitions,
     ]
 }
-MAKERS |= {make.__name__: make for make in [csv, folder, parquet, tar, archive, pattern, dataset, state]} | {
+MAKERS |= {make.__name__: make for make in [csv, folder, cues, parquet, tar, archive, pattern, dataset, state]} | {
     "json": json_manifests
 }
 

@@ -17,7 +17,7 @@ COVERAGE = ["level=4", "inline-8bit-counters", "pc-table", "trace-compares"]
 # Each target with its longest input.
 TARGETS = {
     **dict.fromkeys(["wav", "aiff", "au", "sphere", "gsm", "flac_lanes", "ark", "scp", "transitions"], 4096),
-    **dict.fromkeys(["json", "csv", "folder", "checkpoint", "lexicon", "state"], 4096),
+    **dict.fromkeys(["json", "csv", "folder", "cues", "checkpoint", "lexicon", "state"], 4096),
     **dict.fromkeys(["model", "pt", "parquet", "tar", "dataset", "mpeg", "mp4", "matroska", "ogg"], 16384),
     "archive": 16384,
     "pattern": 32,

@@ -8,6 +8,7 @@ import subprocess
 
 import voxmill
 from corpora import put
+from cue_support import srt
 from manual import VOXMILL
 from support import GOLDEN, ROOT
 from voxmill import kaldi
@@ -51,6 +52,8 @@ def _audio(folder, clip):
     # Formats are told by their contents, so FLAC serves under any name.
     for name in ("a.flac", "a.mp3", "b.mp3", "clips/c.mp3", "clips/d.mp3"):
         shutil.copyfile(clip, folder / name)
+    put(folder / "talks/mill.en.srt", srt([(0, 0.4, "THE MILL"), (0.5, 1, "TURNS")]))
+    shutil.copyfile(clip, folder / "talks/mill.flac")
     (folder / "shards").mkdir()
     voxmill.pack(folder / "extra.csv", folder / ".packed")
     shutil.copy(next(folder.glob(".packed/*.tar")), folder / "shards")

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde_json::Value;
 use voxmill_base::{Error, Result};
-use voxmill_corpus::{Archive, Dataset, Manifest, ReadOptions, hash_file};
+use voxmill_corpus::{Archive, Dataset, Manifest, ReadOptions, WindowOptions, hash_file};
 use voxmill_loader::{Hooks, Placement, State, TextLoader, TextLoaderOptions, TextSource};
 use voxmill_text::Tokenizer;
 
@@ -84,6 +84,22 @@ pub fn archive(input: &[u8]) -> Result<()> {
 pub fn pattern(input: &[u8]) -> Result<()> {
     let name = format!("x{}", String::from_utf8_lossy(input).replace('/', ""));
     Manifest::read(folder().join(name), &ReadOptions::default(), &context()).map(drop)
+}
+
+/// A file of cues for the recording `a`, or GigaSpeech's JSON. Windows between cues open no audio.
+pub fn cues(input: &[u8]) -> Result<()> {
+    let names = ["a.srt", "a.vtt", "a.TextGrid", "a.stm", "a.rttm", "a.ctm", "GigaSpeech.json"];
+    let folder = folder();
+    let Some((name, contents)) = files(input, &names).pop() else { return Ok(()) };
+    scratch::write(folder.join("a.wav"), b"");
+    let path = scratch::write(folder.join(name), contents);
+    let (manifest, _) = Manifest::read_with_faults(path, &options(&folder), &context())?;
+    exercise(&manifest)?;
+    // A manifest of another kind, under the name of the JSON, may have rows whose lengths would be probed.
+    if manifest.has_field(voxmill_corpus::CUE) && !name.ends_with(".json") {
+        exercise(&manifest.windows(&WindowOptions::default(), &context())?)?;
+    }
+    Ok(())
 }
 
 /// The description and the index of a prepared or packed dataset.

@@ -33,6 +33,7 @@ static TARGET: LazyLock<Target> =
         "json" | "csv" | "folder" | "parquet" | "tar" => corpus::source,
         "archive" => corpus::archive,
         "pattern" => corpus::pattern,
+        "cues" => corpus::cues,
         "dataset" => corpus::dataset,
         "state" => corpus::state,
         other => panic!("FUZZ_TARGET is {other:?}, which is not a target"),

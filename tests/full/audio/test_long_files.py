@@ -21,7 +21,7 @@ RECIPES = {
     "a.m4a": (AAC, []),
     "fragments.m4a": (AAC, ["-movflags", "empty_moov", "-frag_duration", 2_000_000]),
     "video.mp4": (VIDEO + AAC, []),
-    "pcm.mov": (["-c:a", "pcm_s16le"], []),
+    "pcm.mov": (["-c:a", "pcm_s16le"], ["-use_editlist", 0]),
     "cues.webm": (OPUS, []),
     "live.webm": (OPUS, ["-live", 1]),
     "a.aac": (AAC, []),
@@ -56,7 +56,7 @@ def test_a_segment_reads_little_and_is_the_right_one(data, tmp_path, name):
     rate, budget = info.sample_rate, 600_000 if path.suffix in (".ogg", ".opus", ".mov") else 150_000
     assert info.duration > 890 and path.stat().st_size > 3 * budget
     whole = tmp_path / "whole.raw"
-    ffmpeg("-i", path, "-vn", "-f", "f32le", whole)
+    ffmpeg(*(["-c:a", "libopus"] if info.codec == "opus" else []), "-i", path, "-vn", "-f", "f32le", whole)
     want = np.memmap(whole, np.float32, "r")
     assert len(want) == info.num_samples
     for start in 3 * rate + 7, 451 * rate + 11, 700 * rate, info.num_samples - 2 * rate:

@@ -117,7 +117,8 @@ impl Stream for Mpeg {
         let wanted = start / shape.frame_len..(start + sink.remaining() as u64).div_ceil(shape.frame_len);
         let settling = wanted.start.saturating_sub(SETTLING_FRAMES);
         // Eight entries hold a whole reservoir even if a frame adds only one byte to it.
-        let entries = (settling / STRIDE).saturating_sub(8)..wanted.end.div_ceil(STRIDE);
+        let reservoir_entries = if shape.coding == Coding::Mp3 { 8 } else { 0 };
+        let entries = (settling / STRIDE).saturating_sub(reservoir_entries)..wanted.end.div_ceil(STRIDE);
         let base = entries.start * STRIDE;
         let frames = self.load(entries, scratch)?;
 

@@ -97,7 +97,7 @@ impl Stream for Ogg {
             if start != expected {
                 let sample = expected.saturating_sub(self.origin);
                 return Err(damaged(format!(
-                    "the Ogg stream is damaged: audio is missing near sample {sample}"
+                    "the Ogg stream is damaged: audio is missing, or its times jump, near sample {sample}"
                 )));
             }
             let end = start.saturating_add(len).saturating_sub(self.origin);
