@@ -46,12 +46,12 @@ Source = Callable[[Utterance], tuple[Samples, int]]
 Plan = list[tuple[Utterance, float]]
 
 
-def lhotse_loader(ctx: Context, mode: str, stored: bool = False) -> Iterator[Batch]:
+def lhotse_loader(ctx: Context, mode: str, stored: bool = False, in_scratch: bool = False) -> Iterator[Batch]:
     """The icefall recipes' arrangement, which tokenizes in the training loop."""
     from lhotse import CutSet, dataset
     from torch.utils.data import DataLoader
 
-    cuts = CutSet.from_jsonl_lazy((ctx.scratch if stored else ctx.data) / "cuts.jsonl.gz")
+    cuts = CutSet.from_jsonl_lazy((ctx.scratch if stored or in_scratch else ctx.data) / "cuts.jsonl.gz")
     transforms = []
     if mode == "augment":
         rng = random.Random(0)

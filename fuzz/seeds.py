@@ -220,6 +220,16 @@ def json_manifests(work):
     lhotse = {"recordings.jsonl": cut["recording"], "supervisions.jsonl": cut["supervisions"]}
     yield bundle({name: json.dumps(value) for name, value in lhotse.items()})
     yield bundle({"recordings.jsonl": json.dumps(cut["recording"])})
+    resample = {"source_sampling_rate": 8000, "target_sampling_rate": 16000}
+    steps = [{"name": "Speed", "kwargs": {"factor": 0.9}}, {"name": "Resample", "kwargs": resample}]
+    perturbed = cut | {"recording": cut["recording"] | {"transforms": steps}}
+    tracks = [
+        {"cut": perturbed, "type": "MonoCut", "offset": 0, "is_snr_reference": True},
+        {"cut": cut, "type": "MonoCut", "offset": 0.5, "snr": 10},
+        {"cut": {"id": "p", "duration": 1, "sampling_rate": 16000}, "type": "PaddingCut", "offset": 2},
+    ]
+    for one in (perturbed, {"id": "m", "tracks": tracks, "type": "MixedCut"}):
+        yield bundle({"manifest": json.dumps(one)})
 
 
 def csv(work):
@@ -337,6 +347,18 @@ def tar(_):
         yield bundle(files)
     nemo = '{"audio_filepath":"a-sub1.flac","offset":1,"duration":2,"shard_id":0}'
     yield bundle(files | {"tars/tarred_audio_manifest.json": nemo})
+    sources = [{"type": "shar", "channels": [0], "source": ""}]
+    recording = {"id": "a", "sources": sources, "sampling_rate": 8000, "num_samples": 8000}
+    out = io.BytesIO()
+    with tarfile.open(fileobj=out, mode="w") as archive:
+        for name in ("a.flac", "a.json", "b.nodata", "b.nometa"):
+            archive.addfile(tarfile.TarInfo(name))
+    shar = {
+        "shar/cuts.0.jsonl": json.dumps({"id": "a", "duration": 1, "recording": recording}),
+        "shar/recording.0.tar": out.getvalue()[: 6 * 512],
+        "shar/score.0.jsonl": '{"cut_id":"a","score":1}',
+    }
+    yield bundle(shar)
 
 
 def dataset(work):

@@ -30,6 +30,7 @@ const SOURCE_FILES: &[&str] = &[
     "libritts/1/2/1_2.trans.tsv", "librispeech/1/2/1-2.trans.txt",
     "plain/metadata.csv", "plain/a.txt", "plain/a.wav",
     "hub/README.md", "hub/data/train.parquet", "saved/state.json", "saved/data.arrow",
+    "shar/cuts.0.jsonl", "shar/recording.0.tar", "shar/score.0.jsonl", "shar/clean.0.tar",
 ];
 
 /// With one root, no file is opened to tell which of two a path means.

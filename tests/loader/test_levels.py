@@ -181,11 +181,15 @@ def test_what_cannot_be_done_is_refused(padded, streams, message):
         Loader(padded, streams=streams)
 
 
-@pytest.mark.parametrize("options", [{"trim_db": 40}, {"peak_db": 0, "level_of": "row"}])
-def test_tracks_are_not_measured_as_one_recording(padded, tmp_path, options):
+def test_tracks_have_a_level_but_are_not_trimmed(padded, tmp_path):
     mix = write_manifest(tmp_path / "mix.jsonl", [{"id": "m", "tracks": [{"audio": "a.flac"}]}])
+    plain = write_manifest(tmp_path / "plain.jsonl", [{"id": "m", "audio": "a.flac"}])
+    options = {"features": "waveform", "crop": 0.5, "peak_db": 0, "level_of": "row"}
+    ours, theirs = (next(iter(Loader(source, **options))).inputs for source in (mix, plain))
+    assert ours.any()
+    assert np.array_equal(ours, theirs)
     with pytest.raises(voxmill.Error, match="has tracks"):
-        Loader(mix, **options)
+        Loader(mix, trim_db=40)
 
 
 def test_noise_is_drawn_from_every_recording_of_several_sources(tmp_path):

@@ -45,7 +45,7 @@ mod write;
 pub use command::command_input;
 pub use decoder::{DecodeRequest, Decoder};
 pub use info::{AudioInfo, MAX_CHANNELS, MAX_SAMPLE_RATE, MAX_SAMPLES_PER_READ, OVERRUN_TOLERANCE};
-pub use mix::mix_to_mono;
+pub use mix::{energy, mix_to_mono};
 pub use read::{Audio, ReadOptions, read};
 pub use recording::{Recording, probe};
 pub use sink::Channels;

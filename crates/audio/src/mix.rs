@@ -22,7 +22,7 @@ fn total(samples: &[f32], value: impl Fn(f32) -> f32) -> f64 {
 }
 
 /// The sum of squares.
-pub(crate) fn energy(samples: &[f32]) -> f64 {
+pub fn energy(samples: &[f32]) -> f64 {
     total(samples, |sample| sample * sample)
 }
 

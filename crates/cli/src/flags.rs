@@ -155,6 +155,30 @@ impl<T: JsonSchema + DeserializeOwned> clap::FromArgMatches for Flags<T> {
     }
 }
 
+/// As [`Flags`], but `None` if not one of them was given.
+pub struct OptionalFlags<T>(pub Option<T>);
+
+impl<T: JsonSchema + DeserializeOwned> clap::FromArgMatches for OptionalFlags<T> {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let is_given = fields::<T>().iter().any(|field| matches.contains_id(&field.name));
+        Flags::from_arg_matches(matches).map(|Flags(options)| Self(is_given.then_some(options)))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|flags| *self = flags)
+    }
+}
+
+impl<T: JsonSchema + DeserializeOwned> clap::Args for OptionalFlags<T> {
+    fn augment_args(command: Command) -> Command {
+        Flags::<T>::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
 impl<T: JsonSchema + DeserializeOwned> clap::Args for Flags<T> {
     fn augment_args(command: Command) -> Command {
         command.args(fields::<T>().iter().map(Field::arg))

@@ -26,6 +26,7 @@ mod manifest;
 mod options;
 pub mod paths;
 mod prepared;
+mod shar;
 mod shards;
 mod source;
 mod split_names;
@@ -42,11 +43,14 @@ pub use formats::write::{Format, WriteOptions};
 pub use manifest::arrow::JSON_MEMBER;
 pub use manifest::arrow::cells::write_float;
 pub use manifest::filter::{Conditions, FilterOptions};
+pub use manifest::lhotse_features::LhotseFeatures;
 pub use manifest::map::{Cell, Record};
 pub use manifest::probe::Probe;
 pub use manifest::segments::{CUE, PREVIOUS_TEXT, SEGMENTS, Segment, Segments};
 pub use manifest::split::SplitOptions;
-pub use manifest::tracks::{MAIN_ROLE, TRACKS, TrackPlacement, Tracks};
+pub use manifest::tracks::{
+    MAIN_ROLE, TRACKS, TrackLevel, TrackPlacement, Tracks, Transforms, remove_main_tracks,
+};
 pub use manifest::windows::WindowOptions;
 pub use manifest::{Manifest, NO_SPLIT, UNKNOWN_LENGTH, several_splits};
 pub use options::{Needed, ReadOptions, SourceKind};

@@ -4,7 +4,7 @@ mod choice;
 mod hub_folder;
 mod index;
 mod lists;
-mod members;
+pub(crate) mod members;
 pub(crate) mod mirror;
 mod nemo;
 mod patterns;

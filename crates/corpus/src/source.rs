@@ -100,6 +100,16 @@ pub fn read_path(
     if source.is_dir() {
         Folder::finish_interrupted(source, context)?;
     }
+    if let Some(shard) = crate::shar::shard_named(source) {
+        return crate::shar::read(
+            source,
+            atomic::folder_of(source),
+            &[shard],
+            options,
+            context,
+            collect_faults,
+        );
+    }
     if let Some(read) = crate::shards::read(source, options, context, collect_faults)? {
         return Ok(read);
     }

@@ -22,9 +22,11 @@ mod array;
 mod batch;
 mod buffer;
 mod example;
+mod mixer;
 mod model;
 mod plan;
 mod reads;
+mod row_audio;
 mod run;
 mod selection;
 mod slot;
@@ -44,10 +46,12 @@ pub use buffer::PooledBuffer;
 pub use example::{Example, Span};
 pub use model::{Model, Task, WhisperLabelFormat};
 pub use plan::Padding;
+pub use row_audio::{Excerpt, RowAudio, Waveforms};
 pub use run::{Batcher, Epochs, Placement, Skip, Stages, State, Stats, Turn};
 pub use slot::Slot;
 pub use speech::{Hooks, Loader, LoaderOptions, OnError, Transform};
 pub use stored_features::FeaturesDescription;
+pub use streams::recipe::recipe_features;
 pub use streams::{
     ActivityOptions, AudioNeed, AudioOptions, ClassOptions, Features, LevelOf, Needs, Output, SOUND_SUFFIX,
     Scratch, Stream, StreamChannels, StreamOptions, TokensOptions, ValuesOptions,
@@ -56,4 +60,3 @@ pub use text::{TextBatch, TextLoader, TextLoaderOptions, TextSource};
 pub use timing::{Period, Short};
 pub use tokens::Padded;
 pub use voxmill_labels::Encode;
-pub use waveforms::{Clip, Waveforms};

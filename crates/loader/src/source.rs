@@ -1,13 +1,14 @@
 //! One source of a loader: its rows, with the length, the tracks and the segments of each.
 
+use std::sync::Arc;
+
 use voxmill_base::{Context, Error, Result, option};
 use voxmill_corpus::{MAIN_ROLE, Manifest, Probe, RowFault, Segments, TRACKS, Tracks};
 use voxmill_labels::Labels;
 
 use crate::streams::stored::Archives;
 use crate::streams::value_of;
-use crate::timing::{converted, samples};
-use crate::{Clip, Skip};
+use crate::{RowAudio, Skip};
 
 /// One of a row's recordings.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -30,7 +31,7 @@ pub struct Source {
     pub labels: Labels,
     pub segments: Segments,
     /// Each recording that some stream reads.
-    pub tracks: Vec<(Role, Tracks)>,
+    pub tracks: Vec<(Role, Arc<Tracks>)>,
     /// Present if the loader reads stored features, which then give the lengths.
     pub archives: Option<Archives>,
 }
@@ -91,7 +92,7 @@ impl Source {
             let role = &roles[source.tracks.len()];
             let tracks = source.manifest.tracks(&role.field, role.aligned, context)?;
             if tracks.faults().is_empty() {
-                source.tracks.push((role.clone(), tracks));
+                source.tracks.push((role.clone(), Arc::new(tracks)));
             } else {
                 // Tracks are found by row number, so all are read again for the rows that remain.
                 let faults = tracks.faults().iter().map(|(row, RowFault { error, .. })| (*row, error));
@@ -144,7 +145,7 @@ impl Source {
         }
     }
 
-    /// Fails if a row lists tracks. `asker` is the option that needs [`Source::whole_clip`].
+    /// Fails if a row lists tracks. `asker` is the option that cannot take them.
     pub fn refuse_tracks(&self, asker: impl std::fmt::Display) -> Result<()> {
         let rows = if self.manifest.has_field(TRACKS) { self.manifest.len() } else { 0 };
         (0..rows).find(|&row| value_of(&self.manifest, row, TRACKS).is_some()).map_or(Ok(()), |row| {
@@ -153,17 +154,10 @@ impl Source {
         })
     }
 
-    /// All that a row with no tracks has of the recording in `field`, which is on its timeline.
-    pub fn whole_clip(&self, row: usize, field: &str) -> Result<Clip> {
-        let is_second = |role: &Role| role.aligned && role.field == field && field != MAIN_ROLE;
-        let Some((_, tracks)) = self.tracks.iter().find(|(role, _)| is_second(role)) else {
-            return Clip::of_row(&self.manifest, row);
-        };
-        let (track, (len, rate)) = (tracks.of(row).start, self.length(row));
-        let clip = Clip::of_row(tracks.recordings(), track)?;
-        let (first, len) =
-            (samples(tracks.placement(track).at.abs(), clip.rate()), converted(len, rate, clip.rate()));
-        Ok(clip.range(first, len))
+    /// The rows' audio in `field`, which some stream reads on their timeline.
+    pub fn audio(&self, field: &str) -> RowAudio {
+        let found = self.tracks.iter().find(|(role, _)| role.aligned && role.field == field);
+        RowAudio::with_tracks(&self.manifest, &found.expect("the roles are those of the streams").1)
     }
 
     /// The rates of the row's other recordings that are on its timeline.

@@ -43,16 +43,6 @@ impl Clip {
         self
     }
 
-    /// A random part, as long as `len` samples at `rate` or a little longer; all, if it is shorter.
-    /// `draw(n)` is uniform below `n`.
-    pub(crate) fn random_part(self, len: usize, rate: u32, draw: impl FnOnce(u64) -> u64) -> Self {
-        let len = Resampler::converted_len(len as u64, rate, self.rate);
-        match (self.len as u64).checked_sub(len) {
-            Some(spare @ 1..) => self.range(draw(spare + 1), len),
-            _ => self,
-        }
-    }
-
     pub(crate) fn of_channels(mut self, channels: StreamChannels) -> Self {
         match channels {
             StreamChannels::Mean => {}
@@ -65,6 +55,10 @@ impl Clip {
     /// The one channel that is read, if not all or their mean.
     pub(crate) fn channel(&self) -> Option<u16> {
         self.request.channel
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
     }
 
     pub(crate) fn rate(&self) -> u32 {
@@ -158,38 +152,6 @@ fn decode(
     let mut results = timed(&mut seconds.decode, || decoder.decode(&requests, outs));
     failures.into_iter().for_each(|(index, error)| results[index] = Err(error));
     results
-}
-
-/// Decodes clips as one channel at one rate. Keep one per thread.
-pub struct Waveforms {
-    sample_rate: u32,
-    quality: Quality,
-    decoder: ClipDecoder,
-    resampled: Pages,
-}
-
-impl Waveforms {
-    /// Delivers audio at `sample_rate`.
-    pub fn new(sample_rate: u32, quality: Quality) -> Result<Self> {
-        Ok(Self { sample_rate, quality, decoder: ClipDecoder::new()?, resampled: Pages::default() })
-    }
-
-    /// Calls `each` with every clip's index and its samples or its fault, in order, until it fails.
-    ///
-    /// Audio whose stated length overruns its file within the tolerance comes that much shorter.
-    pub fn for_each(
-        &mut self,
-        clips: &[Clip],
-        mut each: impl FnMut(usize, Result<&mut [f32]>) -> Result<()>,
-    ) -> Result<()> {
-        self.decoder.for_each(clips, None, |index, decoded| {
-            let rates = (clips[index].rate, self.sample_rate);
-            each(
-                index,
-                decoded.and_then(|(samples, _)| convert(samples, rates, self.quality, &mut self.resampled)),
-            )
-        })
-    }
 }
 
 /// `samples` at another rate, in `scratch`; themselves if the rates are equal.

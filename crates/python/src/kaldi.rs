@@ -113,9 +113,12 @@ fn store_features<'py>(
     options: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let share: jobs::parts::Share = values::take(options)?;
-    let (store, read, features) = (values::take(options)?, values::take(options)?, values::options(options)?);
+    let (store, read) = (values::take(options)?, values::take(options)?);
+    let features =
+        options.filter(|rest| !rest.is_empty()).map(|rest| values::options(Some(rest))).transpose()?;
     let stored = job::run(py, threads, |context| {
         let manifest = Manifest::read(&source, &read, context)?;
+        let features = features.map_or_else(|| jobs::features::default_features(&manifest), Ok)?;
         share.run(context, || jobs::features::FeatureJob::plan(&manifest, &out, &features, &store, context))
     })?;
     values::to_python(py, &stored)

@@ -23,6 +23,12 @@ impl Children {
         Ok(())
     }
 
+    /// Adds the rows of `later`, with their children.
+    pub fn append(&mut self, later: Self) -> Result<()> {
+        self.ends.extend(later.ends.iter().map(|end| self.table.len + end));
+        self.table.append(later.table)
+    }
+
     /// The row that has `child`.
     pub fn parent(&self, child: usize) -> usize {
         self.ends.partition_point(|&end| end <= child)

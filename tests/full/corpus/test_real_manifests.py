@@ -17,12 +17,12 @@ REFUSED = {
     "mean_std.json": "CMVN statistics",
     "dev-clean-2mix.jsonl.gz": "LibriSpeechMix",
     "*.ctm": "no audio file is called",
-    "*_cut_manifest.json": "MixedCut",
+    "overlayed_cut_manifest.json": "features but no recording",
+    "cuts.000000.jsonl.gz": "features but no recording",
     "cuts_no_recording.json": "features but no recording",
     "features.jsonl.gz": "features manifest",
     "supervision.json": "supervisions manifest",
     "ES2011a_sups.jsonl.gz": "supervisions manifest",
-    "cuts.000000.jsonl.gz": "Lhotse",
 }
 
 

@@ -2,11 +2,11 @@ use std::path::PathBuf;
 
 use voxmill::corpus::{Manifest, ReadOptions};
 use voxmill::dsp::FeatureOptions;
-use voxmill::jobs::features::{FeatureJob, StoreOptions};
+use voxmill::jobs::features::{FeatureJob, StoreOptions, default_features};
 use voxmill::jobs::parts::Share;
 use voxmill::{Context, Result};
 
-use crate::flags::Flags;
+use crate::flags::{Flags, OptionalFlags};
 use crate::output::Format;
 
 /// Store features in Kaldi archives, with CMVN statistics
@@ -22,7 +22,7 @@ pub struct Args {
     #[command(flatten)]
     format: Format,
     #[command(flatten, next_help_heading = "Features")]
-    features: Flags<FeatureOptions>,
+    features: OptionalFlags<FeatureOptions>,
     #[command(flatten, next_help_heading = "In a job array")]
     share: Flags<Share>,
     #[command(flatten, next_help_heading = "Reading the source")]
@@ -32,7 +32,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, context: &Context) -> Result<()> {
         let manifest = Manifest::read(&self.source, &self.read.0, context)?;
-        let plan = || FeatureJob::plan(&manifest, &self.out, &self.features.0, &self.store.0, context);
+        let features = self.features.0.map_or_else(|| default_features(&manifest), Ok)?;
+        let plan = || FeatureJob::plan(&manifest, &self.out, &features, &self.store.0, context);
         self.format.print(&self.share.0.run(context, plan)?)
     }
 }

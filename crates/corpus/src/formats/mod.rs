@@ -15,7 +15,7 @@ pub mod joined;
 pub mod jsonl;
 pub mod kaldi;
 pub mod keyed;
-mod lhotse;
+pub mod lhotse;
 pub mod list;
 pub mod nemo;
 #[cfg_attr(not(feature = "parquet"), path = "no_parquet.rs")]
@@ -102,7 +102,7 @@ pub fn is_prepared(path: &Path) -> bool {
 
 /// The blocks of a text file. Manifests shrink to a tenth or so; a file that unpacks to far more is
 /// refused before it fills the memory.
-fn blocks(path: &Path, options: &ReadOptions) -> Result<impl Iterator<Item = Result<Block>> + Send> {
+pub fn blocks(path: &Path, options: &ReadOptions) -> Result<impl Iterator<Item = Result<Block>> + Send> {
     let mut room = path.metadata().in_file(path)?.len().saturating_mul(MAX_EXPANSION).max(64 << 20);
     Ok(TextReader::open(path, options.encoding.as_deref())?.map(move |block| {
         let block = block?;

@@ -182,7 +182,9 @@ pub fn recognise(path: &Path, options: &ReadOptions) -> Result<SourceKind> {
         }
         _ if any(&["audio_filepath", "audio_filename"]) => Ok(SourceKind::Nemo),
         _ if any(&["feat", "feat_shape"]) || head.has("utt") && head.has("input") => Ok(SourceKind::Paddle),
-        _ if any(&["sources", "supervisions", "storage_type"]) || head.has(TRACKS) && head.has("type") => {
+        _ if any(&["sources", "supervisions", "storage_type", "feat_value"])
+            || head.has(TRACKS) && head.has("type") =>
+        {
             Ok(SourceKind::Lhotse)
         }
         _ if head.has("recording_id") && !any(&["wav", "path", "file"]) => Ok(SourceKind::Lhotse),

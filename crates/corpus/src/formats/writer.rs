@@ -187,6 +187,7 @@ pub fn cannot_hold(tool: &str, what: &str) -> Error {
 /// Fails unless the row's audio is a file of its own.
 pub fn require_file(row: &Row<'_>, tool: &str) -> Result<()> {
     match row.audio.as_deref().map(paths::command) {
+        None if row.get(crate::TRACKS).is_some() => Err(cannot_hold(tool, "a mix of tracks")),
         None => Err(cannot_hold(tool, "an utterance without audio")),
         Some(Some(_)) => Err(cannot_hold(tool, "a command in place of a file")),
         _ if row.byte_offset.or(row.byte_length).is_some() => {

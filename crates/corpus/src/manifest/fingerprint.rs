@@ -5,6 +5,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::fields::kaldi::FRAME_SHIFT;
 use crate::file_names::FIELD_MEMBERS;
+use crate::manifest::lhotse_features::LHOTSE_FEATURES;
 use crate::table::Table;
 use crate::{Manifest, SourceKind};
 
@@ -16,7 +17,8 @@ impl Manifest {
 
     /// What the first release may have had as the fingerprint of the same source. It found no split in
     /// the name of a Lhotse file or a tar, and did not read a Kaldi directory's frame shift, which
-    /// also gives rows of stored features their durations. Nor did it keep a tar's `.cls` members and the like.
+    /// also gives rows of stored features their durations. Nor did it keep a tar's `.cls` members and the like,
+    /// or what a cut says of its stored features.
     pub fn earlier_fingerprints(&self) -> impl Iterator<Item = u64> {
         let undo: [fn(&mut Table); 3] = [
             |table| (table.split, table.split_names) = Default::default(),
@@ -24,6 +26,11 @@ impl Manifest {
             |table| table.duration = Default::default(),
         ];
         let mut tables = vec![Table::clone(&self.table)];
+        if self.kind() == SourceKind::Lhotse && self.has_field(LHOTSE_FEATURES) {
+            let mut table = Table::clone(&self.table);
+            table.custom.shift_remove(LHOTSE_FEATURES);
+            tables.push(table);
+        }
         if self.kind() == SourceKind::Tars {
             let mut table = Table::clone(&self.table);
             table.custom.retain(|name, _| {
@@ -32,14 +39,14 @@ impl Manifest {
             });
             tables.push(table);
         }
-        let without_members = tables.get(1).map(Table::fingerprint);
+        let without_fields = tables.get(1).map(Table::fingerprint);
         let undone = tables.into_iter().flat_map(move |mut table| {
             undo.into_iter().map(move |undo| {
                 undo(&mut table);
                 table.fingerprint()
             })
         });
-        without_members.into_iter().chain(undone).map(|table| self.with_selection(table))
+        without_fields.into_iter().chain(undone).map(|table| self.with_selection(table))
     }
 
     fn with_selection(&self, table: u64) -> u64 {

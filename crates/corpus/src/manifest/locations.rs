@@ -24,7 +24,7 @@ impl Manifest {
             return Ok(recording.location(audio.unwrap_or(self.id(row))));
         }
         let audio = audio.ok_or_else(|| match self.is_mix(row) {
-            true => Error::unsupported("is a mix of tracks, which only the loader reads"),
+            true => Error::unsupported("is a mix of tracks, and has no one file"),
             false => Error::lookup("has stored features but no audio"),
         })?;
         if let Some(line) = paths::command(audio) {

@@ -4,6 +4,7 @@ pub(crate) mod arrow;
 mod file_fields;
 pub(crate) mod filter;
 mod fingerprint;
+pub(crate) mod lhotse_features;
 pub(crate) mod locations;
 pub(crate) mod map;
 mod merge;

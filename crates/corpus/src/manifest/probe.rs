@@ -108,7 +108,7 @@ impl Manifest {
     pub fn is_probed(&self) -> bool {
         *self.derived.probed.get_or_init(|| {
             !(0..self.len()).any(|row| self.needs_header(row, Probe::Missing))
-                && self.unmeasured_mixes().is_empty()
+                && self.mixes(true).next().is_none()
         })
     }
 
@@ -160,11 +160,11 @@ impl Manifest {
             }
             Err(fault) => on_fault(row, fault),
         })?;
-        let Some(mut table) = changed else { return self.clone().measure_mixes(context, on_fault) };
+        let Some(mut table) = changed else { return self.clone().measure_mixes(which, context, on_fault) };
         sndfile::forget_if_settled(&mut table);
         table.freeze();
         Self { table: Arc::new(table), derived: Arc::default(), ..self.clone() }
-            .measure_mixes(context, on_fault)
+            .measure_mixes(which, context, on_fault)
     }
 
     /// Gives `visit` the span or the fault of each row that `which` picks, in order.

@@ -54,6 +54,11 @@ impl Manifest {
         self.table.custom.contains_key(CHECKSUM) && !self.table.byte_length.is_empty()
     }
 
+    /// Whether the rows are from Lhotse Shar, so that neighbours are adjacent in a tar.
+    pub fn is_shar(&self) -> bool {
+        self.kind() == SourceKind::Lhotse && !self.table.byte_length.is_empty()
+    }
+
     pub(crate) fn checksum(&self, row: usize) -> Result<Option<u64>> {
         let stored = self.table.custom.get(CHECKSUM).and_then(|cells| cells.value(self.at(row)));
         let parse = |hex: &str| {

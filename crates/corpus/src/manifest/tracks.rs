@@ -8,17 +8,24 @@
 //! {"id": "mix", "tracks": [{"audio": "a.wav"}, {"audio": "b.wav", "at": 1.5, "gain_db": -6}]}
 //! ```
 
+mod placement;
+pub(crate) mod transforms;
+
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use voxmill_audio::OVERRUN_TOLERANCE;
+use rayon::prelude::*;
+use serde_json::value::RawValue;
+use voxmill_audio::{FileFormat, OVERRUN_TOLERANCE};
 use voxmill_base::{Context, Error, Result, Samples};
-use voxmill_table::{Children, Table, to_samples};
+use voxmill_table::{Children, Embedded, Table, to_samples};
 
-use crate::fields::{RowMaker, VOXMILL};
+use self::placement::{Track, TrackReader, arrange};
+pub use self::placement::{TrackLevel, TrackPlacement};
+pub use self::transforms::Transforms;
 use crate::manifest::segments::{list_in, parse_list};
-use crate::{Extent, Manifest, Probe, ReadOptions, Row, RowFault, Value, json};
+use crate::{Extent, FaultKind, Manifest, Probe, Row, RowFault, Value, json};
 
 /// The field that lists a row's tracks.
 pub const TRACKS: &str = "tracks";
@@ -28,25 +35,8 @@ pub const MAIN_ROLE: &str = "audio";
 /// On a row whose audio was cut out of its recording, as in a shard: the second of that recording at
 /// which it began. The row's other recordings are still whole, and are read from there.
 const CUT_AT: &str = "cut_at";
-/// What a track may have beyond a row's standard fields.
-const PLACEMENT_FIELDS: [&str; 4] = ["role", "at", "gain_db", "speed"];
-
-/// How a recording is laid on its row's timeline.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct TrackPlacement {
-    /// The second of the row at which the recording starts. Before the row's start, it is negative.
-    pub at: f64,
-    /// What its samples are multiplied by.
-    pub gain: f32,
-    /// How much faster it is played.
-    pub speed: f64,
-}
-
-impl Default for TrackPlacement {
-    fn default() -> Self {
-        Self { at: 0.0, gain: 1.0, speed: 1.0 }
-    }
-}
+/// The tracks of this many rows are parsed at a time, on one thread.
+const ROWS_PER_PART: usize = 4096;
 
 /// The tracks of one role, for each row of a manifest: `[row][track]`.
 #[derive(Clone, Debug)]
@@ -71,8 +61,18 @@ impl Tracks {
     }
 
     /// Where a track lies on its row's timeline.
-    pub fn placement(&self, track: usize) -> TrackPlacement {
-        self.placements[track]
+    pub fn placement(&self, track: usize) -> &TrackPlacement {
+        &self.placements[track]
+    }
+
+    /// How many channels the row has, if its tracks say which ones they fill.
+    pub fn channel_count(&self, row: usize) -> Option<u16> {
+        self.placements[self.of(row)].iter().filter_map(|track| track.to_channel).max().map(|last| last + 1)
+    }
+
+    /// The fault of a row, if it has one.
+    pub fn fault(&self, row: usize) -> Option<&RowFault> {
+        self.faults.binary_search_by_key(&row, |(row, _)| *row).ok().map(|found| &self.faults[found].1)
     }
 
     /// The rows that have a fault, in order. Their tracks must not be used.
@@ -83,11 +83,56 @@ impl Tracks {
     /// The second of the row at which its last track ends.
     pub fn end(&self, row: usize) -> f64 {
         let end = |track| {
-            let TrackPlacement { at, speed, .. } = self.placement(track);
-            at + self.recordings.seconds(track).unwrap_or(0.0) / speed
+            let TrackPlacement { at, speed, transforms, .. } = self.placement(track);
+            at + self.recordings.seconds(track).unwrap_or(0.0) / speed / transforms.speed()
         };
-        self.of(row).map(end).fold(0.0, f64::max)
+        self.of(row).filter(|&track| !self.placement(track).is_muted).map(end).fold(0.0, f64::max)
     }
+
+    /// The highest rate among the row's tracks, after their transforms.
+    fn sample_rate(&self, row: usize) -> Option<u32> {
+        let rates = self.recordings.sample_rates();
+        self.of(row).map(|track| self.placement(track).transforms.sample_rate(rates[track])).max()
+    }
+}
+
+/// The tracks of some rows, before their headers are read.
+#[derive(Default)]
+struct Listed {
+    children: Children,
+    placements: Vec<TrackPlacement>,
+    faults: Vec<(usize, RowFault)>,
+}
+
+/// The role that a track's fields name.
+fn role_of<'a>(fields: &'a json::Fields<'_>) -> &'a str {
+    let named = fields.iter().find(|(name, value)| name == "role" && !value.is_null());
+    named.map_or(MAIN_ROLE, |(_, role)| role.as_str())
+}
+
+/// The track of a row that lists none, and so is silence for as long as it lasts.
+fn silence(id: &str) -> Result<Track<'_>> {
+    const RATE: u32 = 16000;
+    let embedded = Some(Embedded::Memory(voxmill_audio::encode(FileFormat::Wav, &[0.0], 1, RATE)?.into()));
+    let (sample_rate, num_samples) = (Some(RATE), Some(1));
+    let track = Row { id: Some(id.into()), embedded, sample_rate, num_samples, ..Row::default() };
+    Ok((track, TrackPlacement { is_muted: true, ..TrackPlacement::PLAIN }))
+}
+
+/// Takes the tracks of the main role out of `row`, whose audio is no longer their sum.
+pub fn remove_main_tracks(row: &mut Row<'_>) -> Result<()> {
+    let Some(place) = row.custom.iter().position(|(name, _)| name == TRACKS) else { return Ok(()) };
+    let (_, list) = row.custom.remove(place);
+    let mut others = Vec::new();
+    for track in serde_json::from_str::<Vec<&RawValue>>(list.as_str()).map_err(json::error)? {
+        if role_of(&json::object(track.get())?) != MAIN_ROLE {
+            others.push(track.get());
+        }
+    }
+    if !others.is_empty() {
+        row.keep(TRACKS, Value::Json(format!("[{}]", others.join(",")).into()));
+    }
+    Ok(())
 }
 
 impl Manifest {
@@ -97,30 +142,43 @@ impl Manifest {
     /// If `aligned`, a field's recording shares the timeline of the row's own, so it must be as long.
     /// The manifest must then be [probed](Manifest::probe).
     pub fn tracks(&self, role: &str, aligned: bool, context: &Context) -> Result<Tracks> {
-        let (mut children, mut placements, mut faults) = (Children::default(), Vec::new(), Vec::new());
+        self.probe_tracks(role, aligned, Probe::Missing, context)
+    }
+
+    pub(crate) fn probe_tracks(
+        &self,
+        role: &str,
+        aligned: bool,
+        which: Probe,
+        context: &Context,
+    ) -> Result<Tracks> {
         let is_implied = role == MAIN_ROLE && !self.table.custom.contains_key(TRACKS);
-        let fault = |kind, row, error| (row, RowFault { kind, error: self.locate(row, error) });
-        for row in 0..if is_implied { 0 } else { self.len() } {
+        let firsts: Vec<usize> =
+            (0..if is_implied { 0 } else { self.len() }).step_by(ROWS_PER_PART).collect();
+        let list = |&first: &usize| {
             context.check()?;
-            let list = list_in(self, row, TRACKS);
-            let tracks = self.tracks_of_row(row, role, aligned, list.as_ref()).unwrap_or_else(|error| {
-                faults.push(fault(crate::FaultKind::BadRow, row, error));
-                Vec::new()
-            });
-            placements.extend(tracks.iter().map(|(_, placement)| *placement));
-            let (file, line) = self.table.place(self.at(row));
-            children.table.list_in(children.table.len, file);
-            children.push(tracks.into_iter().map(|(track, _)| track), line.unwrap_or(0))?;
+            self.list_tracks(first..self.len().min(first + ROWS_PER_PART), role, aligned)
+        };
+        let Listed { mut children, mut placements, mut faults } = Listed::default();
+        // A few parts at a time, so that the tracks are not in memory twice.
+        for firsts in firsts.chunks(4 * context.threads()) {
+            for part in context.install(|| firsts.par_iter().map(list).collect::<Result<Vec<_>>>())? {
+                children.append(part.children)?;
+                placements.extend(part.placements);
+                faults.extend(part.faults);
+            }
         }
         let unprobed = Self::new(std::mem::take(&mut children.table), None, Arc::clone(&self.origin));
-        let (recordings, unread) = unprobed.probe_where_possible(Probe::Missing, context)?;
+        let (recordings, unread) = unprobed.probe_where_possible(which, context)?;
         faults.extend(unread.into_iter().map(|(track, fault)| (children.parent(track as usize), fault)));
         let mut tracks = Tracks { children, recordings, placements, faults };
         for row in
             (0..self.len()).filter(|&row| aligned && role != MAIN_ROLE && list_in(self, row, role).is_some())
         {
             if let Err(error) = self.require_as_long(row, role, &tracks) {
-                tracks.faults.push(fault(crate::FaultKind::WrongLength, row, error));
+                tracks
+                    .faults
+                    .push((row, RowFault { kind: FaultKind::WrongLength, error: self.locate(row, error) }));
             }
         }
         tracks.faults.sort_by_key(|(row, _)| *row);
@@ -128,14 +186,36 @@ impl Manifest {
         Ok(tracks)
     }
 
+    fn list_tracks(&self, rows: Range<usize>, role: &str, aligned: bool) -> Result<Listed> {
+        let (mut listed, mut reader) = (Listed::default(), TrackReader::new(&self.origin.roots));
+        for row in rows {
+            let list = list_in(self, row, TRACKS);
+            let tracks = self.tracks_of_row(row, (role, aligned), list.as_ref(), &mut reader);
+            let tracks = tracks.unwrap_or_else(|error| {
+                listed
+                    .faults
+                    .push((row, RowFault { kind: FaultKind::BadRow, error: self.locate(row, error) }));
+                Vec::new()
+            });
+            let (file, line) = self.table.place(self.at(row));
+            listed.children.table.list_in(listed.children.table.len, file);
+            let recordings = tracks.into_iter().map(|(track, placement)| {
+                listed.placements.push(placement);
+                track
+            });
+            listed.children.push(recordings, line.unwrap_or(0))?;
+        }
+        Ok(listed)
+    }
+
     fn tracks_of_row<'a>(
         &'a self,
         row: usize,
-        role: &str,
-        aligned: bool,
+        (role, aligned): (&str, bool),
         list: Option<&'a Value<'_>>,
-    ) -> Result<Vec<(Row<'a>, TrackPlacement)>> {
-        let id = Some(self.id(row).into());
+        reader: &mut TrackReader<'_>,
+    ) -> Result<Vec<Track<'a>>> {
+        let id = self.id(row);
         if role == MAIN_ROLE && !self.is_mix(row) {
             return Ok(Vec::new());
         }
@@ -148,44 +228,23 @@ impl Manifest {
             let at = if aligned { -self.start_in_others(row) } else { 0.0 };
             let embedded = self.embedded(row, role).cloned();
             let audio = Some(if embedded.is_some() { path } else { self.origin.roots.expand(path)? });
-            let track = Row { id, audio, embedded, ..Row::default() };
-            return Ok(vec![(track, TrackPlacement { at, ..TrackPlacement::default() })]);
+            let track = Row { id: Some(id.into()), audio, embedded, ..Row::default() };
+            return Ok(vec![(track, TrackPlacement { at, ..TrackPlacement::PLAIN })]);
         }
-        let mut tracks = list.map_or(Ok(Vec::new()), |list| parse_list(list, |fields| self.track(fields)))?;
-        tracks.retain(|(track, _)| track.get("role").as_ref().map_or(MAIN_ROLE, Value::as_str) == role);
+        let listed = list.map_or(Ok(Vec::new()), |list| parse_list(list, Ok))?;
+        if listed.is_empty() && role == MAIN_ROLE && self.seconds(row).is_some() {
+            return Ok(vec![silence(id)?]);
+        }
+        let mut tracks = Vec::with_capacity(listed.len());
+        for fields in listed {
+            let is_wanted = role_of(&fields) == role;
+            tracks.extend(Some(reader.track(id, fields)?).filter(|_| is_wanted));
+        }
         if tracks.is_empty() {
             return Err(Error::lookup(format!("has no recording {role:?}"))
                 .with_remedy("give it one, or leave the row out"));
         }
-        tracks.iter_mut().for_each(|(track, _)| track.id.clone_from(&id));
-        Ok(tracks)
-    }
-
-    /// A track has a row's fields, and those of its placement.
-    fn track<'a>(&self, fields: json::Fields<'a>) -> Result<(Row<'a>, TrackPlacement)> {
-        let (roots, names) = (&self.origin.roots, Vec::from_iter(fields.iter().map(|(name, _)| &**name)));
-        let options = ReadOptions { variables: roots.variables.clone(), ..ReadOptions::default() };
-        let roles = VOXMILL.roles(&names, &options)?;
-        let fields = roles.into_iter().zip(fields).map(|(role, (name, value))| (role, name, value));
-        let mut track = RowMaker { dialect: &VOXMILL, options: &options, roots }.row(fields)?;
-        if let Some((name, _)) = track.custom.iter().find(|(name, _)| !PLACEMENT_FIELDS.contains(&&**name)) {
-            return Err(Error::lookup(format!("a track has the unknown field {name:?}"))
-                .with_remedy(format!("beside a row's own, it may have {}", PLACEMENT_FIELDS.join(", "))));
-        }
-        track.settle()?;
-        let number = |name: &str, default: f64, (low, high): (f64, f64)| {
-            let Some(value) = track.get(name).filter(|value| !value.is_null()) else { return Ok(default) };
-            value.as_str().parse().ok().filter(|number| (low..=high).contains(number)).ok_or_else(|| {
-                Error::malformed(format!("a track's {name} is {}", value.as_str()))
-                    .with_remedy(format!("give a number from {low} to {high}"))
-            })
-        };
-        let placement = TrackPlacement {
-            at: number("at", 0.0, (0.0, 1e6))?,
-            gain: 10f64.powf(number("gain_db", 0.0, (-200.0, 200.0))? / 20.0) as f32,
-            speed: number("speed", 1.0, (0.25, 4.0))?,
-        };
-        Ok((track, placement))
+        arrange(&mut tracks).map(|()| tracks)
     }
 
     /// The second of the row's other recordings at which it starts.
@@ -202,24 +261,23 @@ impl Manifest {
         }
     }
 
-    /// The rows with a listed track or a second recording that is malformed, missing or unreadable.
+    /// The rows with a second recording, in a field or in tracks of another role, that is missing or
+    /// unreadable. Probing finds the faults of the main role.
     pub fn faults_of_tracks(&self, context: &Context) -> Result<Vec<(usize, RowFault)>> {
-        let mut faults = self.tracks(MAIN_ROLE, false, context)?.faults;
+        let mut faults = Vec::new();
         let mut roles: BTreeSet<String> = self.recording_fields().map(Into::into).collect();
         let listed = self.table.custom.get(TRACKS).into_iter().flat_map(|field| field.values());
         for (_, list) in listed {
-            let role = |fields: json::Fields<'_>| {
-                Ok(fields
-                    .into_iter()
-                    .find(|(name, _)| name == "role")
-                    .map(|(_, role)| role.as_str().to_owned()))
-            };
-            roles.extend(parse_list(&list, role).into_iter().flatten().flatten());
+            // Most lists name no role, and need not be parsed.
+            if list.as_str().contains("\"role\"") {
+                let role = |fields: json::Fields<'_>| Ok(role_of(&fields).to_owned());
+                roles.extend(parse_list(&list, role).into_iter().flatten());
+            }
         }
         for role in roles.iter().filter(|role| *role != MAIN_ROLE) {
             // A row need not have every role.
-            let found = self.tracks(role, false, context)?.faults.into_iter();
-            faults.extend(found.filter(|(_, fault)| fault.kind != crate::FaultKind::BadRow));
+            let found = self.probe_tracks(role, false, Probe::All, context)?.faults.into_iter();
+            faults.extend(found.filter(|(_, fault)| fault.kind != FaultKind::BadRow));
         }
         Ok(faults)
     }
@@ -257,33 +315,39 @@ impl Manifest {
         !self.has_recording(row) && list_in(self, row, TRACKS).is_some()
     }
 
-    /// The rows that are mixes and lack a rate or a length.
-    pub(crate) fn unmeasured_mixes(&self) -> Vec<u32> {
-        let rows = if self.table.custom.contains_key(TRACKS) { self.len() as u32 } else { 0 };
+    /// The mixes among the rows: all of them, or those that lack a rate or a length.
+    pub(crate) fn mixes(&self, only_unmeasured: bool) -> impl Iterator<Item = u32> {
+        let rows = if self.table.custom.contains_key(TRACKS) { self.len() } else { 0 };
         let is_measured =
             |at| self.table.sample_rate.at(at).is_some() && self.table.num_samples.at(at).is_some();
-        (0..rows).filter(|&row| self.is_mix(row as usize) && !is_measured(self.at(row as usize))).collect()
+        let is_wanted =
+            move |&row: &usize| !(only_unmeasured && is_measured(self.at(row))) && self.is_mix(row);
+        (0..rows).filter(is_wanted).map(|row| row as u32)
     }
 
-    /// Gives each mix that does not state them the highest rate of its tracks, and their end.
+    /// Probes the tracks of the mixes that `which` picks. Each mix that does not state them gets the
+    /// highest rate of its tracks, and their end.
     pub(crate) fn measure_mixes(
         self,
+        which: Probe,
         context: &Context,
         mut on_fault: impl FnMut(usize, RowFault) -> Result<()>,
     ) -> Result<Self> {
-        let rows = self.unmeasured_mixes();
+        let only_unmeasured = matches!(which, Probe::Unmeasured | Probe::Missing);
+        let rows: Vec<u32> = self.mixes(only_unmeasured).collect();
         if rows.is_empty() {
             return Ok(self);
         }
-        let tracks = self.select(rows.clone()).tracks(MAIN_ROLE, true, context)?;
+        let which = if only_unmeasured { Probe::Missing } else { which };
+        let tracks = self.select(rows.clone()).probe_tracks(MAIN_ROLE, true, which, context)?;
         let (mut table, mut faults) = (Table::clone(&self.table), tracks.faults().iter().peekable());
         for (mix, row) in rows.into_iter().map(|row| row as usize).enumerate() {
             if let Some((_, fault)) = faults.next_if(|(faulty, _)| *faulty == mix) {
                 on_fault(row, fault.clone())?;
                 continue;
             }
-            let (at, rates) = (self.at(row), &tracks.recordings.sample_rates()[tracks.of(mix)]);
-            let rate = table.sample_rate.at(at).or(rates.iter().copied().max()).unwrap_or(1);
+            let at = self.at(row);
+            let rate = table.sample_rate.at(at).or(tracks.sample_rate(mix)).unwrap_or(1);
             let counted = table.num_samples.at(at).map(|len| Samples(len).to_seconds(rate).0);
             let len = to_samples(counted.or(table.duration.at(at)).unwrap_or(tracks.end(mix)), rate)?;
             table.sample_rate.set(at, Some(rate));

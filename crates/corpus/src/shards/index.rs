@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 use voxmill_base::atomic::folder_of;
-use voxmill_base::{Context, Error, Result, ResultExt};
+use voxmill_base::{Context, Result, ResultExt};
 use voxmill_store::{files, hub};
 
 use super::nemo::{self, SHARDED_MANIFESTS};
@@ -18,7 +18,7 @@ use crate::listing::Listing;
 use crate::manifest::Origin;
 use crate::paths::Roots;
 use crate::split_names::splits_of;
-use crate::{Dataset, Manifest, ReadOptions, SourceKind};
+use crate::{Dataset, Manifest, ReadOptions, SourceKind, shar};
 
 /// How deep, and in how many subfolders of each, tars are looked for when a folder is recognised.
 const SEARCH_DEPTH: usize = 3;
@@ -98,10 +98,13 @@ pub fn read(
 ) -> Result<Read> {
     let (Parts::Named(asked) | Parts::Listed(asked)) = parts;
     let (folder, groups) = choice::groups(asked, options, context)?;
-    let is_shar = |name: &String| name.starts_with("cuts.") && name.contains(".jsonl");
-    if groups.iter().any(|group| group.listing.files.iter().any(is_shar)) {
-        let error = Error::unsupported("this is Lhotse Shar, whose transcripts are not in its tars");
-        return Err(error.with_remedy("name the cuts that it was made from").in_file(source));
+    if groups.iter().any(|group| shar::is_in(&group.listing)) {
+        let wanted = |group: choice::Group| match group.is_partial {
+            true => shar::shards_of(&group.tars, group.listing),
+            false => group.listing,
+        };
+        let listings: Vec<Listing> = groups.into_iter().map(wanted).collect();
+        return shar::read(source, &folder, &listings, options, context, collect_faults);
     }
     context.begin("reading tars", None);
     let roots = Roots::only(if folder.as_os_str().is_empty() { Path::new(".") } else { &folder })?;

@@ -26,7 +26,7 @@ const REMOTE_WINDOW: usize = 8 << 20;
 pub struct Member {
     pub name: String,
     pub offset: u64,
-    len: u64,
+    pub len: u64,
     /// The bytes of a `.txt`, a `.json`, or a small member of text among [`FIELD_MEMBERS`].
     pub label: Option<Vec<u8>>,
     /// The rate and the number of samples of audio that was measured as it went by.

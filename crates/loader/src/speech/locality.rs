@@ -22,7 +22,7 @@ fn packed_run_length(manifest: &Manifest) -> u64 {
     const RUN_SECONDS: f64 = 60.0;
     const FEWEST_RUNS: u64 = 64;
     const SAMPLED_ROWS: usize = 4096;
-    if !manifest.is_packed() {
+    if !manifest.is_packed() && !manifest.is_shar() {
         return 1;
     }
     let sample = (0..manifest.len()).step_by(manifest.len().div_ceil(SAMPLED_ROWS));

@@ -89,12 +89,10 @@ impl<'a> Trim<'a> {
         waveforms: &mut Waveforms,
         context: &Context,
     ) -> Result<Vec<Result<Range<u64>>>> {
-        let clip = |row| match source.whole_clip(row, &self.audio.field) {
-            Ok(clip) => Ok(clip.of_channels(self.audio.channels)),
-            Err(error) => Err(source.manifest.locate(row, error)),
-        };
+        let all = source.audio(&self.audio.field);
+        let excerpts: Vec<_> = rows.clone().map(|row| all.whole_on(row, self.audio.channels)).collect();
         let mut parts = Vec::with_capacity(rows.len());
-        waveforms.for_each(&rows.clone().map(clip).collect::<Result<Vec<_>>>()?, |index, audio| {
+        waveforms.for_each(&all, &excerpts, |index, audio| {
             let row = rows.start + index;
             let part =
                 audio.map(|audio| self.in_own_samples(source, row, without_silence(audio, self.decibels)));

@@ -41,6 +41,9 @@ struct Scratch {
 /// How many channels the first recording of the stream has.
 fn count_channels(options: &AudioOptions, source: &Source) -> Result<usize> {
     let tracks = source.tracks.iter().find(|(role, _)| role.field == options.field).map(|(_, tracks)| tracks);
+    if let Some(count) = tracks.and_then(|tracks| tracks.channel_count(0)) {
+        return Ok(count.into());
+    }
     let location = match tracks.and_then(|tracks| Some((tracks, tracks.of(0).next()?))) {
         Some((tracks, first)) => tracks.recordings().location(first),
         None => source.manifest.location(0),
@@ -51,6 +54,7 @@ fn count_channels(options: &AudioOptions, source: &Source) -> Result<usize> {
 
 impl Audio {
     pub fn new(options: &AudioOptions, hooks: &Hooks, sources: &[Source], context: &Context) -> Result<Self> {
+        let options = &options.following_recipe(sources, context)?;
         let extraction = options.extraction()?;
         options.check_trim()?;
         let extractor =

@@ -83,7 +83,10 @@ impl AudioOptions {
     pub(crate) fn describe_lowered_rate(&self, sources: &[Source]) -> Option<String> {
         let extraction = self.extraction().ok()?;
         let rate = extraction.sample_rate;
-        if self.sample_rate.is_some() || rate != extraction.based_on.options().sample_rate {
+        if self.sample_rate.is_some()
+            || self.follows_recipe(sources)
+            || rate != extraction.based_on.options().sample_rate
+        {
             return None;
         }
         let (mut count, mut highest) = (0, rate);

@@ -11,7 +11,7 @@ use voxmill_dsp::augment::{Reverberator, add_noise, apply_gain, normalize_wavefo
 
 use super::AudioOptions;
 use crate::tokens::hex;
-use crate::{Clip, Hooks, StreamChannels, Transform, Waveforms};
+use crate::{Excerpt, Hooks, RowAudio, Transform, Waveforms};
 
 // The keys of the draws. Checkpoints resume with the same draws, so they are fixed.
 const REVERB: u64 = 5;
@@ -22,7 +22,7 @@ const TRANSFORM: u64 = 8;
 /// Noises or impulse responses to draw from. Every recording is as likely, whichever source it is in.
 #[derive(Default)]
 struct Pool {
-    sources: Vec<Manifest>,
+    sources: Vec<RowAudio>,
     /// For each source, the rows that it and those before it have.
     ends: Vec<usize>,
     /// Of each whole source, whichever splits are drawn from.
@@ -70,17 +70,17 @@ impl Pool {
             context.note(format!("{source}: recordings left out of augmentation, for being in splits that are not for training: {left_out}"));
         }
         self.ends.push(self.ends.last().unwrap_or(&0) + rows.len());
-        self.sources.push(rows);
+        self.sources.push(RowAudio::new(&rows, context)?);
         self.fingerprints.push(hex(all.fingerprint()));
         Ok(())
     }
 
     /// With the given chance, one of the rows.
-    fn pick(&self, chance: f64, rng: &mut Rng) -> Option<(&Manifest, usize)> {
+    fn pick(&self, chance: f64, rng: &mut Rng) -> Option<(&RowAudio, usize)> {
         let rows = *self.ends.last().filter(|_| rng.unit() < chance)?;
         let drawn = rng.below(rows as u64) as usize;
         let source = self.ends.partition_point(|&end| end <= drawn);
-        Some((&self.sources[source], drawn + self.sources[source].len() - self.ends[source]))
+        Some((&self.sources[source], drawn + self.sources[source].manifest().len() - self.ends[source]))
     }
 
     /// What stands for it in a checkpoint.
@@ -166,32 +166,26 @@ impl Augmenter {
     /// Reverberation, noise, gain, the user's transform, then normalisation.
     pub fn apply(&self, scratch: &mut Scratch, samples: &mut [f32], draws: &Rng) -> Result<()> {
         let (options, Scratch { waveforms, reverberator }, len) = (&self.options, scratch, samples.len());
-        let mut with_row = |(pool, row): (&Manifest, usize),
-                            shape: &mut dyn FnMut(Clip) -> Clip,
-                            work: &mut dyn FnMut(&[f32])| {
-            let done = Clip::of_row(pool, row).and_then(|clip| {
-                waveforms.for_each(&[shape(clip)], |_, audio| audio.map(|audio| work(audio)))
-            });
+        let mut with_row = |pool: &RowAudio, excerpt: Excerpt, work: &mut dyn FnMut(&[f32])| {
+            let done = waveforms.for_each(pool, &[excerpt], |_, audio| audio.map(|audio| work(audio)));
             // Flattened, so that the utterance being augmented can be named as well.
             done.map_err(|error| {
-                let flat =
-                    Error::new(error.kind(), format!("augmenting with {}", pool.locate(row, error.clone())));
+                let flat = Error::new(
+                    error.kind(),
+                    format!("augmenting with {}", pool.manifest().locate(excerpt.row, error.clone())),
+                );
                 if error.is_skippable() { flat } else { flat.never_skipped() }
             })
         };
-        if let Some(response) = self.responses.pick(options.reverb_probability, &mut draws.fork(REVERB)) {
+        if let Some((pool, row)) = self.responses.pick(options.reverb_probability, &mut draws.fork(REVERB)) {
             // The mean of several microphones is the response of none.
-            let mut one_microphone = |clip: Clip| {
-                let channel = clip.channel().unwrap_or(0);
-                clip.of_channels(StreamChannels::One(channel))
-            };
-            with_row(response, &mut one_microphone, &mut |response| reverberator.apply(samples, response))?;
+            with_row(pool, pool.one_channel(row), &mut |response| reverberator.apply(samples, response))?;
         }
         let mut rng = draws.fork(NOISE);
-        if let Some(noise) = self.noises.pick(options.noise_probability, &mut rng) {
+        if let Some((pool, row)) = self.noises.pick(options.noise_probability, &mut rng) {
             let snr_db = between(options.noise_snr_db, &mut rng);
-            let mut shape = |clip: Clip| clip.random_part(len, self.sample_rate, |bound| rng.below(bound));
-            with_row(noise, &mut shape, &mut |noise| add_noise(samples, noise, snr_db))?;
+            let part = pool.random_part(row, len, self.sample_rate, |bound| rng.below(bound));
+            with_row(pool, part, &mut |noise| add_noise(samples, noise, snr_db))?;
         }
         if let Some(range) = options.gain_db {
             apply_gain(samples, between(range, &mut draws.fork(GAIN)));

@@ -83,7 +83,6 @@ impl Level {
                 return Err(Error::usage(format!("{given} takes one channel, and channels is \"all\""))
                     .with_remedy("leave it out"));
             }
-            source.refuse_tracks(given)?;
             of_rows.push(vec![OnceLock::new(); source.manifest.len()]);
         }
         Ok(Some(Self { target, need: need.clone(), key, of_rows }))
@@ -132,11 +131,11 @@ impl Level {
         if let Some(&decibels) = known.get() {
             return Ok(decibels.into());
         }
-        let clip =
-            example.source.whole_clip(example.row(), &self.need.field)?.of_channels(self.need.channels);
+        let rows = example.source.audio(&self.need.field);
         let mut decibels = 0.0;
         get_or_make(waveforms, || Waveforms::new(self.need.sample_rate, self.need.quality))?.for_each(
-            &[clip],
+            &rows,
+            &[rows.whole_on(example.row(), self.need.channels)],
             |_, audio| {
                 let audio = audio?;
                 decibels = self.gain(audio, (audio.len(), audio.len()), meter)? as f32;

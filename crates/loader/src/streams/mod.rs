@@ -13,6 +13,7 @@ pub(crate) mod class;
 mod frames;
 mod level;
 pub(crate) mod options;
+pub(crate) mod recipe;
 pub(crate) mod stored;
 mod template;
 pub(crate) mod tokens;

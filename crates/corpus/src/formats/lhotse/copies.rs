@@ -30,7 +30,7 @@ impl Fit {
         cut.supervisions.iter().map(move |supervision| match cut.is_filled_by(supervision) {
             true if cut.supervisions.len() == 1 => Self::Alone,
             true => Self::Exact,
-            false if is_trimmed && !cut.contains(supervision) => Self::Neighbour,
+            false if is_trimmed && !cut.contains(supervision, TIME_TOLERANCE) => Self::Neighbour,
             false => Self::Partial,
         })
     }
@@ -77,7 +77,9 @@ impl Copies {
             cut.channels_of(supervision).ok(),
         );
         let homes = self.homes.entry(xxh3_128(format!("{identity:?}").as_bytes())).or_default();
-        let new = Home { start: cut.start + supervision.start, duration: supervision.duration, fit, place };
+        // Shar does not say where in its recording a cut was.
+        let start = if cut.is_in_shar() { 0.0 } else { cut.start + supervision.start };
+        let new = Home { start, duration: supervision.duration, fit, place };
         let is_same = |home: &&mut Home| {
             (home.start - new.start).abs() < TIME_TOLERANCE
                 && (home.duration - new.duration).abs() < TIME_TOLERANCE

@@ -1,4 +1,4 @@
-//! A file of Lhotse's cuts.
+//! Files of Lhotse's cuts.
 
 use std::path::Path;
 use std::sync::OnceLock;
@@ -7,79 +7,115 @@ use voxmill_base::text_file::{self, Block, trim};
 use voxmill_base::{Result, ResultExt};
 
 use super::copies::{Copies, Fit};
-use super::items::Cut;
+use super::items::{Cut, Kind};
 use super::{Rows, parse};
+use crate::Row;
 use crate::builder::Builder;
 use crate::formats::{blocks, document};
 
-struct CutFile<'a> {
-    path: &'a Path,
-    rows: Rows<'a>,
-    /// The records, if the file is one JSON array and not a cut a line.
-    array: Option<&'a [document::Record<'a>]>,
-    /// This takes a pass over the file, which is spared if every cut is just one supervision.
+/// Calls its second argument with the line and the JSON of each cut of a source, in order.
+pub type EachCut<'a> = dyn Fn(&Builder<'_>, &mut dyn FnMut(u64, &str)) -> Result<()> + Sync + 'a;
+
+/// Adds to a row what its cut has in other files. If the row is only a part of the cut, it is also given
+/// that part's start and duration.
+pub type Amend<'a> = dyn Fn(&mut Row<'_>, Option<(f64, f64)>) + 'a;
+
+/// Makes rows of the cuts of one source.
+pub struct CutReader<'a> {
+    each_cut: &'a EachCut<'a>,
+    /// This takes a pass over the source, which is spared if every cut is just one supervision.
     copies: OnceLock<Result<Copies>>,
+}
+
+/// Where a cut is listed, and what its rows need.
+#[derive(Clone, Copy)]
+pub struct Place<'a> {
+    pub path: &'a Path,
+    pub line: u64,
+    pub rows: Rows<'a>,
+    pub amend: &'a Amend<'a>,
 }
 
 pub fn read(path: &Path, is_array: bool, rows: Rows<'_>, builder: &mut Builder<'_>) -> Result<()> {
     let options = rows.maker.options;
+    let push = |reader: &CutReader<'_>, line, json: &str, builder: &mut Builder<'_>| match parse(json) {
+        Ok(cut) => reader.push(&cut, Place { path, line, rows, amend: &|_, _| {} }, builder),
+        Err(error) => builder.push(path, line, Err(error)),
+    };
     if is_array {
         let text = text_file::read(path, options.encoding.as_deref())?;
         let records = document::records(&text)?;
-        let file = CutFile { path, rows, array: Some(&records), copies: OnceLock::new() };
-        return records.iter().try_for_each(|cut| file.push(cut.line, cut.json, builder));
+        let each_cut: &EachCut<'_> = &|_, visit| {
+            records.iter().for_each(|cut| visit(cut.line, cut.json));
+            Ok(())
+        };
+        let reader = CutReader::new(each_cut);
+        return records.iter().try_for_each(|cut| push(&reader, cut.line, cut.json, builder));
     }
-    let file = CutFile { path, rows, array: None, copies: OnceLock::new() };
+    let each_cut: &EachCut<'_> = &|builder, visit| each_line(path, builder, visit);
+    let reader = CutReader::new(each_cut);
     builder.extend(blocks(path, options)?, |block, builder| {
-        filled_lines(&block).try_for_each(|(line, cut)| file.push(line, cut, builder))
+        filled_lines(&block).try_for_each(|(line, json)| push(&reader, line, json, builder))
     })
 }
 
-fn filled_lines(block: &Block) -> impl Iterator<Item = (u64, &str)> {
+pub fn filled_lines(block: &Block) -> impl Iterator<Item = (u64, &str)> {
     block.lines().filter(|(_, line)| !trim(line).is_empty())
 }
 
-impl CutFile<'_> {
-    fn push(&self, line: u64, json: &str, builder: &mut Builder<'_>) -> Result<()> {
-        let cut: Cut<'_> = match parse(json) {
-            Ok(cut) => cut,
-            Err(error) => return builder.push(self.path, line, Err(error)),
-        };
-        let recording = match cut.recording() {
-            Ok(recording) => recording,
-            Err(error) => return builder.push(self.path, line, Err(error.for_utterance(&cut.id))),
+pub fn each_line(path: &Path, builder: &Builder<'_>, visit: &mut dyn FnMut(u64, &str)) -> Result<()> {
+    for block in blocks(path, builder.options)? {
+        builder.context.check()?;
+        filled_lines(&block?).for_each(|(line, json)| visit(line, json));
+    }
+    Ok(())
+}
+
+/// Whether each of the cut's supervisions is a row.
+fn is_divided(cut: &Cut<'_>) -> bool {
+    cut.kind().is_ok_and(|kind| kind == Kind::Data) && cut.recording.is_some() && !cut.is_one_row()
+}
+
+impl<'a> CutReader<'a> {
+    pub fn new(each_cut: &'a EachCut<'a>) -> Self {
+        Self { each_cut, copies: OnceLock::new() }
+    }
+
+    pub fn push(&self, cut: &Cut<'_>, place: Place<'_>, builder: &mut Builder<'_>) -> Result<()> {
+        let add = |row: Result<Row<'_>>, part, builder: &mut Builder<'_>| {
+            let row = row.for_utterance(&cut.id).map(|mut row| {
+                (place.amend)(&mut row, part);
+                row
+            });
+            place.rows.push(place.path, place.line, row, builder)
         };
         if cut.features.is_some() {
             builder
                 .tally
-                .count("cuts whose stored Lhotse features were left behind, their audio kept", &cut.id);
+                .count("cuts whose stored features are not read, but computed from their audio", &cut.id);
+        }
+        if !is_divided(cut) {
+            return add(cut.whole_row(&mut builder.tally), None, builder);
         }
         match &cut.supervisions[..] {
-            [] => {
-                return self.rows.push(
-                    self.path,
-                    line,
-                    cut.row(recording, None).for_utterance(&cut.id),
-                    builder,
-                );
-            }
             [only] if cut.is_filled_by(only) => {}
             [_] => builder.tally.count("cuts trimmed to their supervision", &cut.id),
             _ => builder.tally.count("cuts with several supervisions, each now an utterance", &cut.id),
         }
-        for (number, (supervision, fit)) in cut.supervisions.iter().zip(Fit::all(&cut)).enumerate() {
+        for (number, (supervision, fit)) in cut.supervisions.iter().zip(Fit::all(cut)).enumerate() {
             if fit == Fit::Neighbour {
                 builder.tally.count(
                     "supervisions passed over where they only reach into another's cut",
                     &supervision.id,
                 );
-            } else if fit != Fit::Alone && self.copies(builder)?.has(line, &cut, number) {
+            } else if fit != Fit::Alone && self.copies(builder)?.has(place.line, cut, number) {
                 builder
                     .tally
                     .count("further copies of supervisions that lie in several cuts", &supervision.id);
             } else {
-                let row = cut.row(recording, Some(supervision)).for_utterance(&cut.id);
-                self.rows.push(self.path, line, row, builder)?;
+                let part =
+                    (fit == Fit::Partial).then_some((supervision.start.max(0.0), supervision.duration));
+                add(cut.row_of(supervision), part, builder)?;
             }
         }
         Ok(())
@@ -89,19 +125,11 @@ impl CutFile<'_> {
         let find = || {
             let mut copies = Copies::default();
             // A cut that cannot be read is reported when its own turn comes.
-            let mut add = |line, json: &str| {
-                if let Some(cut) = parse::<Cut<'_>>(json).ok().filter(|cut| cut.recording().is_ok()) {
+            (self.each_cut)(builder, &mut |line, json| {
+                if let Some(cut) = parse::<Cut<'_>>(json).ok().filter(is_divided) {
                     copies.add(line, &cut);
                 }
-            };
-            if let Some(records) = self.array {
-                records.iter().for_each(|cut| add(cut.line, cut.json));
-                return Ok(copies);
-            }
-            for block in blocks(self.path, builder.options)? {
-                builder.context.check()?;
-                filled_lines(&block?).for_each(|(line, json)| add(line, json));
-            }
+            })?;
             Ok(copies)
         };
         self.copies.get_or_init(find).as_ref().map_err(Clone::clone)

@@ -1,9 +1,13 @@
 //! Lhotse's cuts, and its recordings with supervisions. An utterance is a supervision, or a cut or
-//! recording that has none.
+//! recording that has none. [Some cuts](whole) are one utterance with segments.
 
+mod audio;
 mod copies;
-mod cuts;
-mod items;
+pub(crate) mod cuts;
+pub(crate) mod items;
+mod labels;
+mod times;
+mod whole;
 pub mod write;
 
 use std::path::{Path, PathBuf};
@@ -13,6 +17,7 @@ use serde::Deserialize;
 use voxmill_base::text_file::{self, lines, trim};
 use voxmill_base::{Error, Result, ResultExt, option, option_name};
 
+pub(crate) use self::audio::{Placing, TrackList};
 use self::items::{Recording, Supervision};
 use super::document::{self, Record};
 use super::recognise::{Head, Shape};
@@ -61,16 +66,16 @@ fn sibling(path: &Path, own: &str, other: &str) -> Option<PathBuf> {
     names.into_iter().map(|name| path.with_file_name(name)).find(|path| path.is_file())
 }
 
-fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
+pub(crate) fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T> {
     serde_json::from_str(json).map_err(json::error)
 }
 
 /// What every row of one source needs before it is added.
 #[derive(Clone, Copy)]
-struct Rows<'a> {
-    maker: RowMaker<'a>,
+pub(crate) struct Rows<'a> {
+    pub maker: RowMaker<'a>,
     /// The split that the file's name gives, as in `librispeech_cuts_dev-clean.jsonl.gz`.
-    split: Option<&'a str>,
+    pub split: Option<&'a str>,
 }
 
 impl Rows<'_> {

@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use voxmill_audio::{Channels, DecodeRequest, Recording};
 use voxmill_base::{Context, Result};
-use voxmill_corpus::Manifest;
 use voxmill_dsp::{Levels, Quality};
-use voxmill_loader::{Clip, Waveforms};
+use voxmill_loader::{Excerpt, RowAudio, Waveforms};
 
 /// Longer utterances are decoded this many samples at a time, so that memory stays small.
 const PIECE: u64 = 512 * Levels::BLOCK as u64;
@@ -19,26 +18,31 @@ impl Meter {
     /// The levels of each row, or why it does not decode; `None` for a row without audio.
     pub fn measure(
         &mut self,
-        probed: &Manifest,
+        audio: &RowAudio,
         rows: Range<usize>,
         context: &Context,
     ) -> Result<Vec<Option<Result<Levels>>>> {
         let (blank, mut measured, mut short) = (Levels::new()?, vec![None; rows.len()], Vec::new());
-        for row in rows.clone() {
-            if probed.num_samples()[row] <= PIECE {
-                short.extend(Clip::of_row(probed, row).map(|clip| (probed.sample_rates()[row], row, clip)));
-            } else if let Ok(request) = probed.request(row) {
-                measured[row - rows.start] = Some(measure_long(&request, blank, context));
-                context.check()?;
+        let probed = audio.manifest();
+        for row in rows.clone().filter(|&row| probed.has_audio(row)) {
+            let (rate, whole) = (probed.sample_rates()[row], audio.whole(row));
+            if whole.len <= PIECE {
+                short.push((rate, whole));
+                continue;
             }
+            measured[row - rows.start] = Some(match probed.is_mix(row) {
+                true => measure_long_mix(self.waveforms(rate)?, audio, whole, blank, context),
+                false => probed.request(row).and_then(|request| measure_long(&request, blank, context)),
+            });
+            context.check()?;
         }
-        short.sort_by_key(|(rate, ..)| *rate);
+        short.sort_by_key(|(rate, _)| *rate);
         for alike in short.chunk_by(|a, b| a.0 == b.0) {
-            let clips: Vec<_> = alike.iter().map(|(.., clip)| clip.clone()).collect();
-            self.waveforms(alike[0].0)?.for_each(&clips, |index, samples| {
+            let excerpts: Vec<_> = alike.iter().map(|(_, excerpt)| *excerpt).collect();
+            self.waveforms(alike[0].0)?.for_each(audio, &excerpts, |index, samples| {
                 let mut levels = blank;
                 let added = samples.map(|samples| levels.add(samples));
-                measured[alike[index].1 - rows.start] = Some(added.map(|()| levels));
+                measured[excerpts[index].row - rows.start] = Some(added.map(|()| levels));
                 context.check()
             })?;
         }
@@ -52,6 +56,21 @@ impl Meter {
         };
         Ok(&mut self.0.insert(kept).1)
     }
+}
+
+fn measure_long_mix(
+    waveforms: &mut Waveforms,
+    audio: &RowAudio,
+    whole: Excerpt,
+    mut levels: Levels,
+    context: &Context,
+) -> Result<Levels> {
+    for start in (0..whole.len).step_by(PIECE as usize) {
+        context.check()?;
+        let piece = Excerpt { start, len: PIECE.min(whole.len - start), ..whole };
+        waveforms.for_each(audio, &[piece], |_, samples| samples.map(|samples| levels.add(samples)))?;
+    }
+    Ok(levels)
 }
 
 fn measure_long(request: &DecodeRequest, mut levels: Levels, context: &Context) -> Result<Levels> {

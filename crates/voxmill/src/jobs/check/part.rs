@@ -5,11 +5,11 @@ use std::sync::Mutex;
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-use voxmill_audio::DecodeRequest;
 use voxmill_base::{Context, Error, ErrorKind, Result, Samples};
 use voxmill_corpus::{Manifest, Probe};
 use voxmill_dsp::{Levels, Resampler};
 use voxmill_formats::kaldi::Position;
+use voxmill_loader::RowAudio;
 use voxmill_store::Location;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -46,7 +46,7 @@ pub struct AudioSummary {
     pub channels: u16,
     pub start: u64,
     pub len: u64,
-    /// A hash of the file's name and the channel; `None` for embedded audio.
+    /// A hash of the file's name and the channel; `None` for embedded audio and for a mix.
     pub recording: Option<u64>,
     /// A hash of the samples; `None` for silence, which is alike by nature.
     pub samples: Option<u64>,
@@ -81,9 +81,10 @@ impl Checker {
             Part { version: Part::VERSION, fingerprint: self.fingerprint, rows, ..Part::default() };
         context.begin("decoding", Some(headers.rows.len() as u64));
         let meters: Vec<_> = (0..context.threads()).map(|_| Mutex::new(Meter::default())).collect();
+        let audio = RowAudio::new(&headers.manifest, context)?;
         let run = |task| {
             let meter = &meters[rayon::current_thread_index().unwrap_or(0)];
-            self.run(&headers, task, &mut meter.lock().expect("a panic would have spread"), context)
+            self.run(&headers, &audio, task, &mut meter.lock().expect("a panic would have spread"), context)
         };
         let done: Result<Vec<_>> =
             context.install(|| tasks(&headers.manifest).into_par_iter().with_max_len(1).map(run).collect());
@@ -98,7 +99,7 @@ impl Checker {
         Ok((part, headers))
     }
 
-    /// Looks at the rows' tracks, second recordings and segments. Their audio is not decoded.
+    /// Looks at the rows' second recordings and segments. Their audio is not decoded.
     fn examine_parts(&self, headers: &Headers, part: &mut Part, context: &Context) -> Result<()> {
         let probed = &headers.manifest;
         for (index, fault) in probed.faults_of_tracks(context)? {
@@ -115,25 +116,22 @@ impl Checker {
     fn run(
         &self,
         headers: &Headers,
+        audio: &RowAudio,
         task: Range<usize>,
         meter: &mut Meter,
         context: &Context,
     ) -> Result<Part> {
         let (probed, mut part, mut reader) = (&headers.manifest, Part::default(), Reader::new(self));
-        let levels = meter.measure(probed, task.clone(), context)?;
+        let levels = meter.measure(audio, task.clone(), context)?;
         for (index, levels) in task.clone().zip(levels) {
             let row = headers.rows[index] as usize;
             let length = match levels {
                 Some(levels) => {
                     let (rate, len) = (probed.sample_rates()[index], probed.num_samples()[index]);
                     match levels {
-                        Ok(levels) => self.listen(
-                            row,
-                            probed.request(index)?,
-                            headers.channels[index],
-                            &levels,
-                            &mut part,
-                        ),
+                        Ok(levels) => {
+                            self.listen((audio, index), row, headers.channels[index], &levels, &mut part)?
+                        }
                         Err(error) if !error.is_skippable() => return Err(probed.locate(index, error)),
                         Err(error) => {
                             let is_nan = error.kind() == ErrorKind::NotFinite;
@@ -145,10 +143,6 @@ impl Checker {
                     let frames = self.extractor.num_frames(converted as usize);
                     Some(Length { seconds: Samples(len).to_seconds(rate).0, frames })
                 }
-                None if probed.is_mix(index) => probed.seconds(index).map(|seconds| {
-                    let samples = seconds * f64::from(self.extractor.sample_rate());
-                    Length { seconds, frames: self.extractor.num_frames(samples.round() as usize) }
-                }),
                 None => stored_length(probed, index)
                     .map_err(|error| self.report(&mut part.faults, row, Kind::BadFeatures, &error))
                     .ok(),
@@ -158,8 +152,20 @@ impl Checker {
         context.advance(task.len() as u64).map(|()| part)
     }
 
-    fn listen(&self, row: usize, request: DecodeRequest, channels: u16, levels: &Levels, part: &mut Part) {
-        let (name, len) = (request.location.name(), request.len.unwrap_or_default().0);
+    /// Judges the levels of the row `index` of `audio`, which is `row` in the whole manifest.
+    fn listen(
+        &self,
+        (audio, index): (&RowAudio, usize),
+        row: usize,
+        channels: u16,
+        levels: &Levels,
+        part: &mut Part,
+    ) -> Result<()> {
+        // A mix is named after its first track.
+        let (probed, track) = (audio.manifest(), audio.tracks().of(index).next());
+        let request = track
+            .map_or_else(|| probed.request(index), |track| audio.tracks().recordings().request(track))?;
+        let (name, len) = (request.location.name(), probed.num_samples()[index]);
         let mut report = |kind, message: String, remedy: &str| {
             let error = Error::malformed(message).with_remedy(remedy).in_file(&name);
             self.report(&mut part.faults, row, kind, &error);
@@ -184,13 +190,18 @@ impl Checker {
         let is_embedded = matches!(request.location, Location::Memory { .. } | Location::Cell(_));
         part.summaries.push(AudioSummary {
             row: row as u32,
-            sample_rate: request.sample_rate.unwrap_or_default(),
-            channels: if request.channel.is_some() { 1 } else { channels },
+            sample_rate: probed.sample_rates()[index],
+            channels: match (track, request.channel) {
+                (Some(_), _) => audio.tracks().channel_count(index).unwrap_or(1),
+                (None, channel) => channel.map_or(channels, |_| 1),
+            },
             start: request.start.0,
             len,
-            recording: (!is_embedded).then(|| xxh3_64(format!("{name:?} {:?}", request.channel).as_bytes())),
+            recording: (!is_embedded && track.is_none())
+                .then(|| xxh3_64(format!("{name:?} {:?}", request.channel).as_bytes())),
             samples: (!silent).then(|| levels.hash()),
         });
+        Ok(())
     }
 }
 

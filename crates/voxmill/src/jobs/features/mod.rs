@@ -18,6 +18,7 @@ use voxmill_base::{Context, Error, Result, ResultExt, atomic, option};
 use voxmill_corpus::{Manifest, Probe};
 use voxmill_dsp::{Extractor, FeatureOptions, Quality, Resampler};
 use voxmill_formats::kaldi::check_key;
+use voxmill_loader::{RowAudio, recipe_features};
 
 use super::parts::{Divisible, Done, Portion, Step, run_whole};
 use super::workspace::Workspace;
@@ -69,6 +70,7 @@ impl fmt::Display for Stored {
 pub struct FeatureJob {
     /// Probed, and sorted by id.
     manifest: Manifest,
+    audio: RowAudio,
     unreadable: Vec<String>,
     out: PathBuf,
     extractor: Extractor,
@@ -125,6 +127,7 @@ impl FeatureJob {
         let unreadable = faults.iter().map(|fault| fault.error.to_string()).collect();
         let out = std::path::absolute(out).in_file(out)?;
         Ok(Self {
+            audio: RowAudio::new(&manifest, context)?,
             manifest,
             unreadable,
             out,
@@ -160,6 +163,13 @@ fn check_length(probed: &Manifest, row: usize, extractor: &Extractor) -> Result<
         len / u64::from(rate)
     ))
     .with_remedy(format!("cut it into segments, or filter it out with {}", option("max_duration"))))
+}
+
+/// The features to store if no option of theirs is given: those that Lhotse stored for the same cuts, or
+/// else the usual ones.
+pub fn default_features(manifest: &Manifest) -> Result<FeatureOptions> {
+    let remedy = format!("choose the features, as with {}", option("preset").set("lhotse"));
+    Ok(recipe_features([manifest], &remedy)?.unwrap_or_default())
 }
 
 /// Runs a whole [`FeatureJob`] on this machine's threads.

@@ -11,7 +11,7 @@ use voxmill_base::random::Rng;
 use voxmill_base::{Context, Error, Result, ResultExt, option, output};
 use voxmill_formats::cmvn::CmvnStats;
 use voxmill_formats::kaldi::{Compression, Matrix, Object, Records};
-use voxmill_loader::{Clip, Waveforms};
+use voxmill_loader::Waveforms;
 use voxmill_store::files;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
@@ -58,7 +58,7 @@ impl FeatureJob {
     /// have the same rows, sizes and times.
     pub(super) fn sources(&self, part: usize) -> String {
         let (locations, mut paths) =
-            (self.parts[part].clone().map(|row| self.manifest.location(row)), Xxh3::new());
+            (self.parts[part].clone().flat_map(|row| self.audio.locations(row)), Xxh3::new());
         let files =
             stamp(locations.flatten().inspect(|it| paths.update(it.name().as_os_str().as_encoded_bytes())));
         format!("{files}{:016x}", paths.digest())
@@ -73,14 +73,14 @@ impl FeatureJob {
         if self.read_summary(part).is_some_and(holds) {
             return context.advance(rows.len() as u64);
         }
-        let clips = rows.clone().map(|row| Clip::of_row(manifest, row)).collect::<Result<Vec<_>>>()?;
+        let excerpts: Vec<_> = rows.clone().map(|row| self.audio.whole(row)).collect();
         let (mut archive, mut summary) =
             (AtomicFile::create(self.workspace().piece(&name))?, Summary { sources, ..Summary::default() });
         let mut records =
             Records::default().compressed(self.options.compress.then_some(Compression::AUTOMATIC));
         let (mut values, mut hasher) = (Vec::new(), Xxh3::new());
         let mut waveforms = Waveforms::new(self.extractor.options().sample_rate, self.options.quality)?;
-        waveforms.for_each(&clips, |index, samples| {
+        waveforms.for_each(&self.audio, &excerpts, |index, samples| {
             let (row, id) = (rows.start + index, manifest.id(rows.start + index));
             let frames = samples.and_then(|samples| {
                 values.resize(self.extractor.num_frames(samples.len()) * dim, 0.0);

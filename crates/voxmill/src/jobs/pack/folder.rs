@@ -54,10 +54,13 @@ impl PackJob {
         }
         let manifest = &self.manifest;
         manifest.refuse_input(&self.dest.join(Dataset::MANIFEST))?;
-        let files = (0..manifest.len()).filter_map(|row| match manifest.location(row) {
-            Ok(Location::Range { path, .. }) => Some(path),
-            _ => None,
-        });
+        let files =
+            (0..manifest.len()).flat_map(|row| self.audio.locations(row)).filter_map(
+                |location| match location {
+                    Ok(Location::Range { path, .. }) => Some(path),
+                    _ => None,
+                },
+            );
         let inputs = Inputs::new(files.collect::<BTreeSet<_>>());
         let old = description_at(&self.dest)?.as_ref().map(receipts_in).unwrap_or_default();
         let mut names = old.iter().map(|old| &old.name).chain(self.shards.iter().map(|shard| &shard.name));

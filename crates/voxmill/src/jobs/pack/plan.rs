@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use voxmill_base::random::Rng;
 use voxmill_base::{Context, Error, Result};
 use voxmill_corpus::Manifest;
+use voxmill_loader::RowAudio;
 use voxmill_store::checksum;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -29,6 +30,7 @@ pub(super) const MEMBER_OVERHEAD: f64 = 1792.0;
 pub struct PackJob {
     /// Probed.
     pub(super) manifest: Manifest,
+    pub(super) audio: RowAudio,
     pub(super) dest: PathBuf,
     /// Set when the job begins.
     pub(super) workspace: Option<Workspace>,
@@ -72,12 +74,13 @@ impl PackJob {
             ));
         }
         let manifest = manifest.with_random_access(context)?;
+        let audio = RowAudio::new(&manifest, context)?;
         let mut splits: BTreeMap<Option<&str>, Vec<u32>> = BTreeMap::new();
         (0..manifest.len()).for_each(|row| splits.entry(manifest.split(row)).or_default().push(row as u32));
         let (mut shards, mut sampled) = (Vec::new(), Vec::new());
         for (split, mut rows) in splits {
             Rng::new(&[options.seed]).shuffle(&mut rows);
-            let density = bytes_per_second(&manifest, &rows, options, &mut sampled, context)?;
+            let density = bytes_per_second(&audio, &rows, options, &mut sampled, context)?;
             let plain = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
             let prefix: String = split.unwrap_or("shard").chars().take(64).map(plain).collect();
             for rows in cut(&manifest, &rows, density, options.shard_size) {
@@ -91,6 +94,7 @@ impl PackJob {
             json!([VERSION, manifest.fingerprint(), sampled, options.recorded(), hashes, normalization]);
         Ok(Self {
             manifest,
+            audio,
             dest: dest.to_owned(),
             workspace: None,
             options: options.clone(),
@@ -105,18 +109,21 @@ impl PackJob {
 
 /// Packs the first of `rows` in memory to measure them, and adds their checksums to `sampled`.
 fn bytes_per_second(
-    manifest: &Manifest,
+    audio: &RowAudio,
     rows: &[u32],
     options: &PackOptions,
     sampled: &mut Vec<u64>,
     context: &Context,
 ) -> Result<f64> {
-    let rows = &rows[..rows.len().min(SAMPLED_ROWS)];
+    let (manifest, rows) = (audio.manifest(), &rows[..rows.len().min(SAMPLED_ROWS)]);
     let measure = |&row: &u32| {
         let row = row as usize;
         // Times that need the user's word are most often found here, before anything is written.
         times::rebase(&mut manifest.row(row), &options.times).map_err(|error| manifest.locate(row, error))?;
-        let member = manifest.request(row).and_then(|request| Member::of(&request, options));
+        let member = match manifest.is_mix(row) {
+            true => Member::of_mix(audio, row, options),
+            false => manifest.request(row).and_then(|request| Member::of(&request, options)),
+        };
         let audio = member.map_err(|error| manifest.locate(row, error))?.audio;
         context.check().map(|()| (audio.len(), checksum(&audio)))
     };

@@ -7,9 +7,9 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use voxmill_audio::DecodeRequest;
 use voxmill_base::{Context, Error, Result};
-use voxmill_corpus::ShardWriter;
+use voxmill_corpus::{ShardWriter, remove_main_tracks};
 use voxmill_store::files::{self, Writer};
-use voxmill_store::{Bytes, Fetcher, Location};
+use voxmill_store::{Bytes, Fetcher};
 
 use super::destination::occupied;
 use super::member::Member;
@@ -58,25 +58,38 @@ impl PackJob {
     /// Writes a shard, unless it is there and its sources have not been touched since.
     pub(super) fn write_shard(&self, number: usize, context: &Context) -> Result<()> {
         let (shard, manifest) = (&self.shards[number], &self.manifest);
-        let request =
-            |&row: &u32| manifest.request(row as usize).map_err(|error| manifest.locate(row as usize, error));
-        let requests: Vec<DecodeRequest> = shard.rows.iter().map(request).collect::<Result<_>>()?;
-        let sources = stamp(requests.iter().map(|request| request.location.clone()));
+        // A mix has no request of its own: its tracks are read as it is made.
+        let request = |&row: &u32| {
+            let request = (!manifest.is_mix(row as usize)).then(|| manifest.request(row as usize));
+            request.transpose().map_err(|error| manifest.locate(row as usize, error))
+        };
+        let requests: Vec<Option<DecodeRequest>> = shard.rows.iter().map(request).collect::<Result<_>>()?;
+        let sources = stamp(shard.rows.iter().flat_map(|&row| self.audio.locations(row as usize)).flatten());
         if self.receipt(number)?.is_some_and(|(done, _)| done.sources == sources) {
             return context.advance(shard.rows.len() as u64);
         }
         let path = self.workspace().piece(&shard.name);
         let mut writer = ShardWriter::new(&shard.name, Writer::create(&path, self.workspace().scratch())?);
-        let mut fetcher = Fetcher::new(requests.iter().map(|request| request.location.clone()));
+        let mut fetcher = Fetcher::new(requests.iter().flatten().map(|request| request.location.clone()));
         for (rows, requests) in shard.rows.chunks(GROUP).zip(requests.chunks(GROUP)) {
-            let fetched: Vec<_> = fetcher.by_ref().take(rows.len()).collect();
-            let convert = |(location, request): (Result<Location>, &DecodeRequest)| {
-                Member::of(&DecodeRequest { location: location?, ..*request }, &self.options)
+            let mut fetch = |request: &DecodeRequest| {
+                fetcher
+                    .next()
+                    .expect("it has each request")
+                    .map(|location| DecodeRequest { location, ..*request })
             };
-            let members: Vec<_> = fetched.into_par_iter().zip(requests).map(convert).collect();
+            let fetched: Vec<_> = requests.iter().map(|request| request.as_ref().map(&mut fetch)).collect();
+            let convert = |(request, &row): (Option<Result<DecodeRequest>>, &u32)| match request {
+                Some(request) => Member::of(&request?, &self.options),
+                None => Member::of_mix(&self.audio, row as usize, &self.options),
+            };
+            let members: Vec<_> = fetched.into_par_iter().zip(rows).map(convert).collect();
             for (&row, member) in rows.iter().zip(members) {
                 let parts = member.and_then(|member| {
                     let mut fields = manifest.rebased_row(row as usize, None)?;
+                    if manifest.is_mix(row as usize) {
+                        remove_main_tracks(&mut fields)?;
+                    }
                     manifest.record_cut(row as usize, &mut fields);
                     times::rebase(&mut fields, &self.options.times).map(|()| (fields, member))
                 });

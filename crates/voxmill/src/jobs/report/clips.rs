@@ -3,10 +3,11 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use maud::{Markup, html};
 use rayon::prelude::*;
-use voxmill_audio::{Decoder, FileFormat};
+use voxmill_audio::FileFormat;
 use voxmill_base::{Context, Result, Samples};
 use voxmill_corpus::Manifest;
-use voxmill_dsp::{Quality, Resampler};
+use voxmill_dsp::Quality;
+use voxmill_loader::{Excerpt, RowAudio, Waveforms};
 
 use super::{Report, spectrogram};
 use crate::jobs::check::Kind;
@@ -89,15 +90,11 @@ pub fn transcript(text: &str, max_characters: usize) -> Markup {
 
 fn card(pick: &Pick<'_>, context: &Context) -> Result<Markup> {
     let one = pick.manifest.select(vec![pick.row as u32]).probe(context)?;
-    let mut request = one.request(0)?;
     let (rate, whole) = (one.sample_rates()[0], one.num_samples()[0]);
     let len = whole.min(MAX_SECONDS * u64::from(rate.min(voxmill_audio::MAX_SAMPLE_RATE)));
-    (request.len, request.whole) = (Some(Samples(len)), false);
-    let mut samples = vec![0.0; len as usize];
-    Decoder::new()?.decode(&[request], &mut [&mut samples]).remove(0)?;
-    if rate != SAMPLE_RATE {
-        samples = Resampler::new(rate, SAMPLE_RATE, Quality::default())?.resample(&samples);
-    }
+    let first_part = Excerpt { row: 0, start: 0, len, channel: None };
+    let samples =
+        Waveforms::new(SAMPLE_RATE, Quality::default())?.read(&RowAudio::new(&one, context)?, first_part)?;
     Ok(html! {
         figure.card {
             figcaption { span.badge.warning[pick.flagged] { (pick.reason) } b { (one.id(0)) } }
