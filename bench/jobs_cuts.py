@@ -1,59 +1,56 @@
-"""Fbank epochs from Lhotse's own data, as in jobs_epoch.py. Both loaders read the same files.
+"""Fbank epochs from Lhotse's own data, as in jobs_epoch.py, beside Lhotse's loader on the same files.
 
-epoch_shar        Shar with FLAC, in 8 shards
-epoch_mixed       each utterance with noise at 10 to 20 dB, as `CutSet.mix` writes it
-epoch_perturbed   a third of the utterances at each of the speeds 0.9, 1.0 and 1.1
+epoch_shar        Shar, with FLAC in its tars
+epoch_mixed       cuts that were each mixed with another at 10 to 20 dB, as icefall mixes MUSAN in
+epoch_perturbed   cuts of which a third each have the speeds 0.9, 1.0 and 1.1
 """
 
 from __future__ import annotations
 
-import os
+import random
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from cases import Context, Timed, register
-from jobs_epoch import LHOTSE, SPEEDS, Loader, epoch, lhotse_loader, repeated
-from jobs_shards import shar_batches, voxmill_batches, write_shar
-
-CUTS = "cuts.jsonl.gz"
+from jobs_epoch import LHOTSE, SPEEDS, epoch, lhotse_loader, repeated
+from jobs_shards import from_shards, shar_batches, voxmill_batches, write_shar
 
 
-def mixed(cuts: Any) -> Any:
-    """Other utterances, without their transcripts, stand in for MUSAN."""
-    return cuts.mix(cuts.drop_supervisions().to_eager(), snr=(10, 20), preserve_id="left")
+def mixed(cuts: list[Any], rng: random.Random) -> list[Any]:
+    def noise(seconds: float) -> Any:
+        other = rng.choice(cuts).drop_supervisions()
+        return other.truncate(duration=min(other.duration, seconds))
+
+    return [cut.mix(noise(cut.duration), snr=rng.uniform(10, 20), preserve_id="left") for cut in cuts]
 
 
-def perturbed(cuts: Any) -> Any:
+def perturbed(cuts: list[Any], rng: random.Random) -> list[Any]:
+    return [cut if (speed := rng.choice(SPEEDS)) == 1 else cut.perturb_speed(speed) for cut in cuts]
+
+
+def from_cuts(change: Callable[[list[Any], random.Random], list[Any]], is_ours: bool, ctx: Context) -> Timed:
     from lhotse import CutSet
 
-    speeds = ((cut, SPEEDS[number % len(SPEEDS)]) for number, cut in enumerate(cuts))
-    return CutSet.from_cuts(cut if speed == 1 else cut.perturb_speed(speed) for cut, speed in speeds)
+    cuts, path = list(CutSet.from_file(ctx.data / "cuts.jsonl.gz")), ctx.scratch / "cuts.jsonl.gz"
+    CutSet.from_cuts(change(cuts, random.Random(0))).to_file(path)
+    theirs = partial(repeated, partial(lhotse_loader, in_scratch=True))
+    return epoch(partial(voxmill_batches, path) if is_ours else theirs, "fbank", ctx)
 
 
-def write_cuts(change: Callable[[Any], Any], ctx: Context) -> None:
-    from lhotse import CutSet
-
-    change(CutSet.from_file(ctx.data / CUTS).to_eager()).to_file(ctx.scratch / CUTS)
+def from_shar(ctx: Context) -> Timed:
+    return from_shards(write_shar, partial(voxmill_batches, ctx.scratch / "shar"), ctx)
 
 
-def with_voxmill(write: Callable[[Context], None], name: str, ctx: Context) -> Timed:
-    """The cache is empty, so the time includes listing Shar's tars."""
-    write(ctx)
-    os.environ["XDG_CACHE_HOME"] = str(ctx.scratch / "cache")
-    return epoch(partial(voxmill_batches, ctx.scratch / name), "fbank", ctx)
-
-
-def with_lhotse(write: Callable[[Context], None], loader: Loader, ctx: Context) -> Timed:
-    write(ctx)
-    return epoch(partial(repeated, loader), "fbank", ctx)
-
-
-of_scratch = partial(lhotse_loader, in_scratch=True)
-for job, write, name, loader in (
-    ("epoch_shar", write_shar, "shar", shar_batches),
-    ("epoch_mixed", partial(write_cuts, mixed), CUTS, of_scratch),
-    ("epoch_perturbed", partial(write_cuts, perturbed), CUTS, of_scratch),
-):
-    register(job, "voxmill", "audio_s", "voxmill", partial(with_voxmill, write, name))
-    register(job, "lhotse", "audio_s", LHOTSE, partial(with_lhotse, write, loader))
+OURS = "voxmill lhotse"
+register("epoch_shar", "voxmill", "audio_s", OURS, from_shar)
+register(
+    "epoch_shar",
+    "lhotse",
+    "audio_s",
+    LHOTSE,
+    partial(from_shards, write_shar, partial(repeated, shar_batches)),
+)
+for job, change in (("epoch_mixed", mixed), ("epoch_perturbed", perturbed)):
+    register(job, "voxmill", "audio_s", OURS, partial(from_cuts, change, True))
+    register(job, "lhotse", "audio_s", LHOTSE, partial(from_cuts, change, False))

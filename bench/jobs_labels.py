@@ -1,15 +1,11 @@
 """Epochs for diarization and for a speech LLM, and encoding with a `tokenizer.json`.
 
-    epoch_diarization   random 10 s crops of 5-minute FLAC meetings, with 100 frames a second of who
-                        speaks. Reading the RTTM files is timed. The peer is pyannote.core's
-                        `discretize` and soundfile, in `DataLoader` workers
-    epoch_speech_llm    Whisper's features, a prompt with audio placeholders, and labels. Loading
-                        the tokenizer is not timed. The peer is transformers in `DataLoader` workers
-    encode_json_MODEL   lines to ids, in one batch
-
-Measurements run offline, so first fetch the tokenizers of `CHECKPOINTS`:
-
-    hf download REPOSITORY --include 'tokenizer*' --include '*config.json'
+epoch_diarization   random 10 s crops of 5-minute FLAC meetings, with 100 frames a second of who
+                    speaks. Reading the RTTM files is timed. The peer is pyannote.core's
+                    `discretize` and soundfile, in `DataLoader` workers
+epoch_speech_llm    Whisper's features, a prompt with audio placeholders, and labels. Loading
+                    the tokenizer is not timed. The peer is transformers in `DataLoader` workers
+encode_json_MODEL   lines to ids, in one batch
 """
 
 from __future__ import annotations
@@ -197,7 +193,14 @@ for job, timed, peer, imports, make in [
     ("speech_llm", speech_llm, "voxmill", "voxmill transformers", llm_voxmill),
     ("speech_llm", speech_llm, "transformers", "transformers soundfile torch", llm_transformers),
 ]:
-    register(f"epoch_{job}", peer, "audio_s", imports, partial(timed, make))
-for model in CHECKPOINTS:
+    register(
+        f"epoch_{job}",
+        peer,
+        "audio_s",
+        imports,
+        partial(timed, make),
+        CHECKPOINTS["bpe"] if timed is speech_llm else None,
+    )
+for model, checkpoint in CHECKPOINTS.items():
     for peer, encoder in (("tokenizers", tokenizers_encoder), ("voxmill", voxmill_encoder)):
-        register(f"encode_json_{model}", peer, "lines", peer, partial(encode, encoder, model))
+        register(f"encode_json_{model}", peer, "lines", peer, partial(encode, encoder, model), checkpoint)

@@ -142,9 +142,6 @@ def from_files(ctx: Context) -> Timed:
 
 
 def from_s3(delay: float | None, ctx: Context) -> Timed:
-    import sys
-
-    sys.path.append(str(Path(__file__).resolve().parent.parent / "scripts"))
     import stores
 
     running = contextlib.ExitStack()
@@ -177,13 +174,14 @@ def packing(write: Any, ctx: Context) -> Timed:
 register("epoch_shards", "voxmill", "audio_s", "voxmill", from_packed)
 register("epoch_shards", "voxmill-files", "audio_s", "voxmill", from_files)
 register("pack", "voxmill", "audio_s", "voxmill", partial(packing, write_voxmill))
-for peer, imports, write, batches in (
-    ("webdataset", f"webdataset {LEAN}", write_webdataset, webdataset_batches),
-    ("lhotse-shar", LHOTSE, write_shar, shar_batches),
-):
-    register(
-        "epoch_shards", peer, "audio_s", imports, partial(from_shards, write, partial(repeated, batches))
-    )
-    register("pack", peer, "audio_s", imports, partial(packing, write))
+register(
+    "epoch_shards",
+    "webdataset",
+    "audio_s",
+    f"webdataset {LEAN}",
+    partial(from_shards, write_webdataset, partial(repeated, webdataset_batches)),
+)
+register("pack", "webdataset", "audio_s", f"webdataset {LEAN}", partial(packing, write_webdataset))
+register("pack", "lhotse-shar", "audio_s", LHOTSE, partial(packing, write_shar))
 for peer, delay in (("voxmill", None), ("voxmill-proxy", 0.0), ("voxmill-50ms", 0.05)):
     register("epoch_s3", peer, "audio_s", "voxmill", partial(from_s3, delay))

@@ -1,4 +1,4 @@
-"""From Parquet to Whisper's batches of 16, with labels. Its peers need transformers.
+"""From Parquet to Whisper's batches of 16, with labels.
 
 Opening the data is timed, and loading the checkpoint is not. Caches are warm.
 
@@ -170,4 +170,4 @@ PEERS: dict[str, tuple[str, Callable[[Context], Epoch]]] = {
     "asrfront": ("asrfront transformers pyarrow", asrfront_epoch),
 }
 for peer, (imports, make) in PEERS.items():
-    register("epoch_whisper", peer, "audio_s", imports, partial(timed_epoch, make))
+    register("epoch_whisper", peer, "audio_s", imports, partial(timed_epoch, make), MODEL)

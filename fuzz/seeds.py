@@ -397,9 +397,9 @@ MAKERS = {
         transitions,
     ]
 }
-MAKERS |= {make.__name__: make for make in [csv, folder, cues, parquet, tar, archive, pattern, dataset, state]} | {
-    "json": json_manifests
-}
+MAKERS |= {
+    make.__name__: make for make in [csv, folder, cues, parquet, tar, archive, pattern, dataset, state]
+} | {"json": json_manifests}
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
