@@ -1,10 +1,12 @@
-"""Transcribe long recordings in batches with Whisper, and print `file<TAB>start<TAB>end<TAB>text` lines.
+"""Transcribe long recordings in batches with Whisper, and print a `file<TAB>text` line for each.
 
 pip install torch transformers
 python examples/transcribe_long.py talk.webm lecture.mp3
 """
 
 import argparse
+import difflib
+import string
 
 from transformers import AutoTokenizer, WhisperForConditionalGeneration
 
@@ -13,12 +15,30 @@ import voxmill
 SECONDS = 30
 
 
+def extend(words: list[str], following: list[str], overlap: float) -> None:
+    """Add the next window's words, which repeat the last ones for about the share `overlap` of a window.
+
+    Words at a window's edge are cut, so the seam goes in the middle of the longest run that both heard.
+    """
+    reach = round(2 * overlap * len(following))
+    first = max(0, len(words) - reach)
+    tail, head = (
+        [word.lower().strip(string.punctuation) for word in part]
+        for part in (words[first:], following[:reach])
+    )
+    run = difflib.SequenceMatcher(None, tail, head, autojunk=False).find_longest_match()
+    if run.size < 2:  # Nothing was said in the overlap.
+        words += following
+    else:
+        words[first + run.a + run.size // 2 :] = following[run.b + run.size // 2 :]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("files", nargs="+")
     parser.add_argument("--model", default="openai/whisper-tiny")
     parser.add_argument("--language", default="en")
-    parser.add_argument("--step", type=float, default=20, help="the seconds from one window to the next")
+    parser.add_argument("--step", type=float, default=24, help="the seconds from one window to the next")
     parser.add_argument("--batch-size", type=int, default=8)
     args = parser.parse_args()
 
@@ -31,31 +51,16 @@ def main() -> None:
         windows, model=args.model, language=args.language, batch_size=args.batch_size, shuffle=False
     )
 
-    # For each file and each window's offset: the phrases heard, in seconds from the start of the file.
-    heard: dict[str, dict[float, list[tuple[float, float, str]]]] = {file: {} for file in file_of.values()}
+    # Without shuffling, a file's windows come in order.
+    heard: dict[str, list[str]] = {file: [] for file in file_of.values()}
     for batch in loader:
-        output = model.generate(**batch, language=args.language, return_timestamps=True, return_segments=True)
-        for key, offset, phrases in zip(
-            batch.ids, map(float, batch.offsets), output["segments"], strict=True
-        ):
-            heard[file_of[key]][offset] = [
-                (
-                    offset + float(phrase["start"]),
-                    offset + float(phrase["end"]),
-                    tokenizer.decode(phrase["tokens"], skip_special_tokens=True).strip(),
-                )
-                for phrase in phrases
-            ]
-
-    # Windows overlap, so that a phrase which starts before the next window has room to end in this one.
-    # That window then goes on from where this one stopped.
-    for file, by_offset in heard.items():
-        done, last = 0.0, max(by_offset)
-        for offset, phrases in sorted(by_offset.items()):
-            for start, end, text in phrases:
-                if (start + end) / 2 > done and (start < offset + args.step or offset == last):
-                    print(file, f"{max(start, done):.2f}", f"{end:.2f}", text, sep="\t")
-                    done = end
+        texts = tokenizer.batch_decode(
+            model.generate(**batch, language=args.language), skip_special_tokens=True
+        )
+        for key, text in zip(batch.ids, texts, strict=True):
+            extend(heard[file_of[key]], text.split(), overlap=1 - args.step / SECONDS)
+    for file, words in heard.items():
+        print(file, " ".join(words), sep="\t")
 
 
 if __name__ == "__main__":

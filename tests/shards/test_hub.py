@@ -236,7 +236,7 @@ def test_refusals_say_what_to_do(hub, tmp_path):
         (f"{URL}-2", "shows no dataset of this name; check the spelling"),
         (f"{URL}@v2", "no such revision"),
         (f"{URL}@{'a' * 40}", "no such revision"),
-        (f"{URL}/train.csv", "gated"),
+        (f"{URL}/data/train-0001.tar", "gated"),
         ("hf://me/speech", "write hf://datasets/OWNER/NAME"),
     ]:
         with pytest.raises(errors.Error, match=words):

@@ -136,10 +136,10 @@ def test_a_state_from_before_members_were_fields_resumes(tmp_path):
     def loader(extension):
         members = {f"{n}.flac": SOUNDS[n] for n in range(3)} | {f"{n}.{extension}": b"3" for n in range(3)}
         write_tar(tmp_path / extension / "0.tar", members)
-        return voxmill.Loader(tmp_path / extension, max_utterances=1)
+        return voxmill.Loader(tmp_path / extension, max_utterances=1, shuffle=False)
 
     earlier, now = loader("xyz"), loader("cls")
     batches = iter(earlier)
     next(batches)
-    now.load_state_dict(earlier.state_dict())
+    now.load_state_dict(earlier.state_dict() | {"version": 1})
     assert [batch.ids for batch in now] == [batch.ids for batch in batches]

@@ -82,7 +82,9 @@ def frames(model, processor, checkpoint):
     soundfile.write(FOLDER / "second.wav", samples, 16000)
     inputs = processor.feature_extractor(samples, sampling_rate=16000, return_tensors="pt")
     rows = voxmill.Manifest.from_rows([{"id": "a", "audio": str(FOLDER / "second.wav"), "text": "A B " * 40}])
-    [fault] = voxmill.check(rows, model=checkpoint, ignore=["speaking_rate", "silence"])["faults"]
+    [fault] = voxmill.check(rows, model=checkpoint, ignore=["speaking_rate", "silence", "round_trip"])[
+        "faults"
+    ]
     return model(**inputs).logits.shape[1], fault["message"]
 
 
