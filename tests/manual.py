@@ -20,16 +20,17 @@ PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("doc
 IN_FULL = [
     "README.md",
     "fine-tuning.md",
+    "from-scratch.md",
     "lang.md",
+    "large-corpora.md",
+    "long-recordings.md",
     "migrating.md",
     "preparing.md",
-    "scaling.md",
     "trainers.md",
 ]
 
 # Shell lines that are left out, by how they start, with the reason.
 NOT_RUN = {
-    "cargo run --release": "a release build takes minutes; test_install.py runs the demo from Cargo",
     "cargo install ": "test_install.py installs this way",
     "pip install ": "test_install.py installs this way",
     "python3 bench/plan.py": "benchmarks are not tests",

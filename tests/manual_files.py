@@ -2,12 +2,13 @@
 
 import gzip
 import json
+import os
 import shutil
 import string
 import subprocess
 
 import voxmill
-from corpora import put
+from corpora import jsonl, put
 from cue_support import srt
 from manual import VOXMILL
 from support import GOLDEN, ROOT
@@ -39,18 +40,34 @@ def _manifests(folder, manifest):
     for name, to in {
         "cuts.jsonl.gz": "lhotse",
         "manifest.train.raw": "paddle",
+        "train_manifest.json": "nemo",
         "data/train": "kaldi",
     }.items():
         manifest.write(folder / name, to=to)
     rows = (f"{row['id']},{row['audio']},{row['text']}\n" for row in manifest)
     put(folder / "train.csv", "ID,wav,wrd\n" + "".join(rows).replace(str(folder / "corpora"), "$data_root"))
+    rows = (f"{os.path.relpath(row['audio'], folder)},{row['text']},{row['speaker']}\n" for row in manifest)
+    put(folder / "recordings.csv", "audio,text,speaker\n" + "".join(rows))
+    jsonl(
+        folder / "data.list",
+        [{"key": row["id"], "wav": row["audio"], "txt": row["text"]} for row in manifest],
+    )
     put(folder / "extra.csv", "audio,text\na.flac,ONE MORE\n")
 
 
 def _audio(folder, clip):
-    (folder / "clips").mkdir()
+    for name in ("clips", "voices/ann", "voices/bob"):
+        (folder / name).mkdir(parents=True)
     # Formats are told by their contents, so FLAC serves under any name.
-    for name in ("a.flac", "a.mp3", "b.mp3", "clips/c.mp3", "clips/d.mp3"):
+    for name in (
+        "a.flac",
+        "a.mp3",
+        "b.mp3",
+        "clips/c.mp3",
+        "clips/d.mp3",
+        "voices/ann/1.wav",
+        "voices/bob/1.wav",
+    ):
         shutil.copyfile(clip, folder / name)
     put(folder / "talks/mill.en.srt", srt([(0, 0.4, "THE MILL"), (0.5, 1, "TURNS")]))
     shutil.copyfile(clip, folder / "talks/mill.flac")
@@ -64,6 +81,9 @@ def _text(folder, transcripts):
         put(folder / name, "\n".join(transcripts))
     (folder / "text.gz").write_bytes(gzip.compress((ROOT / "LICENSE").read_bytes()))
     shutil.copyfile(GOLDEN / "lang_bpe/bpe.model", folder / "bpe.model")
+    model = voxmill.Tokenizer.load(folder / "bpe.model")
+    pieces = sorted(map(model.id_to_piece, range(model.vocab_size)))
+    put(folder / "units.txt", "".join(f"{piece} {id}\n" for id, piece in enumerate(pieces)))
     put(folder / "ids", "5 6 7\n")
     words = sorted({word.lower() for text in transcripts for word in text.split()})
     put(folder / "cmudict.dict", "".join(f"{word} {' '.join(word.upper())}\n" for word in words))

@@ -53,12 +53,14 @@ def with_s3_and_dask(page, folder, corpus):
 
 
 SETTINGS = {
-    "README.md": with_torch,
+    "README.md": with_pretrained_models,
     "fine-tuning.md": with_pretrained_models,
+    "from-scratch.md": with_torch,
     "lang.md": with_k2,
+    "large-corpora.md": with_s3_and_dask,
+    "long-recordings.md": with_pretrained_models,
     "migrating.md": with_frameworks,
     "preparing.md": with_real_text,
-    "scaling.md": with_s3_and_dask,
     "trainers.md": with_trainers,
 }
 
