@@ -13,14 +13,16 @@ from transformers import AutoTokenizer, WhisperForConditionalGeneration
 import voxmill
 
 SECONDS = 30
+#: Hardly anyone says more.
+WORDS_PER_SECOND = 5
 
 
 def extend(words: list[str], following: list[str], overlap: float) -> None:
-    """Add the next window's words, which repeat the last ones for about the share `overlap` of a window.
+    """Add the next window's words, which repeat the last ones for `overlap` seconds.
 
     Words at a window's edge are cut, so the seam goes in the middle of the longest run that both heard.
     """
-    reach = round(2 * overlap * len(following))
+    reach = round(overlap * WORDS_PER_SECOND)
     first = max(0, len(words) - reach)
     tail, head = (
         [word.lower().strip(string.punctuation) for word in part]
@@ -58,7 +60,7 @@ def main() -> None:
             model.generate(**batch, language=args.language), skip_special_tokens=True
         )
         for key, text in zip(batch.ids, texts, strict=True):
-            extend(heard[file_of[key]], text.split(), overlap=1 - args.step / SECONDS)
+            extend(heard[file_of[key]], text.split(), overlap=SECONDS - args.step)
     for file, words in heard.items():
         print(file, " ".join(words), sep="\t")
 

@@ -191,10 +191,7 @@ pub fn read_as(
     let (table, rows, faults) = builder.finish()?;
     inputs.extend(table.files.iter().map(|(_, file)| file.clone()));
     let origin = Origin::new(kind, inputs, roots, options);
-    let mut manifest = Manifest::new(table, rows, Arc::new(origin));
-    if kind == SourceKind::Folder && is_folder {
-        manifest = layouts::configured::select(manifest, source, options, context).in_file(source)?;
-    }
+    let manifest = Manifest::new(table, rows, Arc::new(origin));
     fields::bounds::require_read(&manifest.table, options, context).map(|()| (manifest, faults))
 }
 

@@ -368,10 +368,10 @@ def test_shar_is_read_in_place(corpus, tmp_path, kind, codec):
     before = sorted((tmp_path / "shar").iterdir())
     assert read(tmp_path / "shar", "id", "text") == [(cut.id, cut.supervisions[0].text) for cut in cuts]
     if codec == "opus":
-        lengths = {
-            key: len(samples) for key, samples in heard(tmp_path / "shar", cuts[0].sampling_rate).items()
-        }
-        assert lengths == {cut.id: cut.num_samples for cut in cuts}
+        # Lhotse counts Opus at 48 kHz from a duration, which can give a sample that the file lacks.
+        exported = list(KINDS[kind](corpus))
+        found = heard(tmp_path / "shar", exported[0].sampling_rate)
+        assert {key: len(found[key]) for key in found} == {cut.id: cut.num_samples for cut in exported}
     else:
         assert_heard_as(tmp_path / "shar", cuts, is_exact=True)
     assert voxmill.check(tmp_path / "shar")["errors"] == 0

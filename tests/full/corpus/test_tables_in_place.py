@@ -443,13 +443,13 @@ def test_orders_that_cannot_follow_the_pages(tmp_path, caplog):
     assert "unpacked to a temporary file" in caplog.text
 
 
-def test_a_state_from_all_splits_resumes_a_loader_that_opens_one(tmp_path, clips):
+def test_a_first_releases_state_from_all_splits_resumes_a_loader_that_opens_one(tmp_path, clips):
     parquet(tmp_path / "set/test.parquet", records(clips[:2]))
     parquet(tmp_path / "set/train.parquet", records(clips[2:8]))
     sources = (voxmill.Manifest.read(tmp_path / "set"), tmp_path / "set")
-    whole, narrow = (voxmill.Loader(source, split="train", batch_size=2) for source in sources)
+    whole, narrow = (voxmill.Loader(source, split="train", batch_size=2, shuffle=False) for source in sources)
     begun = ids(itertools.islice(whole, 1))
-    narrow.load_state_dict(whole.state_dict())
+    narrow.load_state_dict(whole.state_dict() | {"version": 1})
     assert sorted(begun + ids(narrow)) == [path.stem for path in clips[2:8]]
 
 

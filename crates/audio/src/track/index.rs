@@ -11,7 +11,7 @@ use crate::{AudioInfo, aac};
 /// Whether so many packets, spread over so many bytes of the file, are enough for one place. A segment
 /// loads whole places, and each takes room in the index.
 pub(super) fn fill_a_place(packets: usize, bytes: u64) -> bool {
-    packets >= 128 || packets >= 4 && bytes >= 1 << 17
+    packets >= 128 || packets >= 32 && bytes >= 1 << 15 || packets >= 4 && bytes >= 1 << 17
 }
 
 pub(super) struct Packet {

@@ -5,7 +5,6 @@ mod an4;
 pub mod annotations;
 mod audio_files;
 mod common_voice;
-pub mod configured;
 pub mod dataset_card;
 mod folder;
 mod gigaspeech;

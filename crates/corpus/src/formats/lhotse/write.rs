@@ -33,7 +33,8 @@ pub fn write(mut writer: Writer<'_>, out: &mut (dyn Write + Send)) -> Result<()>
             let (rate, len) = (manifest.sample_rates()[number], manifest.num_samples()[number]);
             let sounds = Sound::of_tracks(&tracks, number, &of_tracks, (rate, len))?;
             remove_main_tracks(&mut row)?;
-            write_mix(&row, &Labels::of(&row, has_segments, seconds(len, rate))?, &sounds, (rate, len), out);
+            let labels = Labels::of(&row, has_segments, seconds(len, rate))?.unless_blank();
+            write_mix(&row, &labels, &sounds, (rate, len), out);
         } else {
             let sound = Sound::plain(File::of(&row, of_rows[number])?);
             let labels = Labels::of(&row, has_segments, sound.seconds())?;

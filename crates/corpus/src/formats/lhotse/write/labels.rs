@@ -65,6 +65,12 @@ impl<'a> Labels<'a> {
         })
     }
 
+    /// Without the one supervision of a row that has nothing to say in it, such as a mix of noises.
+    pub fn unless_blank(mut self) -> Self {
+        self.supervisions.retain(|one| self.whole.is_some() || !one.fields.is_empty());
+        self
+    }
+
     /// Writes the supervisions whose start and end `is_on` picks for `sound`. Their alignments become
     /// `shift` seconds later.
     pub fn write_supervisions(
