@@ -1,3 +1,4 @@
+import inspect
 import os
 import re
 import subprocess
@@ -5,6 +6,7 @@ import subprocess
 import pytest
 
 import chart
+import voxmill
 from manual import IN_FULL, NOT_RUN, PAGES, VOXMILL, blocks, environment, follow, shell
 from manual_files import furnish
 
@@ -47,6 +49,19 @@ def test_every_command_has_an_example_that_runs(tmp_path):
         examples[words] = found[1]
     assert ("kaldi", "copy-feats") in examples
     shell("".join(examples.values()), cwd=furnish(tmp_path), env=os.environ | environment(tmp_path))
+
+
+def test_the_generated_pages_have_every_flag_and_keyword():
+    options = PAGES["options.md"].read_text()
+    both = PAGES["commands.md"].read_text() + options
+    spelt_otherwise = {"--from", "--var", "--column", "--default", "--help", "--version"}
+    for words, text in helps():
+        for flag in set(re.findall(r"^ {2,6}(--[\w-]+)", text, re.MULTILINE)) - spelt_otherwise:
+            keyword = flag.removeprefix("--").replace("-", "_")
+            assert re.search(rf"`{flag}[ `]", both) or f"| `{keyword}` |" in options, (words, flag)
+    for function in (voxmill.Loader, voxmill.TextLoader, voxmill.Fbank, voxmill.streams.Audio):
+        keywords = set(inspect.signature(function).parameters) - {"source", "threads"}
+        assert {name for name in keywords if f"| `{name}` |" not in options} == set()
 
 
 def test_the_chart_shows_the_table():
