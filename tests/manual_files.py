@@ -7,6 +7,8 @@ import shutil
 import string
 import subprocess
 
+import numpy as np
+
 import voxmill
 from corpora import jsonl, put
 from cue_support import srt
@@ -69,8 +71,13 @@ def _audio(folder, clip):
         "voices/bob/1.wav",
     ):
         shutil.copyfile(clip, folder / name)
-    put(folder / "talks/mill.en.srt", srt([(0, 0.4, "THE MILL"), (0.5, 1, "TURNS")]))
-    shutil.copyfile(clip, folder / "talks/mill.flac")
+    # Two windows of 30 s, so that one has a previous text.
+    put(
+        folder / "talks/mill.en.srt",
+        srt([(0, 10, "THE MILL TURNS"), (11, 21, "ALL NIGHT LONG"), (22, 32, "AND ALL DAY")]),
+    )
+    samples, rate = voxmill.read_audio(clip)
+    voxmill.write_audio(folder / "talks/mill.flac", np.resize(samples, 32 * rate), rate)
     (folder / "shards").mkdir()
     voxmill.pack(folder / "extra.csv", folder / ".packed")
     shutil.copy(next(folder.glob(".packed/*.tar")), folder / "shards")
