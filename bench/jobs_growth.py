@@ -75,18 +75,23 @@ def write_inputs(ctx: Context, factor: int, folder: Path) -> None:
     kaldi.write(f"ark:{folder}/feats.ark", ((f"u{n}", matrix) for n in range(CLIPS * factor)))
 
 
-def command(line: str, factor: int, ctx: Context) -> Timed:
-    folder = built(ctx.data / f"growth_{factor}", partial(write_inputs, ctx, factor))
+def timed_line(line: str, folder: Path, factor: int, ctx: Context) -> Timed:
+    """`line` is the arguments of Python. Its braces name the files in `folder` by their stems."""
     places = {path.stem: path for path in folder.iterdir()} | {"out": ctx.scratch / "out"}
     places |= {"model": ctx.data / "models/bpe500.model", "experiment": EXPERIMENT}
     places["out"].mkdir()
 
     def run() -> Outcome:
-        shell = f"exec {sys.executable} -m voxmill {line.format(**places)}"
+        shell = f"exec {sys.executable} {line.format(**places)}"
         subprocess.run(shell, shell=True, check=True, stdout=subprocess.DEVNULL)
         return Outcome(factor)
 
     return run
+
+
+def command(line: str, factor: int, ctx: Context) -> Timed:
+    folder = built(ctx.data / f"growth_{factor}", partial(write_inputs, ctx, factor))
+    return timed_line(f"-m voxmill {line}", folder, factor, ctx)
 
 
 for (name, line), factor in itertools.product(COMMANDS.items(), (1, 10)):

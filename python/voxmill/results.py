@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, TypedDict
 
 from ._row_type import Row as Row
 
-Kind: TypeAlias = "Literal['bad_row', 'duplicate_id', 'missing_audio', 'unreadable_audio', 'wrong_length', 'damaged_audio', 'nan_samples', 'bad_features', 'split_leak', 'too_long', 'unknown_language', 'labels_too_long', 'too_short', 'silence', 'clipping', 'bad_part', 'overlap', 'odd_rate', 'odd_channels', 'duplicate_audio', 'missing_text', 'empty_text', 'speaking_rate', 'unknown_characters', 'unknown_words', 'round_trip']"
+Kind: TypeAlias = "Literal['bad_row', 'duplicate_id', 'missing_audio', 'unreadable_audio', 'wrong_length', 'damaged_audio', 'nan_samples', 'bad_features', 'split_leak', 'too_long', 'unknown_language', 'unlabelled_speech', 'labels_too_long', 'too_short', 'silence', 'clipping', 'bad_part', 'overlap', 'odd_rate', 'odd_channels', 'duplicate_audio', 'missing_text', 'empty_text', 'speaking_rate', 'unknown_characters', 'unknown_words', 'round_trip']"
 Severity: TypeAlias = "Literal['error', 'warning']"
 
 

@@ -362,3 +362,25 @@ def test_a_large_json_on_one_line_is_read_in_pieces(tmp_path):
     path = put(tmp_path / "g.json", json.dumps({"audios": audios}))
     assert path.stat().st_size > 16 << 20
     assert len(voxmill.Manifest.read(path)) == 2000
+
+
+def test_stm_has_labels_and_lines_to_ignore_beside_lines_with_neither(talk):
+    lines = ["1 2 <o> hi", "3 4 <f0> ignore_time_segment_in_scoring", "5 6 bye"]
+    stm = put(talk.with_suffix(".stm"), "".join(f"talk 1 a {line}\n" for line in lines))
+    assert read(stm, "text") == [("hi",), ("bye",)]
+
+
+def test_a_name_with_a_space_in_rttm_is_refused(talk):
+    with pytest.raises(voxmill.Error, match="names have no spaces"):
+        read(put(talk.with_suffix(".rttm"), "SPEAKER talk 1 0 1 <NA> <NA> Ann Lee <NA>\n"))
+
+
+@pytest.mark.parametrize(("name", "language"), [("talk.en.sdh.srt", "en"), ("talk.cc.srt", None)])
+def test_a_mark_for_closed_captions_is_no_language(talk, name, language):
+    put(talk.with_name(name), srt(CUES[:1]))
+    assert read(talk.parent, "text", "language") == [("the mill", language)]
+
+
+def test_a_short_dialogue_does_not_roll(talk):
+    put(talk.with_suffix(".srt"), srt([(0, 1, "Ready?\nYes."), (1, 2, "Yes.\nThen go.")]))
+    assert read(talk.parent, "text") == [("Ready? Yes.",), ("Yes. Then go.",)]

@@ -167,7 +167,7 @@ def test_with_a_step_no_window_hears_another_split(talk):
 
 def test_with_a_step_a_recording_needs_no_transcript(talk):
     windows, samples = voxmill.Manifest.read(talk).windows(10, step=8), voxmill.read_audio(talk)[0]
-    assert spans(windows, "segments") == [(0, 10, []), (8, 18, []), (16, 25, [])]
+    assert spans(windows, "segments") == [(0, 10, None), (8, 18, None), (16, 25, None)]
     (batch,) = voxmill.Loader(windows, features="waveform")
     assert sorted(batch.offsets) == [0, 8, 16]
     for offset, heard, length in zip(batch.offsets, batch.inputs, batch.input_lengths, strict=True):

@@ -77,3 +77,10 @@ def test_a_checkpoint_holds_the_options(source):
     state = Loader(rows, streams={"who": Activity()}).state_dict()
     with pytest.raises(Error, match="rate"):
         Loader(rows, streams={"who": Activity(50)}).load_state_dict(state)
+
+
+def test_a_recording_that_no_annotation_names_is_not_taken_for_silence(source):
+    windows = source({"segments": [turn("a", 0, 0.2)]}, {}).windows(0.5, step=0.5)
+    assert [row.get("segments") is None for row in windows] == [False, False, True, True]
+    with pytest.raises(Error, match="nothing says who speaks when"):
+        list(Loader(windows, streams={"wave": Audio(), "who": Activity()}))

@@ -220,6 +220,7 @@ def test_noise_is_drawn_from_every_recording_of_several_sources(tmp_path):
         ({"streams": {"a": Audio(), "b": Audio(features="hifigan")}}, 22050),
         ({"streams": {"a": Audio(), "b": Audio(features="vocos")}}, None),
         ({"sample_rate": 16000}, None),
+        ({"features": "whisper"}, None),
         ({"streams": {"a": Audio()}, "sample_rate": 8000}, None),
         ({"features": voxmill.Fbank(sample_rate=8000)}, None),
     ],

@@ -192,3 +192,18 @@ def test_a_state_resumes_with_the_same_labels_only(tmp_path, model):
         assert all(np.array_equal(array, theirs[name]) for name, array in ours.items())
     with pytest.raises(voxmill.errors.OptionError, match="language_token"):
         loader(rows, model, **options | {"language": "de"}).load_state_dict(state)
+
+
+def test_a_transcript_under_an_unknown_name_is_pointed_out(tmp_path, caplog):
+    source, model = corpus(tmp_path, [{"raw_text": "hello"}]), whisper(tmp_path / "model")
+    assert voxmill.Loader(source, model=model, framework="numpy") and voxmill.check(source, model=model)
+    assert caplog.text.count("if one of the fields raw_text is the transcript") == 2
+
+
+def test_the_remedy_for_a_rows_unknown_language_works(tmp_path):
+    source = corpus(tmp_path, [{"text": "a", "locale": "tw"}])
+    options = {"model": whisper(tmp_path / "model"), "language": "de", "framework": "numpy"}
+    with pytest.raises(voxmill.Error, match='columns={"language": None}'):
+        voxmill.Loader(source, **options)
+    (batch,) = voxmill.Loader(source, columns={"language": None}, **options)
+    assert spelt(batch["labels"][0]).startswith("<de>")

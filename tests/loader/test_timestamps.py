@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import voxmill
+from corpora import put, sound
+from cue_support import srt
 from model_support import ID, corpus, spelt, whisper
 
 START = "<en><transcribe>"
@@ -134,3 +136,43 @@ def test_concatenation_keeps_to_the_models_limit_of_labels(tmp_path, model):
     rows = corpus(tmp_path, [{"seconds": 0.5, "text": "a" * 100}] * 24)
     batches = list(loader(rows, model, concatenate=30, timestamps=0.5, shuffle=True))
     assert [key.count("+") + 1 for batch in batches for key in batch.ids] == [4] * 6
+
+
+def chain(tmp_path, overlap):
+    """A talk of 40 cues, each of which overlaps the next."""
+    sound(tmp_path / "talk.wav", 105)
+    put(tmp_path / "talk.srt", srt([(1 + 2.5 * n, 3.5 + overlap + 2.5 * n, f"s{n}") for n in range(40)]))
+    return voxmill.Manifest.read(tmp_path / "talk.srt")
+
+
+@pytest.mark.parametrize("timestamps", [0, 1])
+def test_cues_that_overlap_a_little_keep_their_labels_and_their_audio(tmp_path, model, timestamps):
+    cues = chain(tmp_path, 0.2)
+    said = re.findall(r"s\d+", " ".join(labels(cues.windows(30), model, timestamps=timestamps)))
+    assert said == [f"s{n}" for n in range(40)]
+    frames = [batch["attention_mask"].sum(1) for batch in loader(cues.windows(30), model)]
+    assert np.concatenate(frames) / 100 == pytest.approx(
+        [row["duration"] for row in cues.windows(30)], abs=0.011
+    )
+    assert all(
+        re.search(r"s\d+", row) for row in labels(cues.windows(30, step=20), model, timestamps=timestamps)
+    )
+
+
+@pytest.mark.parametrize(
+    ("step", "fault"), [(None, "overlaps speech that has no text"), (20, "nothing in the row")]
+)
+def test_windows_in_endless_crosstalk_are_refused_and_found_by_check(tmp_path, model, step, fault):
+    windows = chain(tmp_path, 1.5).windows(30, step=step)
+    with pytest.raises(voxmill.Error, match=fault):
+        loader(windows, model)
+    if step is None:
+        faults = voxmill.check(windows, model=model, language="en")["faults"]
+        assert sum(fault["kind"] == "unlabelled_speech" for fault in faults) == len(windows)
+
+
+def test_a_crop_that_no_segment_fits_moves_to_one_that_does(tmp_path, model):
+    rows = corpus(tmp_path, [window(12, (0, 9, "long"), (9, 12, "short"))])
+    assert {labels(rows, model, crop=4, seed=seed)[0] for seed in range(8)} == {"<notimestamps>short"}
+    with pytest.raises(voxmill.Error, match="is longer than the crop"):
+        loader(rows, model, crop=2)

@@ -18,8 +18,18 @@ pub fn from_map<T: DeserializeOwned>(given: Map<String, Value>) -> Result<T> {
         let Some(name) = keys.next().flatten() else { return Error::usage(error.inner()) };
         let inner_keys: Vec<&str> = keys.map_while(|key| key).collect();
         let shown = option(name).set(only(&given[name], &inner_keys));
-        Error::usage(format!("{shown}: {}", error.inner()))
+        Error::usage(format!("{shown}: {}", in_plain_words(&error.inner().to_string())))
     })
+}
+
+/// `message`, with the Rust type that it ends with said in words.
+fn in_plain_words(message: &str) -> String {
+    match message.rsplit_once("expected ") {
+        Some((start, "f32" | "f64")) => format!("{start}expected a number"),
+        Some((start, "i32" | "i64")) => format!("{start}expected a whole number"),
+        Some((start, "u8" | "u16" | "u32" | "u64" | "usize")) => format!("{start}expected a count"),
+        _ => message.to_owned(),
+    }
 }
 
 /// `value` with nothing but the entry that `keys` lead to.

@@ -1,6 +1,6 @@
 //! Refuses labels that do not fit the text, before any training starts.
 
-use voxmill_base::{Error, Result, option};
+use voxmill_base::{Error, Result, option, option_name};
 use voxmill_corpus::Manifest;
 use voxmill_text::{Case, Normalization};
 
@@ -64,7 +64,7 @@ impl Labels {
                 100.0 * share
             ))
             .with_remedy(format!(
-                "use the {name} that was made for this text; `voxmill check` lists all that it lacks"
+                "pass the {name} that was made for this text as {}; `voxmill check` lists all that this one lacks", option_name(name)
             )),
         })
     }

@@ -50,6 +50,7 @@ pub use row_audio::{Excerpt, RowAudio, Waveforms};
 pub use run::{Batcher, Epochs, Placement, Skip, Stages, State, Stats, Turn};
 pub use slot::Slot;
 pub use speech::{Hooks, Loader, LoaderOptions, OnError, Transform};
+pub use speech_blocks::require_labelled_speech;
 pub use stored_features::FeaturesDescription;
 pub use streams::recipe::recipe_features;
 pub use streams::{

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+import os
 import sys
 from collections.abc import Callable, Generator, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, Generic, NoReturn, TypeVar
@@ -161,6 +162,8 @@ class Epochs(Generic[B]):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Go on from `state`, with any number of ranks. Other data or options are refused."""
+        if isinstance(state, str | bytes | os.PathLike):
+            raise OptionError("the state is a path or text; give the dict that state_dict() returned")
         self._native.load_state(dict(state))
         self._trainer.has_loaded_state = True
         self._iteration = None

@@ -37,6 +37,11 @@ def _listed(value: Any) -> list[Any]:
 
 def _sources(source: Any) -> list[Any]:
     """A pickled loader opens its sources again, and must find the same commit of a dataset on the Hub."""
+    if isinstance(source, Mapping) or hasattr(source, "column_names"):
+        raise OptionError(
+            f"the source is a {type(source).__name__}; pass voxmill.Manifest.from_rows(dataset), "
+            'or for one split of several, from_rows(dataset["train"])'
+        )
     return [
         pinned(one) if isinstance(one, str) and one.startswith("hf://") else one for one in _listed(source)
     ]
@@ -104,6 +109,8 @@ class Loader(Epochs[Batch]):
             "speed": _listed(speed),
             "fields": _listed(fields),
         }
+        if not isinstance(model, str | os.PathLike | None):
+            raise OptionError(f"model is a {type(model).__name__}; give the checkpoint's name or folder")
         given |= {"features": features, "spec_augment": spec_augment, "model": model}
         given, objects = split_objects(given | {"tokenizer": tokenizer, "transform": transform})
         if streams is not None:

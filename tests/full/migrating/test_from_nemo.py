@@ -49,11 +49,7 @@ def test_transcripts_come_from_the_same_places(tmp_path):
     assert read(manifest, "text") == [(item["text"],) for item in item_iter(str(manifest))]
 
 
-# NeMo takes a row that has a `sample_rate` for a whole recording, and then cuts its `offset` off.
-LOSES_ITS_END = pytest.mark.xfail(strict=True, reason="a segment is written with its sample_rate")
-
-
-@pytest.mark.parametrize("part", [{}, pytest.param({"offset": 0.25, "duration": 1.5}, marks=LOSES_ITS_END)])
+@pytest.mark.parametrize("part", [{}, {"offset": 0.25, "duration": 1.5}])
 def test_nemo_hears_the_same_audio_in_a_manifest_that_we_write(tmp_path, rows, part):
     ours = voxmill.Manifest.from_rows([rows[3] | part]).probe()
     ours.write(tmp_path / "m.json", to="nemo")

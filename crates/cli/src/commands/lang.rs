@@ -30,7 +30,7 @@ struct Shared {
 
 #[derive(clap::Subcommand)]
 enum Unit {
-    /// From a pronunciation dictionary
+    /// Make a lang directory of phones from a pronunciation dictionary
     #[command(after_help = "Example:\n  voxmill lang phone data/lang_phone --lexicon cmudict.dict \\\n    \
             --lexicon-case upper")]
     Phone {
@@ -42,7 +42,7 @@ enum Unit {
         #[command(flatten)]
         shared: Shared,
     },
-    /// From a SentencePiece model, and DIR/words.txt or else the transcripts' words
+    /// Make a lang directory of pieces from a SentencePiece model, and DIR/words.txt or else the transcripts' words
     #[command(after_help = "Example:\n  voxmill lang bpe data/lang_bpe_500")]
     Bpe {
         /// The model [default: DIR/bpe.model]

@@ -59,7 +59,10 @@ impl Manifest {
         let dealt = deal(&groups.iter().map(|group| group.len()).collect::<Vec<_>>(), &shares);
         let part_of: HashMap<u64, usize> = groups.iter().map(|group| group[0]).zip(dealt).collect();
         if !self.table.split_names.is_empty() {
-            context.note(format!("the splits {} are replaced", self.split_names().join(", ")));
+            context.note(format!(
+                "new splits replace those that the rows had ({})",
+                self.split_names().join(", ")
+            ));
         }
         let mut table =
             Table { split: Default::default(), split_names: Default::default(), ..Table::clone(&self.table) };

@@ -31,6 +31,11 @@ pub enum Preset {
 }
 
 impl Preset {
+    /// Whether it is the input of pretrained recognisers, which take no other sample rate than its own.
+    pub fn has_fixed_rate(self) -> bool {
+        matches!(self, Self::Whisper | Self::Nemo | Self::W2vBert)
+    }
+
     /// The preset's options: `FeatureOptions { dither: 1.0, ..Preset::Lhotse.options() }` changes one.
     pub fn options(self) -> FeatureOptions {
         let kaldi = FeatureOptions { based_on: self, ..FeatureOptions::default() };

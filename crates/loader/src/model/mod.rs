@@ -6,8 +6,9 @@ mod settings;
 mod whisper;
 
 use indexmap::IndexMap;
-use voxmill_base::{Error, Result, option};
+use voxmill_base::{Context, Error, Result, option};
 use voxmill_corpus::Axes;
+use voxmill_corpus::{Manifest, STANDARD_FIELDS};
 use voxmill_dsp::{Extractor, Resampler};
 use voxmill_store::hub::checkpoint_file;
 use voxmill_text::Tokenizer;
@@ -70,6 +71,21 @@ pub struct Model {
 }
 
 impl Model {
+    /// For rows with no text: notes their custom fields, if they have any, since one may be the transcript.
+    pub fn note_lack_of_text(manifest: &Manifest, context: &Context) {
+        let is_text = |name: &&str| matches!(manifest.field(0, name), Some(voxmill_corpus::Value::Text(_)));
+        let custom =
+            manifest.field_names().filter(|name| !manifest.is_empty() && !STANDARD_FIELDS.contains(name));
+        let names: Vec<&str> = custom.filter(is_text).collect();
+        if !names.is_empty() {
+            context.note(format!(
+                "no row has text, so the model gets no labels; if one of the fields {} is the transcript, pass {}",
+                names.join(", "),
+                option("columns").entry("text", "NAME")
+            ));
+        }
+    }
+
     /// Reads the checkpoint in a folder, or of that name on the Hugging Face Hub.
     pub fn load(name: &str) -> Result<Self> {
         let config = Settings::read(name, "config.json")?.ok_or_else(|| {

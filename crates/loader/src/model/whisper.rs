@@ -87,7 +87,7 @@ impl WhisperLabelFormat {
     }
 
     /// The token of a code, a locale or a name; `None` for an English-only model.
-    pub fn language_token(&self, language: &str) -> Result<Option<i32>> {
+    fn language_token(&self, language: &str) -> Result<Option<i32>> {
         let code = whisper_code(language);
         let refuse = |fault: &str, remedy| {
             Error::lookup(format!("the model {fault} {language:?}")).with_remedy(remedy)
@@ -110,10 +110,23 @@ impl WhisperLabelFormat {
         })
     }
 
+    /// The token of a language that a row names, which outranks the one given for all rows.
+    pub fn token_of_rows(&self, language: &str) -> Result<Option<i32>> {
+        self.language_token(language).map_err(|error| {
+            let remedy = format!(
+                "{}; to ignore the rows' own languages, pass {} with {}",
+                error.remedy().unwrap_or_default(),
+                option("columns").entry("language", ()),
+                option_name("language")
+            );
+            Error::lookup(error.message()).with_remedy(remedy)
+        })
+    }
+
     /// The token of the row's language; `None` for an English-only model.
     pub(crate) fn language_of(&self, manifest: &Manifest, row: usize) -> Result<Option<i32>> {
         match crate::streams::value_of(manifest, row, "language") {
-            Some(language) => self.language_token(language.as_str()),
+            Some(language) => self.token_of_rows(language.as_str()),
             None if self.task.is_none() || self.language.is_some() => Ok(self.language),
             None => Err(Error::lookup("has no language, which a multilingual Whisper needs")
                 .with_remedy(format!("pass {}", option("language").set("en")))),

@@ -99,7 +99,7 @@ impl LoaderOptions {
         (sources, roles, skipped): (&mut [Source], &[Role], &mut Vec<Skip>),
         context: &Context,
     ) -> Result<ModelLabels> {
-        let units = self.model_units(model, hooks, sources)?;
+        let units = self.model_units(model, hooks, sources, context)?;
         let whisper = match units.as_ref().filter(|_| model.is_whisper()) {
             Some(units) => Some(self.whisper_encoder(model, units, sources)?),
             None => None,
@@ -150,14 +150,24 @@ impl LoaderOptions {
     }
 
     /// What the labels are made with; `None` if there are to be none.
-    fn model_units(&self, model: &Model, hooks: &Hooks, sources: &[Source]) -> Result<Option<Units>> {
+    fn model_units(
+        &self,
+        model: &Model,
+        hooks: &Hooks,
+        sources: &[Source],
+        context: &Context,
+    ) -> Result<Option<Units>> {
         let has_text = |Source { manifest, segments, .. }: &Source| {
             let in_segments =
                 |row| segments.listed(row).is_some_and(|mut all| all.any(|segment| segment.text.is_some()));
             (0..manifest.len())
                 .any(|row| manifest.text(row).is_some() || (model.is_whisper() && in_segments(row)))
         };
-        if !self.tokens || self.streams.contains_key(LABELS) || !sources.iter().any(has_text) {
+        if !self.tokens || self.streams.contains_key(LABELS) {
+            return Ok(None);
+        }
+        if !sources.iter().any(has_text) {
+            sources.iter().for_each(|source| Model::note_lack_of_text(&source.manifest, context));
             return Ok(None);
         }
         let named = named_units(
@@ -181,7 +191,9 @@ impl LoaderOptions {
                 "{} is given, and no row has the field previous_text",
                 option_name("previous_text")
             ))
-            .with_remedy("make the rows with `voxmill windows`, which adds it"));
+            .with_remedy(
+                "leave it out; `voxmill windows` adds that field only where a recording has several windows",
+            ));
         }
         let request = Request { units: Some(units.clone()), ..Request::default() };
         Ok(WhisperEncoder {
@@ -224,7 +236,9 @@ impl LoaderOptions {
                 whisper.check_row(
                     (index, source),
                     row,
-                    len > crop,
+                    self.crop.filter(|_| len > crop).map_or(f64::INFINITY, |seconds| {
+                        seconds * f64::from(slowest) / f64::from(FULL_SPEED)
+                    }),
                     encoding.get_or_insert_with(|| whisper.encoding()),
                 )
             };

@@ -18,6 +18,9 @@ use crate::streams::tokens::{Tokens, named_units};
 use crate::streams::values::Values;
 use crate::{AudioOptions, Features, Model, Stream, StreamOptions, TokensOptions};
 
+/// From here on, a crop is more likely a number of samples than of seconds.
+const CROP_LIKE_SAMPLES: f64 = 2048.0;
+
 /// The streams of a loader that is given none.
 pub const INPUTS: &str = "inputs";
 pub const TOKENS: &str = "tokens";
@@ -185,6 +188,10 @@ impl LoaderOptions {
             _ => None,
         });
         lowered_rate.into_iter().for_each(|note| context.note(note));
+        if let Some(seconds) = self.crop.filter(|&seconds| seconds >= CROP_LIKE_SAMPLES) {
+            let crop = option("crop").set(seconds);
+            context.note(format!("{crop} is in seconds; if it counts samples, divide it by the sample rate"));
+        }
         if let Some(table) = &self.alignments {
             self.require_fixed_frames()?;
             opened.streams.push((ALIGNMENTS.into(), Arc::new(Alignments::read(table, context)?)));

@@ -85,6 +85,7 @@ impl AudioOptions {
         let rate = extraction.sample_rate;
         if self.sample_rate.is_some()
             || self.follows_recipe(sources)
+            || extraction.based_on.has_fixed_rate()
             || rate != extraction.based_on.options().sample_rate
         {
             return None;

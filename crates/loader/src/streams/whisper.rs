@@ -102,18 +102,20 @@ impl WhisperEncoder {
         Ok(most)
     }
 
-    /// Fails if the row cannot be labelled. `is_cropped` says that only a part of it is heard at a time.
+    /// Fails if the row cannot be labelled. At most `longest` seconds of it are heard at a time.
     pub fn check_row(
         &self,
         (index, source): (usize, &Source),
         row: usize,
-        is_cropped: bool,
+        longest: f64,
         encoding: &mut Encoding,
     ) -> Result<()> {
         self.format.language_of(&source.manifest, row)?;
         let (len, rate) = source.length(row);
+        let (lasts, has_text) = (len as f64 / f64::from(rate), source.manifest.text(row).is_some());
+        let is_cropped = longest < lasts;
         match speech_blocks::of_row(source, row) {
-            None if source.manifest.text(row).is_none() => return Err(no_transcript()),
+            None if !has_text => return Err(no_transcript()),
             None if is_cropped => {
                 return Err(Error::malformed(
                     "is longer than the crop, and has no segments to say which words a crop holds",
@@ -121,16 +123,9 @@ impl WhisperEncoder {
                 .with_remedy("leave out the crop, or give the row its segments"));
             }
             None => {}
-            Some(blocks) => {
-                if let Some(gap) =
-                    blocks.iter().find(|block| block.is_gap_in_labels(len as f64 / f64::from(rate)))
-                {
-                    return Err(Error::malformed(format!(
-                        "its speech from {:.2} s to {:.2} s has no text",
-                        gap.from, gap.to
-                    ))
-                    .with_remedy("give each of its segments a text, or leave the row out"));
-                }
+            Some(_) => {
+                let segments = Vec::from_iter(source.segments.listed(row).into_iter().flatten());
+                speech_blocks::require_labelled_speech(&segments, has_text, lasts, longest)?;
             }
         }
         if is_cropped || self.format.require_fit(self.text_tokens((index, source), row, false, None)?).is_ok()

@@ -60,7 +60,9 @@ impl fmt::Display for EpochReport {
         let Stats { utterances, batches, audio_seconds, padding, seconds, skipped, .. } = &self.stats;
         writeln!(
             f,
-            "{utterances} utterances in {batches} batches, {:.1}% padding, {} skipped",
+            "{} in {batches} {}, {:.1}% padding, {} skipped",
+            super::wording::counted(*utterances as usize, "utterance"),
+            if *batches == 1 { "batch" } else { "batches" },
             padding * 100.0,
             skipped.len()
         )?;

@@ -37,7 +37,9 @@ pub fn parse(text: &str, kind: SourceKind) -> IndexMap<String, Cues> {
     // Otherwise `<unk>` at the start of a transcript would be taken for a label.
     let mut sixth_fields = entries.clone().map(|(_, line)| fields::<6>(line).0[5]);
     let all_have_labels = sixth_fields.all(|word| word.is_empty() || is_bracketed(word) && word != "<unk>");
-    let is_label = |word: &str| is_bracketed(word) && (all_have_labels || word.contains(','));
+    let is_label = |word: &str| {
+        is_bracketed(word) && (all_have_labels || word.contains(',') || word.eq_ignore_ascii_case("<o>"))
+    };
     let mut recordings = IndexMap::<&str, Cues>::new();
     for (number, line) in entries {
         let (recording, channel) = place(line);
@@ -85,7 +87,7 @@ fn stm(line: &str, is_label: impl Fn(&str) -> bool) -> Result<Option<Cue>> {
     Ok(Some(Cue {
         start,
         end,
-        is_ignored: text.eq_ignore_ascii_case("ignore_time_segment_in_scoring")
+        is_ignored: words(text).any(|word| word.eq_ignore_ascii_case("ignore_time_segment_in_scoring"))
             || speaker.eq_ignore_ascii_case("excluded_region"),
         text: Some(words(text).collect::<Vec<_>>().join(" ")),
         speaker: Some(speaker.to_owned()).filter(|speaker| speaker != ABSENT),
@@ -101,9 +103,11 @@ fn start_and_end(start: &str, duration: &str) -> Option<(f64, f64)> {
 }
 
 fn rttm(line: &str) -> Result<Cue> {
-    let ([kind, _, _, start, duration, _, _, speaker, _, _], rest) = fields(line);
+    let ([kind, _, _, start, duration, _, _, speaker, score, _], rest) = fields(line);
+    // A word in the place of the score is the rest of a name that has a space.
+    let is_score = ["", ABSENT, "NA", "-"].contains(&score) || score.parse::<f64>().is_ok();
     let times = start_and_end(start, duration)
-        .filter(|_| kind == "SPEAKER" && !speaker.is_empty() && rest.is_empty());
+        .filter(|_| kind == "SPEAKER" && !speaker.is_empty() && is_score && rest.is_empty());
     let form = "SPEAKER RECORDING CHANNEL START DURATION <NA> <NA> NAME <NA> <NA>";
     let (start, end) = times.ok_or_else(|| wrong(line, form))?;
     Ok(Cue { start, end, speaker: (speaker != ABSENT).then(|| speaker.to_owned()), ..Cue::default() })

@@ -147,7 +147,9 @@ fn rolled_lines(captions: &[Caption]) -> Vec<usize> {
     let rolling = shown
         .clone()
         .filter(|(caption, count)| **count > 0 && (caption.lines.len() > 1 || is_flash(caption)));
-    if 2 * rolling.count() < shown.count() {
+    let (rolling, shown) = (rolling.count(), shown.count());
+    // Two captions of two lines each, with one in common, are as likely a dialogue.
+    if 2 * rolling < shown || shown == 2 && captions.iter().all(|caption| caption.lines.len() == 2) {
         repeated.fill(0);
     }
     repeated

@@ -58,6 +58,12 @@ pub fn parse(text: &str, builder: &mut Builder<'_>) -> Result<Cues> {
             builder.tally.count(format!("tiers left out ({choice} reads another)"), &tier.name);
             continue;
         }
+        if wanted.is_none() && level.is_none() && coarsest.len() > 1 {
+            let choice = option("columns").entry("text", "TIER");
+            builder
+                .tally
+                .count(format!("tiers read as different speakers ({choice} reads only one)"), &tier.name);
+        }
         let is_among = |cue: &Cue, labels: &[&str]| {
             level.is_some() && cue.text.as_deref().is_some_and(|text| labels.contains(&text))
         };

@@ -46,7 +46,8 @@ pub fn nemo(mut writer: Writer<'_>, out: &mut (dyn Write + Send)) -> Result<()> 
         ("text", "text"),
         ("lang", "language"),
     ];
-    let columns = writer.columns(&own, &["start", "num_samples"], &NEMO)?;
+    // NeMo does not open a file whose rate is given. It takes it for one channel that ends with the row.
+    let columns = writer.columns(&own, &["start", "num_samples", "sample_rate"], &NEMO)?;
     writer.each_row(out, |_, row, out, tally| {
         require_file(&row, "NeMo")?;
         note_channel(&row, tally);

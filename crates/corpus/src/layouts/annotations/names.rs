@@ -43,10 +43,12 @@ impl AnnotationFile {
         listing.files.iter().filter_map(file).collect()
     }
 
-    /// `talk.en` of `talk.en.vtt`.
+    /// `talk.en` of `talk.en.vtt`, and of `talk.en.sdh.vtt`, whose captions also describe sounds.
     pub fn stem(&self) -> &str {
         let name = self.path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
-        annotation_kind(name).map(|(stem, _)| stem).or_else(|| Some(name.rsplit_once('.')?.0)).unwrap_or(name)
+        let stem = annotation_kind(name).map(|(stem, _)| stem).or_else(|| Some(name.rsplit_once('.')?.0));
+        let stem = stem.unwrap_or(name);
+        [".sdh", ".cc"].iter().find_map(|mark| stem.strip_suffix(mark)).unwrap_or(stem)
     }
 
     /// `talk` and `pt-BR` of `talk.pt-BR.vtt`. yt-dlp adds `-orig` to the language that is spoken.

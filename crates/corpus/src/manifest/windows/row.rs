@@ -41,6 +41,8 @@ pub fn of_window<'a>(table: &'a Table, timeline: &Timeline<'_>, window: &'a Wind
         window.heard.iter().all(|(cue, _)| cue.speaker.or(timeline.row.and(speaker)) == speaker);
     row.speaker = speaker.filter(|_| is_only_speaker).map(|speaker| speaker.to_owned().into());
     row.text = window.text.as_deref().map(Into::into);
+    // An empty list would say that nobody speaks, and of such a recording nothing is known.
+    let is_unannotated = timeline.row.is_some() && row.get(SEGMENTS).is_none_or(|list| list.is_null());
     row.custom.retain(|(name, value)| {
         let is_shared = || {
             let field = &table.custom[&**name];
@@ -60,7 +62,7 @@ pub fn of_window<'a>(table: &'a Table, timeline: &Timeline<'_>, window: &'a Wind
         }
     });
     let segments = serde_json::to_string(&segments.collect::<Vec<_>>()).map_err(crate::json::error)?;
-    row.keep(SEGMENTS, Value::Json(segments.into()));
+    row.custom.extend((!is_unannotated).then(|| (SEGMENTS.into(), Value::Json(segments.into()))));
     row.custom
         .extend(window.previous_text.as_deref().map(|text| (PREVIOUS_TEXT.into(), Value::Text(text.into()))));
     if !is_same_row && let Some(words) = words(table, own().map(|cue| cue.at).collect(), window) {

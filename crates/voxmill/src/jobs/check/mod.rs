@@ -70,7 +70,7 @@ impl Checker {
         let CheckSettings { options, rules, normalization, read, .. } = settings;
         let lexicon = options.lexicon.clone().or(manifest.stored_labels()?.lang);
         let mut request = Request::for_tokenizer(options.tokenizer.as_deref(), normalization)?;
-        let model = ModelLimits::load(options, manifest, &mut request)?;
+        let model = ModelLimits::load(options, manifest, &mut request, context)?;
         let labels = request.resolve(Some(manifest))?;
         let only_units = lexicon.as_deref().filter(|_| labels.units().is_none());
         let labels = labels.or_normalization_of(only_units)?;

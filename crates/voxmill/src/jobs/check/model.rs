@@ -1,9 +1,9 @@
 //! What a pretrained model cannot take.
 
-use voxmill_base::{Error, Result, option_name};
-use voxmill_corpus::Manifest;
+use voxmill_base::{Context, Error, Result, option_name};
+use voxmill_corpus::{Manifest, Segments};
 use voxmill_labels::{Request, Units};
-use voxmill_loader::{Model, Task, WhisperLabelFormat};
+use voxmill_loader::{Model, Task, WhisperLabelFormat, require_labelled_speech};
 
 use super::transcript::Length;
 use super::{CheckOptions, Kind};
@@ -15,6 +15,7 @@ const FINE_RATE: u32 = 14_112_000;
 pub struct ModelLimits {
     model: Model,
     whisper: Option<WhisperLabelFormat>,
+    segments: Segments,
 }
 
 fn samples(length: Length) -> u64 {
@@ -23,7 +24,12 @@ fn samples(length: Length) -> u64 {
 
 impl ModelLimits {
     /// `None` if no model is named. Its tokenizer goes in `request`, unless that has one.
-    pub fn load(options: &CheckOptions, manifest: &Manifest, request: &mut Request) -> Result<Option<Self>> {
+    pub fn load(
+        options: &CheckOptions,
+        manifest: &Manifest,
+        request: &mut Request,
+        context: &Context,
+    ) -> Result<Option<Self>> {
         let language = options.language.as_deref();
         let Some(name) = &options.model else {
             let alone = || {
@@ -36,7 +42,9 @@ impl ModelLimits {
             return language.map_or(Ok(None), |_| Err(alone()));
         };
         let model = Model::load(name)?;
-        if request.units.is_none() && manifest.has_field("text") {
+        if !manifest.has_field("text") {
+            Model::note_lack_of_text(manifest, context);
+        } else if request.units.is_none() {
             request.units = Some(Units::Tokenizer(model.tokenizer(language)?));
         }
         let whisper = match &request.units {
@@ -45,7 +53,7 @@ impl ModelLimits {
             }
             _ => None,
         };
-        Ok(Some(Self { model, whisper }))
+        Ok(Some(Self { model, whisper, segments: manifest.segments(context)? }))
     }
 
     pub fn is_whisper(&self) -> bool {
@@ -57,7 +65,7 @@ impl ModelLimits {
         self.model.output_frames(samples(length), FINE_RATE)
     }
 
-    /// The faults of a row's length and language.
+    /// The faults of a row's length, language and segments.
     pub fn faults(
         &self,
         manifest: &Manifest,
@@ -71,8 +79,13 @@ impl ModelLimits {
             .whisper
             .as_ref()
             .zip(language)
-            .and_then(|(format, language)| format.language_token(language.as_str()).err());
-        [(Kind::TooLong, too_long), (Kind::UnknownLanguage, unknown)]
+            .and_then(|(format, language)| format.token_of_rows(language.as_str()).err());
+        let listed = self.segments.listed(row).filter(|_| self.whisper.is_some());
+        let unlabelled = listed.zip(length).and_then(|(segments, Length { seconds, .. })| {
+            require_labelled_speech(&Vec::from_iter(segments), manifest.text(row).is_some(), seconds, seconds)
+                .err()
+        });
+        [(Kind::TooLong, too_long), (Kind::UnknownLanguage, unknown), (Kind::UnlabelledSpeech, unlabelled)]
             .into_iter()
             .filter_map(|(kind, error)| Some((kind, error?)))
     }
