@@ -19,8 +19,7 @@ const MAX_SAMPLES: usize = 60_000;
 const MAX_UNARY: u64 = 200;
 const FIXED: [&[i64]; 5] = [&[], &[1], &[2, -1], &[3, -3, 1], &[4, -6, 4, -1]];
 
-/// The input, and the widest field that a residual has been written in.
-struct Choices<'a>(Unstructured<'a>, u32);
+struct Choices<'a>(Unstructured<'a>);
 
 impl Choices<'_> {
     /// The least, once the input has run out.
@@ -91,11 +90,9 @@ fn write_residuals(choices: &mut Choices<'_>, residuals: &[i64], order: usize, o
         out.put(parameter.into(), parameter_bits);
         if parameter == escape {
             let bits = choices.pick(part.iter().map(|&value| width(value)).max().unwrap_or(0), 31);
-            choices.1 = choices.1.max(bits);
             part.iter().fold(out.put(bits.into(), 5), |out, &value| out.put(value, bits));
             continue;
         }
-        choices.1 = choices.1.max(parameter);
         for folded in part.iter().map(|&value| fold(value)) {
             out.unary(folded >> parameter).put(folded as i64, parameter);
         }
@@ -192,7 +189,7 @@ fn by_symphonia(info: Vec<u8>, frames: &[Vec<u8>]) -> Option<Vec<f32>> {
 }
 
 pub fn lanes(input: &[u8]) -> Result<()> {
-    let choices = &mut Choices(Unstructured::new(input), 0);
+    let choices = &mut Choices(Unstructured::new(input));
     let (bits, channels) =
         (choices.pick(4, 32), choices.pick(0, 15).saturating_sub(7).max(choices.pick(1, 2)));
     let (block, states_total, flips) =
@@ -226,9 +223,7 @@ pub fn lanes(input: &[u8]) -> Result<()> {
         };
         // Symphonia wraps a sum of mid and side that is out of range, as no encoder leaves it.
         let in_range = whole.iter().all(|sample| (-1.0..1.0).contains(sample));
-        // A flip above a residual's 16th bit can make a sample that is too large by a multiple of
-        // 2^17, which is invalid. The lanes wrap it back, and Symphonia predicts on from it.
-        if in_range && choices.1 <= 16 {
+        if in_range {
             let theirs = by_symphonia(info, &frames).expect("Symphonia refuses it");
             let differs = (0..).zip(whole.iter().zip(&theirs)).find(|(_, (ours, theirs))| ours != theirs);
             assert_eq!((differs, whole.len()), (None, theirs.len()), "{bits} bits, {channels} channels");

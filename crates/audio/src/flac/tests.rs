@@ -30,6 +30,49 @@ fn encoded(samples: &[i16], channels: usize) -> Vec<u8> {
     file
 }
 
+/// A mono file of one frame, with a predictor of `taps` in Q15 and residuals stored plain in 24 bits.
+fn predicted(warm_up: &[i32], taps: &[i32], residuals: &[i32]) -> Vec<u8> {
+    let valid = encoded(&vec![0; taps.len() + residuals.len()], 1);
+    let header = Header::parse(&valid[42..], &StreamInfo(*valid[8..].first_chunk().unwrap())).unwrap();
+    let fields = [
+        (&[(31 + taps.len() as i32) << 1][..], 8),
+        (warm_up, 16),
+        (&[14 << 5 | 15], 9),
+        (taps, 15),
+        (&[15 << 5 | 24], 15),
+        (residuals, 24),
+    ];
+    let mut bits = Vec::new();
+    for (values, width) in fields {
+        bits.extend(
+            values.iter().flat_map(|value| (0..width).rev().map(move |bit| (value >> bit & 1) as u8)),
+        );
+    }
+    let mut file = valid[..42 + usize::from(header.size)].to_vec();
+    file.extend(
+        bits.chunks(8).map(|byte| byte.iter().zip((0..8).rev()).map(|(bit, at)| bit << at).sum::<u8>()),
+    );
+    file.extend(crc16(&file[42..]).to_be_bytes());
+    file
+}
+
+#[test]
+fn a_sample_that_is_too_large_by_a_whole_wrap_is_not_taken_for_valid() {
+    let mut by_residual = [100; 99];
+    by_residual[40] += 1 << 17;
+    for (file, is_valid) in
+        [(predicted(&[0], &[4096], &by_residual), false), (predicted(&[0], &[4096], &[100; 99]), true)]
+    {
+        let mut codec = general_codec(&StreamInfo(*file[8..].first_chunk().unwrap())).unwrap();
+        let expected = codec.decode(&file[42..], 1).unwrap()[0].clone();
+        // The wrapped sample looks as it should, and only those predicted from it differ.
+        assert_eq!((expected[41] == expected[40], expected[42] == expected[40]), (true, is_valid));
+        for found in read_at_every_level(&file, 0..100) {
+            assert_eq!(found.unwrap(), expected);
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::with_cases(48) })]
 

@@ -125,7 +125,7 @@ fn decode_group<S: Simd, P: Predictor<S>>(simd: S, bytes: &[u8], jobs: &mut [Job
     let out_of_range = predictor.out_of_range();
     for (lane, job) in jobs.iter_mut().enumerate() {
         job.subframe.cursor = residuals.cursor(lane);
-        job.decoded &= out_of_range[lane] == 0;
+        job.decoded &= out_of_range[lane] == 0 && P::is_exact(&job.subframe, residuals.bound(lane));
     }
 }
 

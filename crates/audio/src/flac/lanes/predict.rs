@@ -5,7 +5,7 @@ use voxmill_base::unrolled;
 
 use super::rice::MAX_STEP;
 use super::{Job, TILE, gather};
-use crate::flac::subframe::MAX_ORDER;
+use crate::flac::subframe::{MAX_ORDER, Subframe};
 
 /// Turns residuals into a tile of samples, `[sample][lane]`.
 pub(super) trait Predictor<S: Simd> {
@@ -25,6 +25,8 @@ pub(super) trait Predictor<S: Simd> {
     /// Not zero in lanes where a sample did not fit: in an invalid stream or, rarely, in the rows
     /// that a last step computes past the end.
     fn out_of_range(&self) -> S::u32s;
+    /// Whether samples that seem in range really are, given that no residual is larger than `bound`.
+    fn is_exact(subframe: &Subframe, bound: u32) -> bool;
 }
 
 /// 16-bit values of a tile and its history. A word has one in its high half, and the one before it
@@ -140,6 +142,16 @@ impl<S: Simd, const ORDER: usize> Predictor<S> for Narrow<S, ORDER> {
     fn out_of_range(&self) -> S::u32s {
         (self.seen & -(self.bias << 1)).cast_unsigned()
     }
+
+    /// In an invalid frame, a total can wrap all the way round and back into range. That takes a true
+    /// total and a wrapped one that are 2^32 apart.
+    #[inline(always)]
+    fn is_exact(subframe: &Subframe, bound: u32) -> bool {
+        let weight: u64 = subframe.coefficients.iter().map(|tap| u64::from(tap.unsigned_abs())).sum();
+        let largest_sample = 1 << (subframe.bits - 1);
+        let largest_total = weight * largest_sample + (u64::from(bound) << subframe.shift);
+        largest_total + (largest_sample << subframe.shift) < 1 << 32
+    }
 }
 
 /// For samples of up to 25 bits, whose sums need more than 32: the low 12 bits of each sample and
@@ -213,5 +225,11 @@ impl<S: Simd> Predictor<S> for Wide<S> {
     #[inline(always)]
     fn out_of_range(&self) -> S::u32s {
         (self.seen & -(self.bias << 1)).cast_unsigned()
+    }
+
+    /// The weighed sums cannot wrap. A sample can, but only at 32 bits, as it does in Symphonia.
+    #[inline(always)]
+    fn is_exact(_: &Subframe, _: u32) -> bool {
+        true
     }
 }

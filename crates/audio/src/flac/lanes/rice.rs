@@ -23,6 +23,8 @@ pub(super) struct Residuals<S: Simd> {
     len: S::u32s,
     partition_len: S::u32s,
     parameter_bits: S::u32s,
+    /// Every bit that a residual has had, as twice its magnitude or one less.
+    folded_bits: S::u32s,
 }
 
 impl<S: Simd> Residuals<S> {
@@ -36,7 +38,14 @@ impl<S: Simd> Residuals<S> {
             len: gather(simd, jobs, |subframe| subframe.len),
             partition_len: gather(simd, jobs, |subframe| subframe.partition_len),
             parameter_bits: gather(simd, jobs, |subframe| subframe.parameter_bits),
+            folded_bits: S::u32s::splat(simd, 0),
         }
+    }
+
+    /// No residual that `lane` has read is larger than this in magnitude.
+    #[inline(always)]
+    pub fn bound(&self, lane: usize) -> u32 {
+        self.folded_bits[lane].div_ceil(2)
     }
 
     #[inline(always)]
@@ -78,7 +87,7 @@ impl<S: Simd> Residuals<S> {
 
         let mut values = [zero.cast_signed(); MAX_STEP];
         let (tail_bits, stop_bit) = (parameter + 1, one << parameter);
-        let mut sizes = zero;
+        let (mut sizes, mut folded_bits) = (zero, zero);
         unrolled!(step < MAX_STEP => if step < count {
             let zeros = leading_zeros(simd, words[0]);
             let size = zeros + tail_bits;
@@ -87,6 +96,7 @@ impl<S: Simd> Residuals<S> {
             advance(simd, &mut words, size);
             used += size;
             sizes |= size;
+            folded_bits |= folded;
         });
 
         // Everything here is below 2^31, and signed comparisons are the cheap ones.
@@ -103,8 +113,10 @@ impl<S: Simd> Residuals<S> {
             right.select(boundary, self.boundary).store_slice(&mut cursors[2][..lanes]);
             let mut rows = [[0; MAX_LANES]; MAX_STEP];
             read_singly(bytes, jobs, wrong.to_bitmask(), index, &mut cursors, &mut rows[..count]);
+            folded_bits = zero;
             unrolled!(step < MAX_STEP => if step < count {
                 values[step] = wrong.select(S::i32s::from_slice(simd, &rows[step][..lanes]), values[step]);
+                folded_bits |= ((values[step] << 1) ^ (values[step] >> 31)).cast_unsigned();
             });
             self.behind = S::u32s::from_slice(simd, &cursors[0][..lanes]);
             self.parameter = S::u32s::from_slice(simd, &cursors[1][..lanes]);
@@ -113,6 +125,7 @@ impl<S: Simd> Residuals<S> {
             self.behind = live.select(advanced, self.behind);
             (self.parameter, self.boundary) = (parameter, boundary);
         }
+        self.folded_bits |= live.select(folded_bits, zero);
         (values, live)
     }
 }
