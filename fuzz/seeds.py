@@ -106,6 +106,10 @@ def matroska(work):
 def ogg(work):
     opus = "-c libopus -page_duration 100000"
     yield from encoded(work, 1.1, f"{opus} -b:a 6k ogg")
+    # Mono in each of Opus's modes, which are decoded straight to 16 kHz: SILK, hybrid and CELT.
+    voice = f"{opus} -ac 1 -application voip"
+    yield from encoded(work, 0.2, f"{voice} -ar 16000 -b:a 14k ogg", f"{voice} -ar 48000 -b:a 24k ogg")
+    yield from encoded(work, 0.1, f"{opus} -ac 1 -ar 48000 -application lowdelay -b:a 32k ogg")
     yield from encoded(work, 0.1, f"{opus} -ac 2 -b:a 48k ogg", f"{opus} -ac 6 -b:a 48k ogg")
     yield from encoded(work, 0.2, "-ar 8000 -c libvorbis -q:a 0 -page_duration 50000 ogg")
     yield from encoded(work, 0.02, "-c flac -frame_size 64 ogg")

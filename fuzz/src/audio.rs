@@ -1,6 +1,6 @@
 //! A recording of any format: probed, read whole, and read in segments.
 
-use voxmill_audio::{Channels, DecodeRequest, Decoder, Recording};
+use voxmill_audio::{Channels, DecodeRequest, Decoder, ReadOptions, Recording, read};
 use voxmill_base::{Result, Samples};
 use voxmill_store::Location;
 
@@ -18,6 +18,12 @@ pub fn recording(input: &[u8]) -> Result<()> {
     let mut recording = Recording::open(&location)?;
     let info = recording.info();
     let (len, channels) = (info.num_samples.0, usize::from(info.channels));
+    if info.codec == "opus" && len <= MAX_SAMPLES {
+        // At this rate another decoder goes first.
+        let options = ReadOptions { sample_rate: Some(16_000), channel: Some(0), ..ReadOptions::default() };
+        let samples = read(&location, &options)?.samples;
+        assert_eq!(samples.len() as u64, len.div_ceil(3));
+    }
     let (start, last) = (len - len.min(300), info.channels - 1);
     let tail = recording.read(start..len, Channels::One(last));
     // A length that is only claimed must fail before its memory is asked for.
@@ -33,5 +39,6 @@ pub fn recording(input: &[u8]) -> Result<()> {
     }
     let (start, len) = (Samples(len / 2), len.div_ceil(2).min(300));
     let request = DecodeRequest { start, len: Some(Samples(len)), ..DecodeRequest::new(location.clone()) };
-    Decoder::new()?.decode(&[request], &mut [&mut vec![0.0; len as usize]]).remove(0).map(drop)
+    let out = &mut vec![0.0; len as usize];
+    Decoder::new()?.decode_for_rates(&[request], |_| Some(16_000), &mut [out]).remove(0).map(drop)
 }

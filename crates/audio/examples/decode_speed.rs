@@ -1,4 +1,4 @@
-//! Times the `Decoder` on one thread, as a loader calls it.
+//! Times the `Decoder` on one thread, as a loader at 16 kHz calls it.
 //!
 //! `cargo run --release -p voxmill-audio --example decode_speed -- FILES_PER_CALL FILE...`
 
@@ -22,7 +22,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             let outs =
                 buffers.iter_mut().zip(infos).map(|(out, info)| &mut out[..info.num_samples.0 as usize]);
             decoder
-                .decode(requests, &mut outs.collect::<Vec<_>>())
+                .decode_for_rates(requests, |_| Some(16_000), &mut outs.collect::<Vec<_>>())
                 .into_iter()
                 .collect::<Result<Vec<_>, _>>()?;
         }

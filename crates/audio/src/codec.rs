@@ -1,13 +1,12 @@
 //! Symphonia's decoders, a packet at a time.
 
 use symphonia::core::audio::{Channels, Position};
-use symphonia::core::codecs::audio::well_known::{CODEC_ID_AAC, CODEC_ID_VORBIS};
+use symphonia::core::codecs::audio::well_known::CODEC_ID_VORBIS;
 use symphonia::core::codecs::audio::{AudioCodecId, AudioCodecParameters, AudioDecoder, AudioDecoderOptions};
 use symphonia::core::errors::Error as SymphoniaError;
 use symphonia::core::packet::PacketRef;
 use voxmill_base::{Result, panics};
 
-use crate::aac;
 use crate::info::{damaged, unsupported};
 
 /// A decoder that leaves all trimming to its caller.
@@ -24,8 +23,7 @@ impl Codec {
     }
 
     /// This decoder as new, if it suits `parameters`. The Vorbis files of a corpus have the same
-    /// codebooks, which take as long to build as seconds of audio to decode. AAC's reset would leave
-    /// its noise generator where it was.
+    /// codebooks, which take as long to build as seconds of audio to decode.
     pub fn again(mut self, parameters: &AudioCodecParameters) -> Option<Self> {
         let own = self.decoder.codec_params();
         let suits =
@@ -37,11 +35,7 @@ impl Codec {
     }
 
     /// One packet as `[channel][sample]`, which must have `channels` planes.
-    pub fn decode(&mut self, mut packet: &[u8], channels: u16) -> Result<&[Vec<f32>]> {
-        if self.decoder.codec_params().codec == CODEC_ID_AAC {
-            // Symphonia refuses this element, which only repeats the channels.
-            packet = aac::split_program(packet).map_or(packet, |(_, rest)| rest);
-        }
+    pub fn decode(&mut self, packet: &[u8], channels: u16) -> Result<&[Vec<f32>]> {
         let packet = PacketRef::new(0, Default::default(), Default::default(), packet);
         guarded(|| {
             self.decoder.decode_ref(&packet).map(|audio| audio.copy_to_vecs_planar(&mut self.planes))

@@ -5,6 +5,7 @@ use std::time::Duration;
 use voxmill_base::{Error, Result, Samples};
 use voxmill_store::Location;
 
+use crate::opus::WIDEBAND_RATE;
 use crate::sink::Sink;
 use crate::stream::Scratch;
 use crate::{AudioInfo, Channels, OVERRUN_TOLERANCE, Recording, flac};
@@ -54,6 +55,15 @@ fn stale(message: String) -> Error {
     Error::malformed(message).with_remedy("restore the audio, or correct the manifest")
 }
 
+/// What [`Decoder::decode_for_rates`] wrote at the start of a slice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Decoded {
+    /// How many samples.
+    pub len: usize,
+    /// Their rate, in hertz.
+    pub sample_rate: u32,
+}
+
 /// Scratch space for decoding. Keep one per thread.
 pub struct Decoder {
     scratch: Scratch,
@@ -75,12 +85,27 @@ impl Decoder {
     /// FLAC frames of all the requests share vector lanes, so 20 s or more of audio a call is best.
     /// Panics unless there is one slice per request.
     pub fn decode(&mut self, requests: &[DecodeRequest], outs: &mut [&mut [f32]]) -> Vec<Result<usize>> {
+        let results = self.decode_for_rates(requests, |_| None, outs);
+        results.into_iter().map(|result| result.map(|decoded| decoded.len)).collect()
+    }
+
+    /// As [`Decoder::decode`], for a caller that will resample. `rate` gives the rate that is wanted in the
+    /// end, by a request's index.
+    ///
+    /// Mono Opus that is wanted at 16 or 8 kHz usually comes at 16 kHz, which is faster. Slices still have
+    /// their length at the recording's own rate.
+    pub fn decode_for_rates(
+        &mut self,
+        requests: &[DecodeRequest],
+        rate: impl Fn(usize) -> Option<u32>,
+        outs: &mut [&mut [f32]],
+    ) -> Vec<Result<Decoded>> {
         assert_eq!(requests.len(), outs.len(), "one slice per request");
         let mut batch = flac::Batch::default();
         let mut results = Vec::with_capacity(requests.len());
         for (index, (request, out)) in requests.iter().zip(outs).enumerate() {
             results.push(Recording::open(&request.location).and_then(|mut recording| {
-                let result = self.begin(index, request, &mut recording, out, &mut batch);
+                let result = self.begin(index, request, rate(index), &mut recording, out, &mut batch);
                 self.fetch_time += recording.blob.fetch_time();
                 result
             }));
@@ -117,16 +142,22 @@ impl Decoder {
         &mut self,
         index: usize,
         request: &DecodeRequest,
+        rate: Option<u32>,
         recording: &mut Recording<'_>,
         out: &'a mut [f32],
         batch: &mut flac::Batch<'a>,
-    ) -> Result<usize> {
+    ) -> Result<Decoded> {
         let (info, start) = (recording.info(), request.start);
         let len = request.len_in(&info)?;
         if len != info.clamp(start, Some(Samples(out.len() as u64)))? {
             return Err(stale(format!("expected {} samples, found {}", out.len(), len.0)));
         }
         let len = recording.fetch(start.0..start.0 + len.0, request.channels(), &mut self.scratch)?;
+        if let Some(len) = recording.wideband_len(len, rate)
+            && recording.stream.decode_wideband(self.scratch.level, start.0, &mut out[..len]).is_some()
+        {
+            return Ok(Decoded { len, sample_rate: WIDEBAND_RATE });
+        }
         let (out, overrun) = out.split_at_mut(len);
         overrun.fill(0.0);
         match recording.stream.as_flac() {
@@ -135,6 +166,6 @@ impl Decoder {
             }
             _ => recording.stream.fill(&info, start.0, request.channels(), &mut self.scratch, out)?,
         }
-        Ok(len)
+        Ok(Decoded { len, sample_rate: info.sample_rate })
     }
 }

@@ -48,7 +48,6 @@ pub fn read(location: &Location, options: &ReadOptions) -> Result<Audio> {
 pub(crate) struct Excerpt<'a> {
     recording: Recording<'a>,
     wanted: Channels,
-    resampler: Option<Resampler>,
     start: u64,
     /// In samples at `source_rate`.
     pub len: u64,
@@ -71,19 +70,12 @@ impl<'a> Excerpt<'a> {
         let wanted =
             options.channel.map_or(if options.mono { Channels::Mean } else { Channels::All }, Channels::One);
         let (source_rate, sample_rate) = (info.sample_rate, options.sample_rate.unwrap_or(info.sample_rate));
-        let resampler =
-            (sample_rate != source_rate).then(|| Resampler::new(source_rate, sample_rate, Quality::High));
+        if sample_rate != source_rate {
+            // A rate that cannot be had is refused before any decoding.
+            Resampler::new(source_rate, sample_rate, Quality::High)?;
+        }
         let channels = wanted.count(info.channels) as u16;
-        Ok(Self {
-            recording,
-            wanted,
-            resampler: resampler.transpose()?,
-            start,
-            len,
-            source_rate,
-            sample_rate,
-            channels,
-        })
+        Ok(Self { recording, wanted, start, len, source_rate, sample_rate, channels })
     }
 
     /// Its length at `sample_rate`.
@@ -93,10 +85,12 @@ impl<'a> Excerpt<'a> {
 
     /// Decodes and resamples `range`, which counts from the excerpt's start at `source_rate`.
     pub fn read(&mut self, range: Range<u64>) -> Result<Vec<f32>> {
-        let samples = self.recording.read(self.start + range.start..self.start + range.end, self.wanted)?;
-        Ok(match &self.resampler {
-            Some(resampler) => resampler.resample_interleaved(&samples, self.channels.into()),
-            None => samples,
-        })
+        let range = self.start + range.start..self.start + range.end;
+        let (samples, rate) = self.recording.read_for_rate(range, self.wanted, Some(self.sample_rate))?;
+        if rate == self.sample_rate {
+            return Ok(samples);
+        }
+        let resampler = Resampler::new(rate, self.sample_rate, Quality::High)?;
+        Ok(resampler.resample_interleaved(&samples, self.channels.into()))
     }
 }

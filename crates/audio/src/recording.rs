@@ -5,9 +5,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use voxmill_base::{Error, ErrorKind, Result, Samples};
+use voxmill_dsp::Resampler;
 use voxmill_store::{Blob, Location};
 
 use crate::info::check_read_size;
+use crate::opus::WIDEBAND_RATE;
 use crate::stream::{Opened, Scratch, Stream};
 use crate::{AudioInfo, Channels, command, sniff};
 
@@ -59,16 +61,41 @@ impl<'a> Recording<'a> {
 
     /// Decodes the samples of `range`, which must lie within the recording, as `[sample][channel]`.
     pub fn read(&mut self, range: Range<u64>, channels: Channels) -> Result<Vec<f32>> {
+        self.read_for_rate(range, channels, None).map(|(samples, _)| samples)
+    }
+
+    /// As [`Recording::read`], for a caller that will resample to `rate`. Returns the samples' rate too.
+    pub(crate) fn read_for_rate(
+        &mut self,
+        range: Range<u64>,
+        channels: Channels,
+        rate: Option<u32>,
+    ) -> Result<(Vec<f32>, u32)> {
         thread_local!(static SCRATCH: RefCell<Result<Scratch>> = RefCell::new(Scratch::new()));
         SCRATCH.with_borrow_mut(|scratch| {
             let scratch = scratch.as_mut().map_err(|error| error.clone())?;
             let samples = self.fetch(range.clone(), channels, scratch).and_then(|len| {
+                if let Some(len) = self.wideband_len(len, rate) {
+                    let mut samples = vec![0.0; len];
+                    if self.stream.decode_wideband(scratch.level, range.start, &mut samples).is_some() {
+                        return Ok((samples, WIDEBAND_RATE));
+                    }
+                }
                 let mut samples = vec![0.0; len];
-                self.stream.fill(&self.info, range.start, channels, scratch, &mut samples).map(|()| samples)
+                self.stream.fill(&self.info, range.start, channels, scratch, &mut samples)?;
+                Ok((samples, self.info.sample_rate))
             });
             scratch.reset();
             samples.map_err(|error| error.in_file(self.location.name()))
         })
+    }
+
+    /// The length of `len` samples at [`WIDEBAND_RATE`], if decoding at that rate should be tried on the way
+    /// to `rate`. Only a rate that divides it ends up with the same length by both ways.
+    pub(crate) fn wideband_len(&self, len: usize, rate: Option<u32>) -> Option<usize> {
+        let AudioInfo { codec, channels, sample_rate, .. } = self.info;
+        let suits = codec == "opus" && channels == 1 && len > 0 && WIDEBAND_RATE.is_multiple_of(rate?);
+        suits.then(|| Resampler::converted_len(len as u64, sample_rate, WIDEBAND_RATE) as usize)
     }
 
     /// Checks and fetches a segment, and returns the size of its output.

@@ -22,6 +22,12 @@ pub(crate) trait Stream: Send {
     /// Fills `sink` with the range last fetched.
     fn decode(&mut self, scratch: &mut Scratch, sink: &mut Sink<'_>) -> Result<()>;
 
+    /// Fills `out` with the range last fetched, which begins at `start`, as one channel at
+    /// [`WIDEBAND_RATE`](crate::opus::WIDEBAND_RATE). `None` unless the codec can decode it at that rate.
+    fn decode_wideband(&self, _level: Level, _start: u64, _out: &mut [f32]) -> Option<()> {
+        None
+    }
+
     /// The stream as FLAC, whose frames can share vector lanes with other files'.
     fn as_flac(&self) -> Option<&flac::Stream> {
         None

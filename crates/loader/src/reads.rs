@@ -15,7 +15,7 @@ use crate::run::{Stages, timed};
 use crate::source::{Role, Source};
 use crate::streams::{AudioNeed, StreamChannels};
 use crate::timing::{FULL_SPEED, converted};
-use crate::waveforms::{Clip, ClipDecoder, convert};
+use crate::waveforms::{Clip, ClipAudio, ClipDecoder, convert};
 
 /// One of a row's recordings, and the feeds that are made from it.
 struct Recording {
@@ -132,6 +132,11 @@ impl Reads {
         Window { start, seconds }
     }
 
+    /// The only feed, if it has one channel. A row's own clip then needs no mixer.
+    fn sole_feed(&self) -> Option<&AudioNeed> {
+        self.feeds.first().filter(|feed| self.feeds.len() == 1 && feed.channels != StreamChannels::All)
+    }
+
     fn add_clips<'a>(
         &self,
         index: usize,
@@ -149,7 +154,10 @@ impl Reads {
             if is_plain(role, tracks, row) {
                 let span = if role.aligned { example.span() } else { example.whole() };
                 let clip = Clip::of_row(example.manifest(), row)?.range(span.start, span.len);
-                add(Piece::of_row(clip, recording.channels));
+                add(Piece::of_row(
+                    clip.for_rate(self.sole_feed().map(|feed| feed.sample_rate)),
+                    recording.channels,
+                ));
                 continue;
             }
             Piece::of_tracks(tracks, row, self.window(example, number), recording.channels)
@@ -183,12 +191,10 @@ impl Reads {
                 |other: Option<&Place<'_>>| other.is_none_or(|other| other.example != place.example);
             let (is_first, is_last) = (is_edge(places[..at].last()), is_edge(places.get(at + 1)));
             let example = &examples[place.example];
-            if let ([feed], true) = (&self.feeds[..], place.piece.is_own())
-                && feed.channels != StreamChannels::All
-            {
+            if let Some(feed) = self.sole_feed().filter(|_| place.piece.is_own()) {
                 let heard = timed(&mut seconds.resample, || {
-                    let at_rate =
-                        convert(decoded?.0, (clip.rate(), feed.sample_rate), feed.quality, resampled)?;
+                    let ClipAudio { samples, rate, .. } = decoded?;
+                    let at_rate = convert(samples, (rate, feed.sample_rate), feed.quality, resampled)?;
                     follow_example(at_rate, feed, example, respeeded)
                 });
                 return match heard {
@@ -202,7 +208,8 @@ impl Reads {
             }
             if outcome.is_ok() {
                 outcome = timed(&mut seconds.resample, || {
-                    let ((samples, channels), feeds) = (decoded?, &self.recordings[place.recording].feeds);
+                    let ClipAudio { samples, channels, .. } = decoded?;
+                    let feeds = &self.recordings[place.recording].feeds;
                     mixer
                         .add(&place.piece, (samples, channels), mixes, feeds)
                         .map_err(|error| error.in_file(clip.name()))?;

@@ -169,7 +169,7 @@ impl Waveforms {
             for (clip, piece) in
                 audio.pieces(*excerpt).map_err(|error| faults.push((index, error))).into_iter().flatten()
             {
-                clips.push(clip);
+                clips.push(clip.for_rate(piece.is_own().then_some(mix[0].sample_rate)));
                 pieces.push((index, piece));
             }
         }
@@ -181,10 +181,9 @@ impl Waveforms {
             }
             let (rate, quality, excerpt) = (mix[0].sample_rate, mix[0].quality, excerpts[index]);
             if piece.is_own() {
-                let rates = (clips[at].rate(), rate);
                 return each(
                     index,
-                    decoded.and_then(|(samples, _)| convert(samples, rates, quality, resampled)),
+                    decoded.and_then(|own| convert(own.samples, (own.rate, rate), quality, resampled)),
                 );
             }
             if pieces[..at].last().is_none_or(|(before, _)| *before != index) {
@@ -194,8 +193,7 @@ impl Waveforms {
                     mix[0].begin(converted(excerpt.len, audio.manifest.sample_rates()[excerpt.row], rate));
             }
             if outcome.is_ok() {
-                outcome =
-                    decoded.and_then(|(samples, channels)| mixer.add(piece, (samples, channels), mix, &[0]));
+                outcome = decoded.and_then(|own| mixer.add(piece, (own.samples, own.channels), mix, &[0]));
             }
             if pieces.get(at + 1).is_some_and(|(next, _)| *next == index) {
                 return Ok(());

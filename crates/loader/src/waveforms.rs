@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use voxmill_audio::{DecodeRequest, Decoder};
+use voxmill_audio::{DecodeRequest, Decoded, Decoder};
 use voxmill_base::{Result, Samples};
 use voxmill_corpus::Manifest;
 use voxmill_dsp::{Quality, Resampler};
@@ -24,13 +24,24 @@ pub struct Clip {
     len: usize,
     /// Whether all channels are wanted, and not one or their mean.
     is_multichannel: bool,
+    /// The rate that it will be resampled to, if it may come at any.
+    final_rate: Option<u32>,
+}
+
+/// A decoded clip.
+pub(crate) struct ClipAudio<'a> {
+    /// `[sample][channel]`.
+    pub samples: &'a mut [f32],
+    pub channels: usize,
+    /// The clip's own, unless it was asked [for another](Clip::for_rate).
+    pub rate: u32,
 }
 
 impl Clip {
     /// A row of a probed manifest.
     pub fn of_row(manifest: &Manifest, row: usize) -> Result<Self> {
         let (rate, len) = (manifest.sample_rates()[row], manifest.num_samples()[row] as usize);
-        Ok(Self { request: manifest.request(row)?, rate, len, is_multichannel: false })
+        Ok(Self { request: manifest.request(row)?, rate, len, is_multichannel: false, final_rate: None })
     }
 
     /// What it has of the `len` samples from its own sample `first`.
@@ -52,6 +63,11 @@ impl Clip {
         self
     }
 
+    /// Lets the decoder deliver it at another rate, where that is a faster way to `rate`.
+    pub(crate) fn for_rate(self, rate: Option<u32>) -> Self {
+        Self { final_rate: rate, ..self }
+    }
+
     /// The one channel that is read, if not all or their mean.
     pub(crate) fn channel(&self) -> Option<u16> {
         self.request.channel
@@ -70,7 +86,7 @@ impl Clip {
     }
 }
 
-/// Decodes clips, at their own rates, through reused scratch space.
+/// Decodes clips through reused scratch space.
 pub(crate) struct ClipDecoder {
     decoder: Decoder,
     decoded: Pages,
@@ -82,13 +98,13 @@ impl ClipDecoder {
         Ok(Self { decoder: Decoder::new()?, decoded: Pages::default(), seconds: Stages::default() })
     }
 
-    /// Calls `each` with every clip's index, and its `[sample][channel]` with the number of channels
-    /// or its fault, in order, until it fails. `fetcher` is of the clips' locations, if one has been begun.
+    /// Calls `each` with every clip's index, and its audio or its fault, in order, until it fails.
+    /// `fetcher` is of the clips' locations, if one has been begun.
     pub fn for_each(
         &mut self,
         clips: &[Clip],
         fetcher: Option<Fetcher>,
-        mut each: impl FnMut(usize, Result<(&mut [f32], usize)>) -> Result<()>,
+        mut each: impl FnMut(usize, Result<ClipAudio<'_>>) -> Result<()>,
     ) -> Result<()> {
         let locations = clips.iter().map(|clip| clip.request.location.clone());
         let mut fetcher = fetcher.unwrap_or_else(|| Fetcher::new(locations));
@@ -98,7 +114,9 @@ impl ClipDecoder {
                 let location = timed(&mut self.seconds.read, || fetcher.next().expect("it has each clip"));
                 let request = location.map(|location| DecodeRequest { location, ..clips[next].request });
                 match timed(&mut self.seconds.decode, || self.decoder.decode_channels(&request?)) {
-                    Ok((mut samples, channels)) => each(next, Ok((&mut samples, channels)))?,
+                    Ok((mut samples, channels)) => {
+                        each(next, Ok(ClipAudio { samples: &mut samples, channels, rate: clips[next].rate }))?
+                    }
                     Err(error) => each(next, Err(error))?,
                 }
                 next += 1;
@@ -116,7 +134,12 @@ impl ClipDecoder {
             let results =
                 decode(&mut self.decoder, &clips[next..end], &mut fetcher, &mut outs, &mut self.seconds);
             for ((index, out), result) in (next..end).zip(outs).zip(results) {
-                each(index, result.map(|len| (&mut out[..len], 1)))?;
+                match result {
+                    Ok(Decoded { len, sample_rate: rate }) => {
+                        each(index, Ok(ClipAudio { samples: &mut out[..len], channels: 1, rate }))?
+                    }
+                    Err(error) => each(index, Err(error))?,
+                }
             }
             next = end;
         }
@@ -138,7 +161,7 @@ fn decode(
     fetcher: &mut Fetcher,
     outs: &mut [&mut [f32]],
     seconds: &mut Stages,
-) -> Vec<Result<usize>> {
+) -> Vec<Result<Decoded>> {
     let mut failures = Vec::new();
     let request = |(index, (clip, fetched)): (usize, (&Clip, Result<Location>))| {
         let location = fetched.unwrap_or_else(|error| {
@@ -149,7 +172,9 @@ fn decode(
     };
     let requests: Vec<_> =
         timed(&mut seconds.read, || clips.iter().zip(fetcher).enumerate().map(request).collect());
-    let mut results = timed(&mut seconds.decode, || decoder.decode(&requests, outs));
+    let mut results = timed(&mut seconds.decode, || {
+        decoder.decode_for_rates(&requests, |index| clips[index].final_rate, outs)
+    });
     failures.into_iter().for_each(|(index, error)| results[index] = Err(error));
     results
 }

@@ -1,12 +1,13 @@
 """MP4's edits, priming and tracks, and the kinds of AAC, against FFmpeg."""
 
+import contextlib
 import struct
 
 import numpy as np
 import pytest
 
 import voxmill
-from audio_references import check_lossy, ffmpeg, output, speech
+from audio_references import check_lossy, error_db, ffmpeg, output, speech
 from voxmill.errors import DataError, UnsupportedError
 
 VIDEO = ["-f", "lavfi", "-i", "testsrc=s=64x48:r=10:d=4"]
@@ -150,3 +151,58 @@ def test_a_silent_video_is_said_to_have_no_audio(tmp_path, name):
     ffmpeg(*VIDEO, "-t", 0.3, tmp_path / name)
     with pytest.raises(UnsupportedError, match="no audio track"):
         voxmill.audio_info(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-ar 8000",
+        "-ar 11025 -b:a 8k",
+        "-ar 16000",
+        "-ar 22050 -b:a 160k",
+        "-ar 24000 -af {wide} -b:a 24k",
+        "-ar 32000 -af {wide} -aac_ms 1",
+        "-ar 44100 -af {wide} -b:a 48k -aac_coder fast",
+        "-ar 48000 -af {wide} -b:a 320k",
+        "-ar 64000",
+        "-ar 96000",
+    ],
+)
+def test_aac_at_each_rate_equals_ffmpeg_noise_included(data, tmp_path, options):
+    wide = "pan=stereo|c0=c0|c1=-0.5*c0,adelay=0|1S"
+    ffmpeg("-t", 3, "-i", speech(data), *options.format(wide=wide).split(), path := tmp_path / "a.m4a")
+    expected = np.frombuffer(ffmpeg("-i", path, "-f", "f32le", "-"), "<f4")
+    assert error_db(voxmill.read_audio(path)[0].ravel(), expected) < -110
+
+
+def sized_zero(file, name):
+    """`file` with a size of 0, which means all the rest, in its last box called `name`."""
+    at = file.rindex(name) - 4
+    return file[:at] + bytes(4) + file[at + 4 :]
+
+
+@pytest.mark.parametrize(
+    ("flags", "last"), [("faststart", b"mdat"), ("-faststart", b"moov"), ("empty_moov+skip_trailer", b"mdat")]
+)
+def test_the_last_box_may_have_a_size_of_zero(data, tmp_path, flags, last):
+    file = encoded(data, path := tmp_path / "a.m4a", "-movflags", flags)
+    path.write_bytes(sized_zero(file, last))
+    check_lossy(path)
+    assert np.array_equal(voxmill.read_audio(path)[0], voxmill.read_audio(file)[0])
+
+
+def test_a_size_of_zero_elsewhere_never_gives_other_audio(data, tmp_path):
+    file = encoded(data, tmp_path / "a.m4a")
+    # A recorder that died leaves this: the samples seem to run on over the tables.
+    with pytest.raises(DataError, match="no moov box"):
+        voxmill.audio_info(sized_zero(file, b"mdat"))
+    with pytest.raises(DataError, match="truncated"):
+        voxmill.read_audio(
+            sized_zero(encoded(data, tmp_path / "b.m4a", "-movflags", "faststart"), b"mdat")[:-500]
+        )
+    expected, start = voxmill.read_audio(file)[0], file.index(b"free") - 4
+    for name in (b"ftyp", b"free", b"mvhd", b"trak", b"edts", b"mdia", b"stbl", b"stsd", b"stsz", b"stco"):
+        with contextlib.suppress(voxmill.Error):
+            assert np.array_equal(voxmill.read_audio(sized_zero(file, name))[0], expected), name
+    with pytest.raises(DataError, match="no moov box"):
+        voxmill.audio_info(file[:start] + (bytes(4) + b"free") * 100_000)

@@ -7,7 +7,7 @@ mod table;
 use std::ops::Range;
 use std::sync::Arc;
 
-use symphonia::core::codecs::audio::well_known::{CODEC_ID_AAC, CODEC_ID_MP2, CODEC_ID_MP3};
+use symphonia::core::codecs::audio::well_known::{CODEC_ID_MP2, CODEC_ID_MP3};
 use voxmill_base::Result;
 use voxmill_store::Blob;
 
@@ -15,6 +15,7 @@ pub(crate) use self::header::Coding;
 use self::header::{Header, MAX_OVERHEAD, Shape};
 use self::layer3::RESERVOIR_BYTES;
 use self::table::{STRIDE, Table, find_frame};
+use crate::aac::Aac;
 use crate::codec::{Codec, parameters};
 use crate::info::{changed, damaged};
 use crate::sink::Sink;
@@ -70,8 +71,8 @@ fn aac_channels(mut bytes: &[u8], shape: Shape) -> Result<u16> {
         bytes.split_off(..header.size).map(|frame| &frame[header.overhead..])
     };
     let packets: Vec<_> = std::iter::from_fn(next_packet).take(aac::CHECKED_PACKETS).collect();
-    let channels = match packets.first().and_then(|packet| aac::split_program(packet)) {
-        Some((channels, _)) if shape.channels == 0 => channels,
+    let channels = match packets.first().and_then(|packet| aac::program_channels(packet)) {
+        Some(channels) if shape.channels == 0 => channels,
         _ => shape.channels,
     };
     aac::require_mono_or_stereo(channels)?;
@@ -136,15 +137,17 @@ impl Stream for Mpeg {
             let (reservoir, frames) = frames.split_at((settling - first) as usize);
             return layer3::decode(level, reservoir, frames, place(settling), sink);
         }
-        let id = match shape.coding {
-            Coding::Mp2 => CODEC_ID_MP2,
-            Coding::Mp3 => CODEC_ID_MP3,
-            Coding::Aac => CODEC_ID_AAC,
-        };
+        if shape.coding == Coding::Aac {
+            let mut aac = Aac::new(level, shape.sample_rate, self.channels);
+            for (index, (header, frame)) in (first..).zip(frames) {
+                sink.push_planar(place(index), aac.decode(&frame[header.overhead..])?);
+            }
+            return Ok(());
+        }
+        let id = if shape.coding == Coding::Mp2 { CODEC_ID_MP2 } else { CODEC_ID_MP3 };
         let mut codec = Codec::new(&parameters(id, shape.sample_rate, self.channels))?;
-        for (index, (header, frame)) in (first..).zip(frames) {
-            let packet = if shape.coding == Coding::Aac { &frame[header.overhead..] } else { frame };
-            match codec.decode(packet, self.channels) {
+        for (index, (_, frame)) in (first..).zip(frames) {
+            match codec.decode(frame, self.channels) {
                 Ok(planes) => sink.push_planar(place(index), planes),
                 // These only fill the reservoir, and lack their own.
                 Err(_) if index < settling => {}

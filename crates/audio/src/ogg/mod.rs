@@ -7,6 +7,7 @@ mod source;
 use std::ops::Range;
 use std::sync::Arc;
 
+use fearless_simd::Level;
 use symphonia::core::codecs::audio::AudioCodecParameters;
 use symphonia::core::codecs::audio::well_known::{CODEC_ID_OPUS, CODEC_ID_VORBIS};
 use symphonia::core::packet::Packet;
@@ -112,6 +113,13 @@ impl Stream for Ogg {
         // The times say where the packets lie, and may leave a gap before the first.
         let end = self.packets.last().map_or(0, |(end, _)| *end).min(range.start + held);
         if end < range.end { Err(cut_short(self.info.num_samples.0, end.max(0) as u64)) } else { Ok(()) }
+    }
+
+    fn decode_wideband(&self, level: Level, start: u64, out: &mut [f32]) -> Option<()> {
+        let head =
+            self.parameters.extra_data.as_deref().filter(|_| self.parameters.codec == CODEC_ID_OPUS)?;
+        let packets = self.packets.iter().map(|(_, packet)| &packet.data[..]);
+        opus::decode_wideband(level, head, packets, self.packets.first()?.0.checked_sub(start as i64)?, out)
     }
 
     fn decode(&mut self, scratch: &mut Scratch, sink: &mut Sink<'_>) -> Result<()> {

@@ -15,12 +15,14 @@ mod window;
 use std::ops::Range;
 use std::sync::Arc;
 
+use fearless_simd::Level;
 use voxmill_base::Result;
 use voxmill_store::Blob;
 
 use self::index::{Index, Layout, Packet};
 use crate::cache::Cache;
 use crate::info::damaged;
+use crate::opus;
 use crate::sink::Sink;
 use crate::stream::{Opened, Scratch, Stream};
 
@@ -59,9 +61,19 @@ impl Stream for Track {
         Ok(())
     }
 
-    fn decode(&mut self, _: &mut Scratch, sink: &mut Sink<'_>) -> Result<()> {
+    fn decode_wideband(&self, level: Level, start: u64, out: &mut [f32]) -> Option<()> {
+        let (head, (last, others)) = (self.index.setup.opus_head()?, self.packets.split_last()?);
+        if others.iter().any(|packet| packet.padding > 0) {
+            return None;
+        }
+        let first_end = self.first_end + if others.is_empty() { last.padding as i64 } else { 0 };
+        let packets = self.packets.iter().map(|packet| &packet.bytes[..]);
+        opus::decode_wideband(level, head, packets, first_end - start as i64, out)
+    }
+
+    fn decode(&mut self, scratch: &mut Scratch, sink: &mut Sink<'_>) -> Result<()> {
         let Index { setup, pre_roll, .. } = &*self.index;
-        let (mut decoder, mut lengths) = (setup.decoder()?, setup.lengths());
+        let (mut decoder, mut lengths) = (setup.decoder(scratch.level)?, setup.lengths());
         let (needed_from, mut previous_end) = (sink.position() as i64 - *pre_roll as i64, None);
         for Packet { bytes, padding } in std::mem::take(&mut self.packets) {
             if sink.remaining() == 0 {

@@ -1,9 +1,11 @@
 //! A track's codec: how many samples each packet holds, and how to decode it.
 
+use fearless_simd::Level;
 use symphonia::core::codecs::audio::well_known::*;
 use voxmill_base::{Error, Result};
 
 use super::vorbis;
+use crate::aac::Aac;
 use crate::codec::{Codec, parameters};
 use crate::info::damaged;
 use crate::opus::{self, Opus};
@@ -103,6 +105,11 @@ impl Setup {
         matches!(self.kind, Kind::Aac)
     }
 
+    /// The `OpusHead`, if the codec is Opus.
+    pub fn opus_head(&self) -> Option<&[u8]> {
+        matches!(self.kind, Kind::Opus).then_some(&self.config)
+    }
+
     pub fn is_mpeg(&self) -> bool {
         matches!(self.kind, Kind::Mp2 | Kind::Mp3)
     }
@@ -151,11 +158,11 @@ impl Setup {
         Lengths { kind: self.kind, channels: self.channels, previous_block: None }
     }
 
-    pub fn decoder(&self) -> Result<Decoder> {
+    pub fn decoder(&self, level: Level) -> Result<Decoder> {
         let id = match self.kind {
             Kind::Opus => return Ok(Decoder::Opus(Opus::new(&self.config)?)),
             Kind::Pcm(coding) => return Ok(Decoder::Pcm(coding, vec![Vec::new(); self.channels.into()])),
-            Kind::Aac => CODEC_ID_AAC,
+            Kind::Aac => return Ok(Decoder::Aac(Aac::new(level, self.sample_rate, self.channels))),
             Kind::Alac { .. } => CODEC_ID_ALAC,
             Kind::Flac(_) => CODEC_ID_FLAC,
             Kind::Mp2 => CODEC_ID_MP2,
@@ -209,6 +216,7 @@ impl Lengths {
 }
 
 pub(super) enum Decoder {
+    Aac(Aac),
     Opus(Opus),
     Pcm(pcm::Coding, Vec<Vec<f32>>),
     Symphonia { codec: Codec, channels: u16, id: symphonia::core::codecs::audio::AudioCodecId },
@@ -218,6 +226,7 @@ impl Decoder {
     /// One packet, as `[channel][sample]`.
     pub fn decode(&mut self, packet: &[u8]) -> Result<&[Vec<f32>]> {
         match self {
+            Self::Aac(aac) => aac.decode(packet),
             Self::Opus(opus) => opus.decode(packet),
             Self::Pcm(coding, planes) => coding.convert_planar(packet, planes).map(|()| &planes[..]),
             Self::Symphonia { id: CODEC_ID_FLAC, .. } if flac::crc16(packet) != 0 => {

@@ -6,7 +6,6 @@
 
 #![allow(unconditional_panic, reason = "the lint sees the indices that `unrolled!` leaves out")]
 
-mod bits;
 mod filters;
 mod huffman;
 mod side;
@@ -21,7 +20,6 @@ use fearless_simd::{Level, dispatch, prelude::*};
 use voxmill_base::Result;
 use voxmill_base::simd::MAX_LANES;
 
-use self::bits::{Bits, PADDING};
 use self::filters::{Filters, Grid};
 use self::huffman::HUFFMAN;
 pub(super) use self::side::is_plain;
@@ -29,6 +27,7 @@ use self::side::{SHORT, Side};
 use self::spectrum::{Bands, ScaleFactors};
 use super::Frame;
 use super::header::Shape;
+use crate::bits::{Bits, PADDING};
 use crate::info::damaged;
 use crate::sink::Sink;
 

@@ -2,7 +2,7 @@
 
 use voxmill_base::Result;
 
-use super::bits::{Bits, PADDING};
+use crate::bits::{Bits, PADDING};
 use crate::info::damaged;
 use crate::mpeg::header::Header;
 

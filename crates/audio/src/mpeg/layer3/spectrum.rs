@@ -3,10 +3,10 @@
 use voxmill_base::Result;
 
 use super::LINES;
-use super::bits::Bits;
 use super::huffman::Huffman;
 use super::side::{Granule, SHORT};
 use super::standard::{PREEMPHASIS, band_widths};
+use crate::bits::Bits;
 use crate::info::damaged;
 
 const PAIRS: usize = LINES / 2;

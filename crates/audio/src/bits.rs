@@ -1,9 +1,10 @@
 //! Reads bits, most significant first, with no branch on how many are buffered.
 
 /// The bytes that a reader may look at beyond the last bit that it is asked for.
-pub(super) const PADDING: usize = 16;
+pub(crate) const PADDING: usize = 16;
 
-pub(super) struct Bits<'a> {
+#[derive(Clone)]
+pub(crate) struct Bits<'a> {
     bytes: &'a [u8],
     next: usize,
     /// The unread bits start at the top.

@@ -1,27 +1,16 @@
-//! What Symphonia's AAC decoder leaves to its caller: the configuration, the encoder's delay, and
-//! telling HE-AAC from the AAC-LC that it is built on (ISO/IEC 14496-3, subparts 1 and 4).
+//! What a container or a first packet says of an AAC stream (ISO/IEC 14496-3, subpart 1).
 
-use symphonia::core::codecs::audio::well_known::CODEC_ID_AAC;
 use symphonia::core::io::{BitReaderLtr, FiniteBitStream, ReadBitsLtr};
 use voxmill_base::Result;
 
-use crate::codec::{Codec, parameters};
+use super::{PACKET_LEN, PROGRAM};
 use crate::info::{damaged, unsupported};
 
-/// Samples per channel in a packet.
-pub(crate) const PACKET_LEN: u64 = 1024;
-/// The packets that [`require_low_complexity`] should see. An encoder's first few may be bare silence.
-pub(crate) const CHECKED_PACKETS: usize = 4;
 /// By their code in a header.
 pub(crate) const SAMPLE_RATES: [u32; 13] =
     [96000, 88200, 64000, 48000, 44100, 32000, 24000, 22050, 16000, 12000, 11025, 8000, 7350];
 
-// The ids of a packet's elements.
-const DATA: u32 = 4;
-const PROGRAM: u32 = 5;
-const FILL: u32 = 6;
-const END: u32 = 7;
-
+/// Reads bits that may run out.
 struct Bits<'a>(BitReaderLtr<'a>);
 
 impl<'a> Bits<'a> {
@@ -58,14 +47,6 @@ impl<'a> Bits<'a> {
         self.0.realign();
         let comment_bytes = self.take(8)?;
         self.skip(8 * comment_bytes).map(|()| channels as u16)
-    }
-
-    /// The bytes in the fill element whose id has just been read.
-    fn fill_bytes(&mut self) -> Option<u32> {
-        match self.take(4)? {
-            15 => Some(14 + self.take(8)?),
-            count => Some(count),
-        }
     }
 }
 
@@ -107,12 +88,17 @@ pub(crate) fn require_mono_or_stereo(channels: u16) -> Result<u16> {
     }
 }
 
-/// The channels of the program config element that starts `packet`, if one does, and the rest.
-pub(crate) fn split_program(packet: &[u8]) -> Option<(u16, &[u8])> {
+/// The channels of the program config element whose fields start at bit `position`, and the bit after it.
+pub(super) fn program_at(packet: &[u8], position: usize) -> Option<(u16, usize)> {
     let mut bits = Bits::new(packet);
-    bits.take(3).filter(|&id| id == PROGRAM)?;
-    let channels = bits.program()?;
-    Some((channels, &packet[packet.len() - bits.0.bits_left() as usize / 8..]))
+    bits.skip(position as u32)?;
+    Some((bits.program()?, 8 * packet.len() - bits.0.bits_left() as usize))
+}
+
+/// The channels of the program config element that starts `packet`, if one does.
+pub(crate) fn program_channels(packet: &[u8]) -> Option<u16> {
+    packet.first().filter(|&byte| usize::from(byte >> 5) == PROGRAM)?;
+    program_at(packet, 3).map(|(channels, _)| channels)
 }
 
 /// The samples to drop from a stream whose container does not say. As in FFmpeg, that is one
@@ -124,61 +110,4 @@ pub(crate) fn delay(first_packet: &[u8]) -> u64 {
         memchr::memmem::find(&bytes.collect::<Vec<_>>(), b"libfaac ").is_some()
     });
     if is_signed { PACKET_LEN } else { 0 }
-}
-
-/// Fails if `packet` is HE-AAC, which headers often call AAC-LC. Decoding it as that would give the
-/// lower half of the spectrum at half the rate.
-///
-/// The upper half is in a fill element after the channels' data, whose size only decoding tells. So
-/// this looks for bits that read as such an element and lead to the packet's end. They really are
-/// one if the packet still decodes when it is ended just before them.
-pub(crate) fn require_low_complexity(packet: &[u8], sample_rate: u32, channels: u16) -> Result<()> {
-    // The largest packet that the standard allows for two channels.
-    let packet = &packet[..packet.len().min(1536)];
-    for (byte, window) in packet.windows(2).enumerate() {
-        let window = u32::from(u16::from_be_bytes([window[0], window[1]]));
-        for bit in (0..8).filter(|bit| window >> (13 - bit) & 7 == FILL) {
-            if is_band_replication(&packet[byte..], bit) != Some(true) {
-                continue;
-            }
-            let end = (window & !(0xffff >> bit) | END << (13 - bit)) as u16;
-            let shortened = [&packet[..byte], &end.to_be_bytes()].concat();
-            let decode = |packet: &[u8]| {
-                let mut codec = Codec::new(&parameters(CODEC_ID_AAC, sample_rate, channels)).ok()?;
-                codec.decode(packet, channels).ok().map(<[_]>::to_vec)
-            };
-            if decode(&shortened).is_some_and(|samples| Some(samples) == decode(packet)) {
-                return Err(unsupported("HE-AAC"));
-            }
-        }
-    }
-    Ok(())
-}
-
-/// Whether the fill element at `bit` holds spectral band replication, with no audio after it.
-fn is_band_replication(bytes: &[u8], bit: u32) -> Option<bool> {
-    let mut bits = Bits::new(bytes);
-    bits.skip(bit + 3)?;
-    let mut rest = (8 * bits.fill_bytes()?).checked_sub(4)?;
-    bits.take(4).filter(|kind| matches!(kind, 13 | 14))?;
-    loop {
-        bits.skip(rest)?;
-        rest = 8 * match bits.take(3)? {
-            FILL => bits.fill_bytes()?,
-            DATA => {
-                let (is_aligned, count) = (bits.take(5)? & 1 == 1, bits.take(8)?);
-                let count = count + if count == 255 { bits.take(8)? } else { 0 };
-                if is_aligned {
-                    bits.0.realign();
-                }
-                count
-            }
-            END => {
-                bits.0.realign();
-                let padding = &bytes[bytes.len() - bits.0.bits_left() as usize / 8..];
-                return Some(padding.iter().all(|&byte| byte == 0));
-            }
-            _ => return None,
-        };
-    }
 }
