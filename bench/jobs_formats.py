@@ -36,9 +36,13 @@ FORMATS = {
     "flac_48k_24bit": Format("flac", "-ar 48000 -sample_fmt s32", "sphn soundfile torchcodec"),
     "mp3_48k": Format("mp3", "-ar 48000 -b:a 64k", "sphn soundfile torchcodec"),  # As Common Voice has it.
     "mp3_44k_stereo": Format("mp3", "-ar 44100 -af {wide} -b:a 128k", "soundfile sphn torchcodec"),
+    # From 16 kHz, libopus codes the first two with SILK and the third with CELT.
+    "opus_16kbps": Format("opus", "-c:a libopus -b:a 16k", "soundfile sphn torchcodec"),
     "opus": Format("opus", "-c:a libopus -b:a 32k", "soundfile sphn torchcodec"),
+    "opus_64kbps": Format("opus", "-c:a libopus -b:a 64k", "sphn soundfile torchcodec"),
     "vorbis": Format("ogg", "-c:a libvorbis", "sphn soundfile torchcodec"),
-    "aac_44k": Format("m4a", "-ar 44100 -b:a 64k -aac_coder fast", "torchcodec"),
+    "aac_44k": Format("m4a", "-ar 44100 -b:a 64k -aac_coder fast", "torchcodec spdl"),
+    "aac_16k": Format("m4a", "-aac_coder fast", "torchcodec spdl"),  # As VoxCeleb2 has it.
 }
 #: Two channels that differ, as those of two microphones do.
 WIDE = "aformat=channel_layouts=stereo,adelay=0|3"
@@ -62,11 +66,12 @@ def in_format(name: str, ctx: Context) -> Context:
 
 
 def read(peer: str, path: str) -> tuple[Samples, int]:
-    """`(channels, N)` or `(N,)` at the rate that the peer decodes to."""
+    """`(channels, N)` or `(N,)` at the rate that the peer decodes to, but Opus always at 16 kHz."""
+    wanted = SAMPLE_RATE if path.endswith(".opus") else None
     if peer == "voxmill":
         import voxmill
 
-        samples, rate = voxmill.read_audio(path)
+        samples, rate = voxmill.read_audio(path, sample_rate=wanted)
         return samples.T, rate
     if peer == "soundfile":
         import soundfile
@@ -76,10 +81,22 @@ def read(peer: str, path: str) -> tuple[Samples, int]:
     if peer == "sphn":
         import sphn
 
-        return (sphn.read_opus if path.endswith(".opus") else sphn.read)(path)
+        if wanted is None:
+            return sphn.read(path)
+        import soxr
+
+        # soxr resamples faster than sphn does.
+        samples, rate = sphn.read_opus(path)
+        return soxr.resample(samples[0], rate, wanted), wanted
+    if peer == "spdl":
+        import spdl.io
+
+        packets = spdl.io.demux_audio(path)
+        rate, frames = packets.sample_rate, spdl.io.decode_packets(packets, filter_desc=None)
+        return spdl.io.to_numpy(spdl.io.convert_frames(frames)), rate
     from torchcodec.decoders import AudioDecoder
 
-    decoded = AudioDecoder(path).get_all_samples()
+    decoded = AudioDecoder(path, sample_rate=wanted).get_all_samples()
     return decoded.data.numpy(), decoded.sample_rate
 
 
@@ -142,7 +159,9 @@ def segments_epoch(loader: Any, ctx: Context) -> Timed:
 
 for name, form in FORMATS.items():
     for peer in ("voxmill", *form.peers.split()):
-        imports = "torchcodec.decoders" if peer == "torchcodec" else peer
+        imports = {"torchcodec": "torchcodec.decoders", "spdl": "spdl.io", "sphn": "sphn soxr"}.get(
+            peer, peer
+        )
         register(f"decode_{name}", peer, "audio_s", imports, partial(decode, peer, name))
     lean = partial(repeated, partial(lean_epoch, name))
     register(f"epoch_{name}", "lean-dataloader", "audio_s", LEAN, partial(format_epoch, lean, name))
