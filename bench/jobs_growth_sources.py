@@ -1,4 +1,4 @@
-"""Sources, windows and the loader's plans, on an input and on one ten times as large, as in jobs_growth.py."""
+"""Sources, windows and plans, on an input and on one ten times as large, as in jobs_growth.py."""
 
 from __future__ import annotations
 
