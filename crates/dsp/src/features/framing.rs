@@ -128,14 +128,20 @@ impl Framing {
         scratch
     }
 
+    /// The audio that the `count` frames after `frame` add to it.
+    #[inline(always)]
+    pub fn samples_after<'a>(&self, audio: &'a [f32], frame: usize, count: usize) -> &'a [f32] {
+        let end = (frame * self.shift + self.len).saturating_add_signed(self.first_start);
+        let after = audio.get(end..).unwrap_or_default();
+        &after[..after.len().min(count * self.shift)]
+    }
+
     /// Which of the audio's `samples` is heard at `position`, which may lie beyond its ends; `None`
     /// for silence.
     fn source_of(&self, position: isize, samples: usize) -> Option<usize> {
         let end = samples.max(self.padded_len) as isize;
         let index = match self.edges {
             Edges::Snipped | Edges::Padded { silent: true, .. } => position,
-            // Lanes past the last frame are thrown away, so spare them the division.
-            Edges::Reflected if position > end + self.len as isize => return None,
             Edges::Reflected => {
                 let position = position.rem_euclid(2 * end);
                 position.min(2 * end - 1 - position)

@@ -1,5 +1,6 @@
 //! Fbank and MFCC, a frame in each SIMD lane.
 
+mod frames;
 mod framing;
 mod given;
 mod options;
@@ -176,10 +177,20 @@ impl Extractor {
         let (mut filters, mut cepstra) =
             (vec![zero; 1 + bins.max(lanes)], vec![zero; self.cepstral.len().max(lanes)]);
         let (mut edge, mut dithered, mut spill) = (Vec::new(), Vec::new(), Vec::new());
+        let mut last;
         let mut nan_if_not_finite = zero;
-        for (first, rows) in (0..).step_by(lanes).zip(features.chunks_mut(lanes * dim)) {
-            let mut frames =
-                (self.framing.samples(audio, first, (lanes - 1) * shift + reach, &mut edge), shift);
+        let mut rest = features;
+        for first in (0..rest.len() / dim).step_by(lanes) {
+            let rows;
+            (rows, rest) = rest.split_at_mut(rest.len().min(lanes * dim));
+            let needed = (rows.len() / dim - 1) * shift + reach;
+            let mut frames = (self.framing.samples(audio, first, needed, &mut edge), shift);
+            if rows.len() < lanes * dim {
+                // Lanes past the last frame hear silence.
+                last = vec![0.0; (lanes - 1) * shift + reach];
+                last[..needed].copy_from_slice(frames.0);
+                frames.0 = &last;
+            }
             if self.options.dither > 0.0 {
                 dithered.clear();
                 for lane in 0..lanes {
@@ -193,7 +204,8 @@ impl Extractor {
                 }
                 frames = (&dithered, reach);
             }
-            let energy = self.spectrum.run(simd, frames.0, frames.1, &mut buffer, &mut filters[1..=bins]);
+            let needed_next = [self.framing.samples_after(audio, first + lanes - 1, lanes), &*rows];
+            let energy = self.spectrum.run(simd, frames, &mut buffer, &mut filters[1..=bins], needed_next);
             // One bad sample spoils every bin of its frame, so a few filters speak for all.
             for &filter in filters[1..=bins].iter().rev().step_by(8) {
                 nan_if_not_finite += filter * 0.0;
@@ -279,17 +291,20 @@ fn ln<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
 /// `quietest`, becomes.
 #[inline(always)]
 fn rescale(options: &FeatureOptions, features: &mut [f32], quietest: f32) -> f32 {
-    let mut loudest = [quietest; MAX_LANES];
-    for chunk in features.chunks(MAX_LANES) {
+    let mut loudest = [quietest; 4 * MAX_LANES];
+    let (chunks, rest) = features.as_chunks::<{ 4 * MAX_LANES }>();
+    loudest[..rest.len()].copy_from_slice(rest);
+    for chunk in chunks {
         for (loudest, &value) in loudest.iter_mut().zip(chunk) {
             *loudest = if value > *loudest { value } else { *loudest };
         }
     }
     let to_base = if options.log10 { LOG10_E } else { 1.0 };
     let range = if options.dynamic_range > 0.0 { options.dynamic_range as f32 } else { f32::INFINITY };
-    let floor = loudest.into_iter().fold(f32::MIN, f32::max) * to_base - range;
+    let floor = loudest.into_iter().fold(quietest, |a, b| if b > a { b } else { a }) * to_base - range;
     let (offset, factor) = (options.log_offset as f32, options.log_scale as f32);
-    let scale = |value: f32| ((value * to_base).max(floor) + offset) * factor;
+    let scale =
+        |value: f32| (if value * to_base > floor { value * to_base } else { floor } + offset) * factor;
     for value in features {
         *value = scale(*value);
     }

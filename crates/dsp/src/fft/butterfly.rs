@@ -26,8 +26,9 @@ fn cross<S: Simd>(a: Complex<S>, b: Complex<S>) -> [Complex<S>; 2] {
     [[a[0] + b[1], a[1] - b[0]], [a[0] - b[1], a[1] + b[0]]]
 }
 
+/// The root is borrowed: by value it travels as one integer, and is not broadcast straight from memory.
 #[inline(always)]
-pub fn rotate<S: Simd>(a: Complex<S>, [re, im]: Root) -> Complex<S> {
+pub fn rotate<S: Simd>(a: Complex<S>, &[re, im]: &Root) -> Complex<S> {
     [a[0].mul_sub(re, a[1] * im), a[0].mul_add(im, a[1] * re)]
 }
 
@@ -45,12 +46,12 @@ fn turn<S: Simd>(a: Complex<S>, sixteenths: usize) -> Complex<S> {
     const SIN: f32 = 0.382_683_43;
     match sixteenths {
         0 => a,
-        1 => rotate::<S>(a, [COS, -SIN]),
-        2 => rotate::<S>(a, [FRAC_1_SQRT_2, -FRAC_1_SQRT_2]),
-        3 => rotate::<S>(a, [SIN, -COS]),
+        1 => rotate::<S>(a, &[COS, -SIN]),
+        2 => rotate::<S>(a, &[FRAC_1_SQRT_2, -FRAC_1_SQRT_2]),
+        3 => rotate::<S>(a, &[SIN, -COS]),
         4 => [a[1], -a[0]],
-        6 => rotate::<S>(a, [-FRAC_1_SQRT_2, -FRAC_1_SQRT_2]),
-        _ => rotate::<S>(a, [-COS, SIN]),
+        6 => rotate::<S>(a, &[-FRAC_1_SQRT_2, -FRAC_1_SQRT_2]),
+        _ => rotate::<S>(a, &[-COS, SIN]),
     }
 }
 
@@ -72,17 +73,13 @@ pub fn transform<S: Simd, const RADIX: usize>(
                 (y[k], y[k + 4]) = (add::<S>(even[k], turned), sub::<S>(even[k], turned));
             }
         }
-        16 => {
-            let (a, b) = (four::<S>([x[0], x[4], x[8], x[12]]), four::<S>([x[1], x[5], x[9], x[13]]));
-            let (c, d) = (four::<S>([x[2], x[6], x[10], x[14]]), four::<S>([x[3], x[7], x[11], x[15]]));
-            macro_rules! outputs {
-                ($($k:literal)*) => {$(
-                    [y[$k], y[$k + 4], y[$k + 8], y[$k + 12]] =
-                        four::<S>([a[$k], turn::<S>(b[$k], $k), turn::<S>(c[$k], 2 * $k), turn::<S>(d[$k], 3 * $k)]);
-                )*};
-            }
-            outputs!(0 1 2 3);
-        }
+        16 => sixteen::<S, _>(
+            &mut y,
+            #[inline(always)]
+            |_, j| x[j],
+            #[inline(always)]
+            |y, k, bin| y[k] = bin,
+        ),
         _ => {
             // Inputs `j` and `RADIX - j` share a cosine, and their sines are opposite.
             let mut folded = x;
@@ -97,6 +94,27 @@ pub fn transform<S: Simd, const RADIX: usize>(
         }
     }
     y
+}
+
+/// Transforms the 16 points that `get` reads from `data`, and gives each bin to `put`.
+///
+/// The points do not fit in registers. Reading each late and writing each early keeps spills few.
+#[inline(always)]
+pub fn sixteen<S: Simd, T: ?Sized>(
+    data: &mut T,
+    get: impl Fn(&T, usize) -> Complex<S>,
+    put: impl Fn(&mut T, usize, Complex<S>),
+) {
+    let a = four::<S>([get(data, 0), get(data, 4), get(data, 8), get(data, 12)]);
+    let b = four::<S>([get(data, 1), get(data, 5), get(data, 9), get(data, 13)]);
+    let c = four::<S>([get(data, 2), get(data, 6), get(data, 10), get(data, 14)]);
+    let d = four::<S>([get(data, 3), get(data, 7), get(data, 11), get(data, 15)]);
+    unrolled!(k < 4 => {
+        let bins = four::<S>([a[k % 4], turn::<S>(b[k % 4], k), turn::<S>(c[k % 4], 2 * k), turn::<S>(d[k % 4], 3 * k)]);
+        for (quarter, bin) in bins.into_iter().enumerate() {
+            put(data, k + 4 * quarter, bin);
+        }
+    });
 }
 
 /// Outputs `k` and `RADIX - k` of an odd transform.

@@ -4,14 +4,18 @@
 //! outputs at [`Fft::output_slots`].
 
 mod butterfly;
+mod power;
+mod real;
 
 use std::f64::consts::TAU;
-use std::hint::black_box;
 
 use fearless_simd::prelude::*;
 use voxmill_base::unrolled;
 
-pub use butterfly::{Complex, Root, rotate};
+pub use self::butterfly::Complex;
+use self::butterfly::{Root, rotate};
+pub use self::power::{Buffer, PowerSpectrum};
+use crate::lanes::align_stack;
 
 /// Other prime factors take a path that is quadratic in the factor.
 const ODD_RADICES: [usize; 4] = [3, 5, 7, 11];
@@ -37,7 +41,7 @@ struct Stage {
 }
 
 /// `exp(-2 pi i numerator / denominator)`.
-pub fn root(numerator: usize, denominator: usize) -> Root {
+fn root(numerator: usize, denominator: usize) -> Root {
     let (sin, cos) = (-TAU * numerator as f64 / denominator as f64).sin_cos();
     [cos as f32, sin as f32]
 }
@@ -130,8 +134,7 @@ impl Stage {
             #[inline(always)]
             || {
                 let mut points = [[S::f32s::splat(simd, 0.0); 2]; 16];
-                // A vector in memory makes LLVM align the stack; otherwise spills straddle cache lines.
-                black_box(&S::f32s::splat(simd, black_box(0.0)));
+                align_stack(simd);
                 if stride == 1 {
                     for &start in &self.block_starts {
                         let block = &mut buffer[start..][..RADIX];
@@ -148,7 +151,7 @@ impl Stage {
                         let spectrum = butterfly::transform::<S, RADIX>(points, roots);
                         unrolled!(row < RADIX => {
                             block[row * stride] =
-                                if row == 0 { spectrum[0] } else { rotate::<S>(spectrum[row], twiddles[row]) }
+                                if row == 0 { spectrum[0] } else { rotate::<S>(spectrum[row], &twiddles[row]) }
                         });
                     }
                 }
@@ -164,10 +167,10 @@ impl Stage {
                 let block = &mut buffer[start + column..];
                 points.clear();
                 points.extend(block.iter().step_by(self.stride).take(self.radix).copied());
-                for (row, &twiddle) in twiddles.iter().enumerate() {
+                for (row, twiddle) in twiddles.iter().enumerate() {
                     let mut sum = points[0];
                     for (j, &point) in points.iter().enumerate().skip(1) {
-                        let term = rotate::<S>(point, self.roots[j * row % self.radix]);
+                        let term = rotate::<S>(point, &self.roots[j * row % self.radix]);
                         sum = [sum[0] + term[0], sum[1] + term[1]];
                     }
                     block[row * self.stride] = rotate::<S>(sum, twiddle);
