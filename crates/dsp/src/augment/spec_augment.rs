@@ -1,11 +1,13 @@
 //! SpecAugment (Park et al., 2019) by Lhotse's rules: time warping, then frequency and time masks.
 
+use fearless_simd::{Level, dispatch, prelude::*};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_base::random::Rng;
-use voxmill_base::{Error, Result};
+use voxmill_base::{Error, Result, simd};
 
 use super::sum_of;
+use crate::lanes::square_starts;
 
 const MAX_MASKS: usize = 1000;
 
@@ -56,7 +58,14 @@ impl SpecAugment {
     }
 
     /// Changes one utterance's `[frame][bin]` in place.
-    pub fn apply(&self, features: &mut [f32], dim: usize, mut rng: Rng) {
+    pub fn apply(&self, features: &mut [f32], dim: usize, rng: Rng) {
+        // A bad VOXMILL_SIMD has been reported by whatever computed the features.
+        let level = simd::level().unwrap_or(Level::baseline());
+        dispatch!(level, simd => self.run(simd, features, dim, rng));
+    }
+
+    #[inline(always)]
+    fn run<S: Simd>(&self, simd: S, features: &mut [f32], dim: usize, mut rng: Rng) {
         if rng.unit() >= self.probability {
             return;
         }
@@ -64,13 +73,15 @@ impl SpecAugment {
         let mut below = |bound: usize| rng.below(bound as u64) as usize;
         if self.time_warp > 0 && frames / 2 > self.time_warp {
             let from = self.time_warp + 1 + below(frames - 2 * self.time_warp - 1);
-            warp(features, dim, from, from - self.time_warp + below(2 * self.time_warp + 1));
+            warp(simd, features, dim, from, from - self.time_warp + below(2 * self.time_warp + 1));
         }
         let mean = (sum_of(features, |value| value) / features.len() as f64) as f32;
         for _ in 0..self.freq_masks {
             let width = below(self.freq_width.min(dim));
             let start = below(dim - width);
-            features.chunks_exact_mut(dim).for_each(|frame| frame[start..start + width].fill(mean));
+            for frame in features.chunks_exact_mut(dim) {
+                frame[start..start + width].fill(mean);
+            }
         }
         // As few masks as could cover the share at their full width.
         let covered = self.time_share * frames as f64;
@@ -83,37 +94,57 @@ impl SpecAugment {
 }
 
 /// Moves the boundary before frame `from` to `to`, stretching the frames on each side to fit.
-fn warp(features: &mut [f32], dim: usize, from: usize, to: usize) {
+#[inline(always)]
+fn warp<S: Simd>(simd: S, features: &mut [f32], dim: usize, from: usize, to: usize) {
     let original = features.to_vec();
     let (before, after) = features.split_at_mut(to * dim);
-    stretch(&original[..from * dim], before, dim);
-    stretch(&original[from * dim..], after, dim);
+    stretch(simd, &original[..from * dim], before, dim);
+    stretch(simd, &original[from * dim..], after, dim);
 }
 
 /// Interpolates along time as PyTorch's `bicubic` mode does, without aligned corners.
-fn stretch(source: &[f32], target: &mut [f32], dim: usize) {
+#[inline(always)]
+fn stretch<S: Simd>(simd: S, source: &[f32], target: &mut [f32], dim: usize) {
     let (frames, ratio) = (source.len() / dim, source.len() as f64 / target.len() as f64);
+    let lanes = S::f32s::LEN;
     for (frame, values) in target.chunks_exact_mut(dim).enumerate() {
         let position = (frame as f64 + 0.5) * ratio - 0.5;
-        let [a, b, c, d] = [-1.0, 0.0, 1.0, 2.0].map(|step| {
-            let neighbour = position.floor() + step;
-            let row = &source[(neighbour.max(0.0) as usize).min(frames - 1) * dim..][..dim];
-            (row, cubic_weight((position - neighbour).abs()) as f32)
-        });
-        for (bin, value) in values.iter_mut().enumerate() {
-            *value = a.0[bin] * a.1 + b.0[bin] * b.1 + c.0[bin] * c.1 + d.0[bin] * d.1;
+        let (whole, part) = (position.floor() as isize, position - position.floor());
+        let row = |step: isize| &source[((whole + step).max(0) as usize).min(frames - 1) * dim..][..dim];
+        let (a, b, c, d) = (row(-1), row(0), row(1), row(2));
+        let weights =
+            [far_weight(1.0 + part), near_weight(part), near_weight(1.0 - part), far_weight(2.0 - part)];
+        if dim < lanes {
+            for (bin, value) in values.iter_mut().enumerate() {
+                *value =
+                    a[bin] * weights[0] + b[bin] * weights[1] + c[bin] * weights[2] + d[bin] * weights[3];
+            }
+            continue;
+        }
+        // Left to itself, LLVM unrolls so far that many of 80 bins fall to its slow last steps.
+        for at in square_starts(dim, lanes) {
+            let sum = S::f32s::from_slice(simd, &a[at..][..lanes]) * weights[0]
+                + S::f32s::from_slice(simd, &b[at..][..lanes]) * weights[1]
+                + S::f32s::from_slice(simd, &c[at..][..lanes]) * weights[2]
+                + S::f32s::from_slice(simd, &d[at..][..lanes]) * weights[3];
+            sum.store_slice(&mut values[at..][..lanes]);
         }
     }
 }
 
-/// Keys's cubic convolution kernel, for a distance of up to 2.
-fn cubic_weight(distance: f64) -> f64 {
-    const A: f64 = -0.75;
-    if distance <= 1.0 {
-        ((A + 2.0) * distance - (A + 3.0)) * distance * distance + 1.0
-    } else {
-        A * (((distance - 5.0) * distance + 8.0) * distance - 4.0)
-    }
+/// The parameter of Keys's cubic convolution kernel.
+const KEYS: f64 = -0.75;
+
+/// The kernel at a distance of up to 1.
+#[inline(always)]
+fn near_weight(distance: f64) -> f32 {
+    (((KEYS + 2.0) * distance - (KEYS + 3.0)) * distance * distance + 1.0) as f32
+}
+
+/// The kernel at a distance from 1 to 2.
+#[inline(always)]
+fn far_weight(distance: f64) -> f32 {
+    (KEYS * (((distance - 5.0) * distance + 8.0) * distance - 4.0)) as f32
 }
 
 #[cfg(test)]
@@ -123,9 +154,17 @@ mod tests {
     #[test]
     fn warping_moves_a_step_and_keeps_its_levels() {
         for (to, want) in [(1, [0., 1., 1., 1., 1., 1.]), (4, [0., 0., 0., 0., 1., 1.])] {
-            let mut step = [0., 0., 1., 1., 1., 1.];
-            warp(&mut step, 1, 2, to);
-            assert!(step.iter().zip(want).all(|(got, want)| (got - want).abs() < 1e-6), "{step:?}");
+            for ((_, level), dim) in simd::available().into_iter().flat_map(|level| [(level, 1), (level, 23)])
+            {
+                let in_each_bin =
+                    |levels: [f32; 6]| levels.into_iter().flat_map(move |level| vec![level; dim]);
+                let mut step: Vec<f32> = in_each_bin([0., 0., 1., 1., 1., 1.]).collect();
+                dispatch!(level, simd => warp(simd, &mut step, dim, 2, to));
+                assert!(
+                    step.iter().zip(in_each_bin(want)).all(|(got, want)| (got - want).abs() < 1e-6),
+                    "{step:?}"
+                );
+            }
         }
     }
 

@@ -4,11 +4,11 @@
 //! samples need a transpose. Each later vector is an earlier one moved down by a lane.
 
 use fearless_simd::prelude::*;
-use voxmill_base::simd::{MAX_LANES, load_columns};
+use voxmill_base::simd::MAX_LANES;
 use voxmill_base::unrolled;
 
 use super::FeatureOptions;
-use crate::lanes::align_stack;
+use crate::lanes::{align_stack, load_square};
 
 #[derive(Clone, Copy, Debug)]
 pub struct FrameLoader {
@@ -79,9 +79,6 @@ impl FrameLoader {
         align_stack(simd);
         let (lanes, zero) = (S::f32s::LEN, S::f32s::splat(simd, 0.0));
         let reach = self.len.next_multiple_of(lanes);
-        // Knowing that no multiple of the stride overflows, LLVM checks bounds once for each square.
-        let stride = stride as u32 as usize;
-        let square_span = (lanes - 1) * stride + lanes;
         let transposed = if stride.is_multiple_of(lanes) { stride.min(reach) } else { reach };
         let (mut first, mut before) = (zero, zero);
         if !PLAIN {
@@ -92,7 +89,7 @@ impl FrameLoader {
         let pivot = if self.remove_mean { first } else { zero };
         let (mut sums, mut squares) = ([zero; 4], [zero; 2]);
         for at in (0..transposed).step_by(lanes) {
-            let mut columns = load_columns(simd, &samples[at..][..square_span], stride);
+            let mut columns = load_square(simd, &samples[at..], stride as u32);
             let mut previous = std::mem::replace(&mut before, columns[lanes - 1]);
             let mut start = at;
             loop {

@@ -109,8 +109,14 @@ impl Extractor {
 
     /// `[frame][value]`. Dither, if any, is the same on every call.
     pub fn extract(&self, samples: &[f32]) -> Result<Vec<f32>> {
-        let mut features = vec![0.0; self.num_frames(samples.len()) * self.dim()];
-        self.extract_into(samples, &mut features, &Rng::new(&[]))?;
+        let (len, dim) = (self.num_frames(samples.len()) * self.dim(), self.unstacked_dim());
+        // Most of Whisper's 30 s is often silence, which need not be zeroed before it is filled.
+        let mut features = Vec::with_capacity(len);
+        features.resize(self.computed_frames(samples.len()) * dim, 0.0);
+        let (_, silence) = self.extract_until_silence(samples, &mut features, &Rng::new(&[]))?;
+        features.resize(self.framing.unmasked_frames(samples.len()) * dim, silence);
+        self.normalize(samples.len(), &mut features);
+        features.resize(len, self.padding());
         Ok(features)
     }
 
@@ -123,12 +129,27 @@ impl Extractor {
         masked.fill(self.padding());
         let (computed, silence) = self.extract_until_silence(samples, unmasked, rng)?;
         unmasked[computed * dim..].fill(silence);
+        self.normalize(samples.len(), unmasked);
+        Ok(())
+    }
+
+    /// Normalises the bins of the unmasked frames, if the options ask for that.
+    fn normalize(&self, num_samples: usize, unmasked: &mut [f32]) {
         if self.options.normalize_bins {
-            let audible = self.framing.audio_frames(samples.len()) * dim;
+            let dim = self.unstacked_dim();
+            let audible = self.framing.audio_frames(num_samples) * dim;
             let offsets = [self.options.variance_offset, self.options.deviation_offset];
             dispatch!(self.level, _ => Cmvn::of_sample(&unmasked[..audible], dim, offsets).apply(unmasked));
         }
-        Ok(())
+    }
+
+    /// The frames to compute. Silence has one known value, unless the options add to it.
+    fn computed_frames(&self, num_samples: usize) -> usize {
+        let options = &self.options;
+        match options.gives_only_logs() && options.dither == 0.0 && options.power_offset == 0.0 {
+            true => self.framing.frames_before_silence(num_samples),
+            false => self.framing.unmasked_frames(num_samples),
+        }
     }
 
     /// Computes the frames before the silence that pads the audio, at the start of `features`, and
@@ -142,11 +163,7 @@ impl Extractor {
         rng: &Rng,
     ) -> Result<(usize, f32)> {
         let options = &self.options;
-        // Silence has one known value, unless the options add to it.
-        let frames = match options.gives_only_logs() && options.dither == 0.0 && options.power_offset == 0.0 {
-            true => self.framing.frames_before_silence(samples.len()),
-            false => self.framing.unmasked_frames(samples.len()),
-        };
+        let frames = self.computed_frames(samples.len());
         let features = &mut features[..frames * self.unstacked_dim()];
         if !dispatch!(self.level, simd => self.run(simd, samples, features, rng)) {
             return Err(Error::malformed("the samples hold NaN, infinity or values far outside [-1, 1]")
@@ -154,7 +171,7 @@ impl Extractor {
         }
         let quietest = (options.log_floor as f32).ln();
         let silence = if options.rescales() {
-            dispatch!(self.level, _ => rescale(options, features, quietest))
+            dispatch!(self.level, simd => rescale(simd, options, features, quietest))
         } else {
             quietest
         };
@@ -179,10 +196,7 @@ impl Extractor {
         let (mut edge, mut dithered, mut spill) = (Vec::new(), Vec::new(), Vec::new());
         let mut last;
         let mut nan_if_not_finite = zero;
-        let mut rest = features;
-        for first in (0..rest.len() / dim).step_by(lanes) {
-            let rows;
-            (rows, rest) = rest.split_at_mut(rest.len().min(lanes * dim));
+        for (first, rows) in (0..).step_by(lanes).zip(features.chunks_mut(lanes * dim)) {
             let needed = (rows.len() / dim - 1) * shift + reach;
             let mut frames = (self.framing.samples(audio, first, needed, &mut edge), shift);
             if rows.len() < lanes * dim {
@@ -204,7 +218,8 @@ impl Extractor {
                 }
                 frames = (&dithered, reach);
             }
-            let needed_next = [self.framing.samples_after(audio, first + lanes - 1, lanes), &*rows];
+            // Fetching one frame further covers the cache line that the next frames end in.
+            let needed_next = [self.framing.samples_after(audio, first + lanes, lanes), &*rows];
             let energy = self.spectrum.run(simd, frames, &mut buffer, &mut filters[1..=bins], needed_next);
             // One bad sample spoils every bin of its frame, so a few filters speak for all.
             for &filter in filters[1..=bins].iter().rev().step_by(8) {
@@ -290,18 +305,20 @@ fn ln<S: Simd>(simd: S, x: S::f32s) -> S::f32s {
 /// Takes natural logs to the options' base, range and scale. Returns what the log of silence,
 /// `quietest`, becomes.
 #[inline(always)]
-fn rescale(options: &FeatureOptions, features: &mut [f32], quietest: f32) -> f32 {
-    let mut loudest = [quietest; 4 * MAX_LANES];
-    let (chunks, rest) = features.as_chunks::<{ 4 * MAX_LANES }>();
-    loudest[..rest.len()].copy_from_slice(rest);
+fn rescale<S: Simd>(simd: S, options: &FeatureOptions, features: &mut [f32], quietest: f32) -> f32 {
+    let mut loudest = [S::f32s::splat(simd, quietest); 4];
+    let chunks = features.chunks_exact(4 * S::f32s::LEN);
+    let loudest_of_rest = chunks.remainder().iter().copied().fold(quietest, f32::max);
     for chunk in chunks {
-        for (loudest, &value) in loudest.iter_mut().zip(chunk) {
-            *loudest = if value > *loudest { value } else { *loudest };
+        for (loudest, values) in loudest.iter_mut().zip(chunk.chunks_exact(S::f32s::LEN)) {
+            *loudest = loudest.max(S::f32s::from_slice(simd, values));
         }
     }
+    let loudest =
+        loudest[0].max(loudest[1]).max(loudest[2].max(loudest[3])).reduce_max().max(loudest_of_rest);
     let to_base = if options.log10 { LOG10_E } else { 1.0 };
     let range = if options.dynamic_range > 0.0 { options.dynamic_range as f32 } else { f32::INFINITY };
-    let floor = loudest.into_iter().fold(quietest, |a, b| if b > a { b } else { a }) * to_base - range;
+    let floor = loudest * to_base - range;
     let (offset, factor) = (options.log_offset as f32, options.log_scale as f32);
     let scale =
         |value: f32| (if value * to_base > floor { value * to_base } else { floor } + offset) * factor;

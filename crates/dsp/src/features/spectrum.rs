@@ -90,7 +90,7 @@ impl MelSpectrum {
                 energy = windowed.mul_add(windowed, energy);
             }
         }
-        self.power.run(simd, buffer, measures.offset, &mut Prefetch::new(needed_next, self.power.steps()));
+        self.power.run(simd, buffer, measures.offset, Prefetch::new(needed_next, self.power.steps()));
         let powers = self.power.powers(buffer);
         if let Some(offset) = self.offset_under_root {
             for power in powers.iter_mut() {

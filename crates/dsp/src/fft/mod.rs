@@ -18,7 +18,7 @@ pub use self::power::{Buffer, PowerSpectrum};
 use crate::lanes::align_stack;
 
 /// Other prime factors take a path that is quadratic in the factor.
-const ODD_RADICES: [usize; 4] = [3, 5, 7, 11];
+const ODD_RADICES: [usize; 5] = [3, 5, 7, 9, 11];
 
 #[derive(Clone, Debug)]
 pub struct Fft {
@@ -52,6 +52,10 @@ fn radices(size: usize) -> Vec<usize> {
     let passes = twos.div_ceil(4);
     let mut radices: Vec<usize> = (0..passes).map(|pass| 1 << ((twos + pass) / passes)).collect();
     let (mut rest, mut factor) = (size >> twos, 3);
+    while rest.is_multiple_of(9) {
+        radices.push(9);
+        rest /= 9;
+    }
     while rest > 1 {
         if rest.is_multiple_of(factor) {
             radices.push(factor);
@@ -115,6 +119,7 @@ impl Fft {
                 5 => stage.run::<S, 5>(simd, buffer),
                 7 => stage.run::<S, 7>(simd, buffer),
                 8 => stage.run::<S, 8>(simd, buffer),
+                9 => stage.run::<S, 9>(simd, buffer),
                 11 => stage.run::<S, 11>(simd, buffer),
                 16 => stage.run::<S, 16>(simd, buffer),
                 _ => simd.vectorize(

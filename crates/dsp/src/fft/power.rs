@@ -76,20 +76,14 @@ impl PowerSpectrum {
         &mut buffer.values[..self.twiddles.len()]
     }
 
-    /// How many times a run calls [`Prefetch::step`].
+    /// How many steps of a [`Prefetch`] a run takes.
     pub fn steps(&self) -> usize {
         self.columns + self.rows / 2 + 1
     }
 
     /// Subtracts `offset` from the frame in `buffer`, applies the window, and leaves the powers.
     /// Values between the frame's end and the size of the transform must be finite.
-    pub fn run<S: Simd>(
-        &self,
-        simd: S,
-        buffer: &mut Buffer<S>,
-        offset: Option<S::f32s>,
-        ahead: &mut Prefetch,
-    ) {
+    pub fn run<S: Simd>(&self, simd: S, buffer: &mut Buffer<S>, offset: Option<S::f32s>, ahead: Prefetch) {
         let values = &mut buffer.values[..];
         match (self.rows, self.columns) {
             (32, SHORT_ROW) if self.frame_len <= 25 * SHORT_ROW => {
@@ -123,7 +117,7 @@ impl PowerSpectrum {
         simd: S,
         values: &mut [S::f32s],
         offset: Option<S::f32s>,
-        ahead: &mut Prefetch,
+        ahead: Prefetch,
     ) {
         simd.vectorize(
             #[inline(always)]
@@ -133,7 +127,7 @@ impl PowerSpectrum {
                 let offset = offset.unwrap_or(S::f32s::splat(simd, 0.0));
                 let span = (ROWS - 1) * columns + 1;
                 for column in 0..columns {
-                    ahead.step();
+                    ahead.step::<S>(column);
                     let window = &self.window[column..][..span];
                     real::transform::<S, ROWS, FILLED>(
                         &mut values[column..][..span],
@@ -153,14 +147,14 @@ impl PowerSpectrum {
     }
 
     #[inline(never)]
-    fn transform_short_rows<S: Simd>(&self, simd: S, values: &mut [S::f32s], ahead: &mut Prefetch) {
+    fn transform_short_rows<S: Simd>(&self, simd: S, values: &mut [S::f32s], ahead: Prefetch) {
         simd.vectorize(
             #[inline(always)]
             move || {
                 align_stack(simd);
                 let matrix = values.as_chunks_mut::<SHORT_ROW>().0;
                 for (row, twiddles) in self.twiddles.as_chunks::<SHORT_ROW>().0.iter().enumerate() {
-                    ahead.step();
+                    ahead.step::<S>(SHORT_ROW + row);
                     // A row of zeros follows the matrix.
                     let rows = [row, self.imaginary_row(row).unwrap_or(self.rows)];
                     let [re, im] = matrix.get_disjoint_mut(rows).expect("two rows of the buffer");
@@ -179,14 +173,14 @@ impl PowerSpectrum {
     }
 
     #[inline(never)]
-    fn transform_rows<S: Simd>(&self, simd: S, buffer: &mut Buffer<S>, ahead: &mut Prefetch) {
+    fn transform_rows<S: Simd>(&self, simd: S, buffer: &mut Buffer<S>, ahead: Prefetch) {
         simd.vectorize(
             #[inline(always)]
             move || {
                 let (values, points) = (&mut buffer.values[..], &mut buffer.row[..]);
                 let (columns, zero) = (self.columns, S::f32s::splat(simd, 0.0));
                 for (row, twiddles) in self.twiddles.chunks_exact(columns).enumerate() {
-                    ahead.step();
+                    ahead.step::<S>(columns + row);
                     let re = &values[row * columns..][..columns];
                     let im = self.imaginary_row(row).map(|row| &values[row * columns..][..columns]);
                     for (j, &slot) in self.row_fft.input_slots()[..columns].iter().enumerate() {
@@ -226,7 +220,7 @@ mod tests {
                 *value = S::f32s::splat(simd, sample);
             }
             let offsets = offset.map(|offset| S::f32s::splat(simd, offset));
-            spectrum.run(simd, &mut buffer, offsets, &mut Prefetch::new([&[], &[]], 1));
+            spectrum.run(simd, &mut buffer, offsets, Prefetch::new([&[], &[]], 1));
             for bin in 0..size.div_ceil(2) {
                 let point = |i: usize| f64::from(frame[i] - offset.unwrap_or(0.0)) * f64::from(window[i]);
                 let part = |wave: fn(f64) -> f64| -> f64 {

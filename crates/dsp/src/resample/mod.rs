@@ -12,14 +12,14 @@ use std::sync::Arc;
 use fearless_simd::{Level, dispatch, prelude::*};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use voxmill_base::simd::{self, MAX_LANES, load_columns, store_columns};
+use voxmill_base::simd::{self, MAX_LANES, store_columns};
 use voxmill_base::unrolled;
 use voxmill_base::{Error, Result};
 
 use self::polyphase::Polyphase;
 use self::spectral::Spectral;
 use crate::fft::Complex;
-use crate::lanes::{bring_into_cache, span, square_starts};
+use crate::lanes::{bring_into_cache, load_square, span, square_starts};
 
 /// The most that one rate may be of the other.
 const MAX_FACTOR: usize = 1000;
@@ -171,7 +171,8 @@ fn run<S: Simd>(simd: S, method: &Method, blocks: &Blocks, input: &[f32], output
         for at in square_starts(len_in, lanes) {
             let slots = &blocks.input_slots[at..][..lanes];
             for part in 0..2 {
-                let columns = load_columns(simd, &samples[part * lanes * blocks.hop + at..], blocks.hop);
+                let columns =
+                    load_square(simd, &samples[part * lanes * blocks.hop + at..], blocks.hop as u32);
                 unrolled!(i < S::f32s::LEN => buffer_in[slots[i] as usize][part] = columns[i]);
             }
         }
