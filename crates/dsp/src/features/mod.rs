@@ -22,7 +22,7 @@ use self::framing::Framing;
 pub use self::given::OptionChange;
 pub use self::options::{FeatureKind, FeatureOptions, MelScale, PadMode, WindowType};
 pub use self::presets::Preset;
-use self::spectrum::MelSpectrum;
+use self::spectrum::{FILTERS_AT_ONCE, MelSpectrum};
 use crate::Cmvn;
 use crate::lanes::{square_starts, transpose_into};
 
@@ -191,8 +191,8 @@ impl Extractor {
         let mut buffer = self.spectrum.buffer(simd);
         // The filters follow a place for the energy; fbank's values are a slice of these.
         let bins = self.options.bins();
-        let (mut filters, mut cepstra) =
-            (vec![zero; 1 + bins.max(lanes)], vec![zero; self.cepstral.len().max(lanes)]);
+        let mut filters = vec![zero; 1 + bins.next_multiple_of(FILTERS_AT_ONCE).max(lanes)];
+        let mut cepstra = vec![zero; self.cepstral.len().max(lanes)];
         let (mut edge, mut dithered, mut spill) = (Vec::new(), Vec::new(), Vec::new());
         let mut last;
         let mut nan_if_not_finite = zero;
@@ -220,7 +220,7 @@ impl Extractor {
             }
             // Fetching one frame further covers the cache line that the next frames end in.
             let needed_next = [self.framing.samples_after(audio, first + lanes, lanes), &*rows];
-            let energy = self.spectrum.run(simd, frames, &mut buffer, &mut filters[1..=bins], needed_next);
+            let energy = self.spectrum.run(simd, frames, &mut buffer, &mut filters[1..], needed_next);
             // One bad sample spoils every bin of its frame, so a few filters speak for all.
             for &filter in filters[1..=bins].iter().rev().step_by(8) {
                 nan_if_not_finite += filter * 0.0;
@@ -252,8 +252,9 @@ impl Extractor {
         let options = &self.options;
         let floor = options.log_floor as f32;
         if options.use_log_fbank {
+            let added = if options.add_log_floor { floor } else { 0.0 };
             for filter in &mut filters[1..=options.bins()] {
-                *filter = ln(simd, if options.add_log_floor { *filter + floor } else { filter.max(floor) });
+                *filter = ln(simd, (*filter + added).max(floor));
             }
         }
         for (cepstrum, weights) in cepstra.iter_mut().zip(&self.cepstral) {

@@ -1,12 +1,15 @@
 //! From a frame in each lane to its mel filter energies.
 
 use fearless_simd::prelude::*;
-use voxmill_base::Result;
+use voxmill_base::{Ragged, Result};
 
 use super::frames::FrameLoader;
 use super::{FeatureOptions, tables};
 use crate::fft::{Buffer, PowerSpectrum};
 use crate::lanes::Prefetch;
+
+/// Filters are summed this many at a time: a loop for each spends longer on branches than on sums.
+pub const FILTERS_AT_ONCE: usize = 4;
 
 #[derive(Clone, Debug)]
 pub struct MelSpectrum {
@@ -18,16 +21,16 @@ pub struct MelSpectrum {
     power: PowerSpectrum,
     /// What is added to each power before its root is taken; `None` to filter the powers.
     offset_under_root: Option<f32>,
-    /// For each filter in turn, the bins that the one before it does not reach; at least one.
-    taps: Vec<Tap>,
+    /// `[group][tap][filter]`: the bins of a filter that the one before it does not reach. Taps of no
+    /// weight make the filters of a group equally long.
+    taps: Ragged<[Tap; FILTERS_AT_ONCE]>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Tap {
     slot: u32,
     /// In this filter and in the next.
     weights: [f32; 2],
-    ends_filter: bool,
 }
 
 impl MelSpectrum {
@@ -37,19 +40,22 @@ impl MelSpectrum {
         let power = PowerSpectrum::new(window.iter().map(|weight| weight * sample_scale).collect(), size);
         let filters = tables::mel_filters(options, size)?;
         let weight = |filter: usize, bin: usize| filters.get(filter).map_or(0.0, |weights| weights[bin]);
-        let mut taps = Vec::new();
-        for (filter, weights) in filters.iter().enumerate() {
-            let is_own = |&bin: &usize| weights[bin] > 0.0 && weight(filter.wrapping_sub(1), bin) == 0.0;
-            let own: Vec<usize> = (0..weights.len()).filter(is_own).collect();
-            taps.extend(own.iter().map(|bin| Tap {
-                slot: power.slot(*bin) as u32,
-                weights: [weights[*bin], weight(filter + 1, *bin)],
-                ends_filter: own.last() == Some(bin),
-            }));
-            if own.is_empty() {
-                taps.push(Tap { slot: 0, weights: [0.0; 2], ends_filter: true });
-            }
-        }
+        let taps_of = |filter: usize| -> Vec<Tap> {
+            let is_own =
+                |&bin: &usize| weight(filter, bin) > 0.0 && weight(filter.wrapping_sub(1), bin) == 0.0;
+            let tap = |bin| Tap {
+                slot: power.slot(bin) as u32,
+                weights: [weight(filter, bin), weight(filter + 1, bin)],
+            };
+            (0..filters[0].len()).filter(is_own).map(tap).collect()
+        };
+        let groups = (0..filters.len()).step_by(FILTERS_AT_ONCE).map(|first| {
+            let group: [Vec<Tap>; FILTERS_AT_ONCE] = std::array::from_fn(|i| taps_of(first + i));
+            let longest = group.iter().map(Vec::len).fold(1, usize::max);
+            (0..longest)
+                .map(move |tap| group.each_ref().map(|taps| taps.get(tap).copied().unwrap_or_default()))
+        });
+        let taps = groups.collect();
         Ok(Self {
             loader: FrameLoader::new(options),
             sample_scale,
@@ -71,6 +77,8 @@ impl MelSpectrum {
 
     /// Fills `filters` for the frames that start `stride` apart in `samples`, and returns their
     /// energies if the options ask for those. Meanwhile `needed_next` is fetched into the cache.
+    ///
+    /// `filters` must have room for whole groups of [`FILTERS_AT_ONCE`].
     #[inline(always)]
     pub fn run<S: Simd>(
         &self,
@@ -97,13 +105,18 @@ impl MelSpectrum {
                 *power = (*power + offset).sqrt();
             }
         }
-        let (mut sum, mut next, mut filter) = (zero, zero, 0);
-        for tap in &self.taps {
-            let power = powers[tap.slot as usize];
-            (sum, next) = (power.mul_add(tap.weights[0], sum), power.mul_add(tap.weights[1], next));
-            if tap.ends_filter {
-                (filters[filter], sum, next) = (sum, next, zero);
-                filter += 1;
+        let mut carried = zero;
+        for (filters, taps) in filters.as_chunks_mut::<FILTERS_AT_ONCE>().0.iter_mut().zip(self.taps.rows()) {
+            let (mut sums, mut nexts) = ([zero; FILTERS_AT_ONCE], [zero; FILTERS_AT_ONCE]);
+            for taps in taps {
+                for (i, tap) in taps.iter().enumerate() {
+                    let power = powers[tap.slot as usize];
+                    sums[i] = power.mul_add(tap.weights[0], sums[i]);
+                    nexts[i] = power.mul_add(tap.weights[1], nexts[i]);
+                }
+            }
+            for i in 0..FILTERS_AT_ONCE {
+                filters[i] = sums[i] + std::mem::replace(&mut carried, nexts[i]);
             }
         }
         energy
