@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -127,6 +128,12 @@ def asrfront_fbank() -> Transform:
     return sensevoice.fbank_raw
 
 
+def asrfront_whisper() -> Transform:
+    from asrfront import whisper
+
+    return whisper.log_mel
+
+
 def voxmill_fbank(**options: Any) -> Transform:
     import voxmill
 
@@ -175,6 +182,11 @@ def fbank(make: Callable[[], Transform], ctx: Context) -> Timed:
     error = np.abs(np.asarray(make()(clip)) - knf_fbank()(clip))
     ctx.notes["max_error_vs_kaldi"] = float(f"{error.max():.2g}")
     return features(make, ctx)
+
+
+def on_one_core(make: Callable[[], Transform], ctx: Context) -> Timed:
+    """In this process, whatever `--cores` says: forking takes as long as the fastest peers' work."""
+    return features(make, replace(ctx, cores=1))
 
 
 def features(make: Callable[[], Transform], ctx: Context) -> Timed:
@@ -244,3 +256,10 @@ for job, ours, peer, theirs in (
 ):
     register(job, "voxmill", "audio_s", "voxmill", partial(features, ours))
     register(job, peer, "audio_s", "torch torchaudio", partial(features, theirs))
+register("whisper", "asrfront", "audio_s", "asrfront", partial(features, asrfront_whisper))
+for job, ours, theirs in (
+    ("fbank_per_core", voxmill_fbank, asrfront_fbank),
+    ("whisper_per_core", partial(voxmill_fbank, preset="whisper"), asrfront_whisper),
+):
+    register(job, "voxmill", "audio_s", "voxmill", partial(on_one_core, ours))
+    register(job, "asrfront", "audio_s", "asrfront", partial(on_one_core, theirs))
