@@ -93,6 +93,7 @@ impl Prefetch {
 }
 
 /// A plain load would do no good: later instructions cannot retire until it has.
+/// Fetching only into the second-level cache left fbank a fifth slower on Zen 5.
 #[inline(always)]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
 fn prefetch(address: *const f32) {
@@ -100,8 +101,8 @@ fn prefetch(address: *const f32) {
     #[expect(unsafe_code, reason = "stable Rust has no safe prefetch")]
     // SAFETY: every x86-64 processor has SSE. A prefetch takes any address, and never faults.
     unsafe {
-        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T1>(address.cast());
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
     }
 }
 
