@@ -8,11 +8,13 @@ use voxmill_base::simd::MAX_LANES;
 use voxmill_base::unrolled;
 
 use super::FeatureOptions;
+use crate::fft::Layout;
 use crate::lanes::{align_stack, load_square};
 
 #[derive(Clone, Copy, Debug)]
 pub struct FrameLoader {
     len: usize,
+    layout: Layout,
     remove_mean: bool,
     preemphasis: f32,
     measure_energy: bool,
@@ -27,8 +29,9 @@ pub struct Measures<S: Simd> {
 }
 
 impl FrameLoader {
-    pub fn new(options: &FeatureOptions) -> Self {
+    pub fn new(options: &FeatureOptions, layout: Layout) -> Self {
         Self {
+            layout,
             len: options.frame_len(),
             remove_mean: options.remove_dc_offset,
             preemphasis: if options.preemphasize_signal {
@@ -93,7 +96,7 @@ impl FrameLoader {
             let mut previous = std::mem::replace(&mut before, columns[lanes - 1]);
             let mut start = at;
             loop {
-                let values = &mut frames[start..][..lanes];
+                let values = &mut frames[self.layout.place(start)..][..lanes];
                 if start + lanes > self.len {
                     unrolled!(i < S::f32s::LEN => if start + i >= self.len { columns[i] = pivot });
                 }

@@ -36,8 +36,9 @@ struct Tap {
 impl MelSpectrum {
     pub fn new(options: &FeatureOptions) -> Result<Self> {
         let (size, sample_scale) = (options.fft_size(), options.sample_scale as f32);
-        let window = tables::window(options, options.frame_len());
-        let power = PowerSpectrum::new(window.iter().map(|weight| weight * sample_scale).collect(), size);
+        let mut window = tables::window(options, options.frame_len());
+        window.iter_mut().for_each(|weight| *weight *= sample_scale);
+        let power = PowerSpectrum::new(&window, size);
         let filters = tables::mel_filters(options, size)?;
         let weight = |filter: usize, bin: usize| filters.get(filter).map_or(0.0, |weights| weights[bin]);
         let taps_of = |filter: usize| -> Vec<Tap> {
@@ -57,7 +58,7 @@ impl MelSpectrum {
         });
         let taps = groups.collect();
         Ok(Self {
-            loader: FrameLoader::new(options),
+            loader: FrameLoader::new(options, power.layout()),
             sample_scale,
             windowed_energy: options.has_energy() && !options.raw_energy,
             power,

@@ -52,6 +52,30 @@ fn fbank_matches_the_definition() {
 }
 
 #[test]
+fn energy_matches_the_definition_beside_a_large_mean() {
+    // Hops that share transposes and one that cannot, a short last vector, and rows with gaps.
+    for (len, hop, raw_energy) in [(400, 160, true), (401, 16, true), (90, 77, true), (1000, 256, false)] {
+        let sizes = FeatureOptions { win_length: Some(len), hop_length: Some(hop), ..Default::default() };
+        let options = FeatureOptions { use_energy: Some(true), raw_energy, ..sizes };
+        let samples: Vec<f32> = noise(len + 20 * hop).iter().map(|x| 0.5 + x / 100.0).collect();
+        let window = tables::window(&options, len);
+        let energy = |frame: &[f32]| {
+            let mean = frame.iter().map(|&x| f64::from(x)).sum::<f64>() / len as f64;
+            let centred = |i: usize| (f64::from(frame[i]) - mean) * 32768.0;
+            let shaped = |i: usize| (centred(i) - 0.97 * centred(i.saturating_sub(1))) * f64::from(window[i]);
+            (0..len).map(|i| if raw_energy { centred(i) } else { shaped(i) }.powi(2)).sum::<f64>().ln()
+        };
+        for extractor in at_every_level(&options) {
+            let got = extractor.extract(&samples).unwrap();
+            for (values, frame) in got.chunks(81).zip(samples.windows(len).step_by(hop)) {
+                let error = (f64::from(values[0]) - energy(frame)).abs();
+                assert!(error < 5e-4, "{len} samples every {hop}: off by {error}");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_frame_does_not_depend_on_how_many_follow() {
     let samples = noise(6000);
     for extractor in at_every_level(&FeatureOptions { dither: 1.0, ..Default::default() }) {

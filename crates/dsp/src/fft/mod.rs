@@ -14,7 +14,7 @@ use voxmill_base::unrolled;
 
 pub use self::butterfly::Complex;
 use self::butterfly::{Root, rotate};
-pub use self::power::{Buffer, PowerSpectrum};
+pub use self::power::{Buffer, Layout, PowerSpectrum};
 use crate::lanes::align_stack;
 
 /// Other prime factors take a path that is quadratic in the factor.

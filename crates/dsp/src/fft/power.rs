@@ -10,7 +10,7 @@ use super::butterfly::{self, Complex, Root, rotate};
 use super::{Fft, real, root};
 use crate::lanes::{Prefetch, align_stack};
 
-/// Rows of this length, which sizes 400 and 512 have, are transformed in registers.
+/// Rows of this length, which sizes 256, 400 and 512 have, are transformed in registers.
 const SHORT_ROW: usize = 16;
 /// In place of a length of rows that is known only at run time.
 const ANY: usize = 0;
@@ -19,12 +19,34 @@ const ANY: usize = 0;
 pub struct PowerSpectrum {
     rows: usize,
     columns: usize,
+    layout: Layout,
     frame_len: usize,
-    /// Zeros pad it to the size of the transform.
+    /// Laid out as the frame is, with zeros in the gaps and up to the size of the transform.
     window: Vec<f32>,
     /// `[row][column]`, for the rows up to the middle one.
     twiddles: Vec<Root>,
     row_fft: Fft,
+}
+
+/// Where a frame's samples lie in [`Buffer::values`].
+///
+/// A long row whose length is a power of two is followed by a gap. Without it a whole column falls
+/// in one cache set, and size 2048 takes twice as long. No gap splits an aligned run of 16 samples.
+#[derive(Clone, Copy, Debug)]
+pub struct Layout {
+    gap_shift: u32,
+}
+
+impl Layout {
+    fn new(columns: usize) -> Self {
+        let has_gaps = columns > SHORT_ROW && columns.is_power_of_two();
+        Self { gap_shift: if has_gaps { columns.ilog2() } else { usize::BITS - 1 } }
+    }
+
+    #[inline(always)]
+    pub fn place(self, sample: usize) -> usize {
+        sample + (sample >> self.gap_shift)
+    }
 }
 
 /// The memory that [`PowerSpectrum::run`] works in.
@@ -37,15 +59,21 @@ pub struct Buffer<S: Simd> {
 
 impl PowerSpectrum {
     /// For frames as long as `window`, padded with zeros to `size`.
-    pub fn new(mut window: Vec<f32>, size: usize) -> Self {
-        let rows = real::RADICES.into_iter().find(|&radix| size.is_multiple_of(radix)).unwrap_or(1);
+    pub fn new(window: &[f32], size: usize) -> Self {
+        let divisors = real::RADICES.into_iter().filter(|&radix| size.is_multiple_of(radix));
+        let rows = divisors.min_by_key(|radix| size / radix != SHORT_ROW).unwrap_or(1);
         let (columns, frame_len) = (size / rows, window.len());
-        window.resize(size, 0.0);
+        let layout = Layout::new(columns);
+        let mut laid_out = vec![0.0; layout.place(size)];
+        for (sample, &weight) in window.iter().enumerate() {
+            laid_out[layout.place(sample)] = weight;
+        }
         Self {
             rows,
             columns,
+            layout,
             frame_len,
-            window,
+            window: laid_out,
             twiddles: (0..(rows / 2 + 1) * columns)
                 .map(|i| root(i / columns * (i % columns), size))
                 .collect(),
@@ -53,8 +81,13 @@ impl PowerSpectrum {
         }
     }
 
+    pub fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    /// A weight for each of [`Buffer::values`], up to the frame's end.
     pub fn window(&self) -> &[f32] {
-        &self.window[..self.frame_len]
+        &self.window[..self.layout.place(self.frame_len)]
     }
 
     pub fn buffer<S: Simd>(&self, simd: S) -> Buffer<S> {
@@ -67,13 +100,13 @@ impl PowerSpectrum {
 
     /// Where the power of `bin` is left in [`Buffer::values`].
     pub fn slot(&self, bin: usize) -> usize {
-        let bin = if bin % self.rows > self.rows / 2 { self.window.len() - bin } else { bin };
-        bin % self.rows * self.columns + bin / self.rows
+        let bin = if bin % self.rows > self.rows / 2 { self.rows * self.columns - bin } else { bin };
+        self.layout.place(bin % self.rows * self.columns + bin / self.rows)
     }
 
     /// The values that hold powers after a run.
     pub fn powers<'a, S: Simd>(&self, buffer: &'a mut Buffer<S>) -> &'a mut [S::f32s] {
-        &mut buffer.values[..self.twiddles.len()]
+        &mut buffer.values[..self.layout.place(self.twiddles.len())]
     }
 
     /// How many steps of a [`Prefetch`] a run takes.
@@ -94,6 +127,7 @@ impl PowerSpectrum {
             }
             (32, _) => self.transform_columns::<S, 32, 32, ANY, true>(simd, values, offset, ahead),
             (25, _) => self.transform_columns::<S, 25, 25, ANY, true>(simd, values, offset, ahead),
+            (16, _) => self.transform_columns::<S, 16, 16, ANY, true>(simd, values, offset, ahead),
             (8, _) => self.transform_columns::<S, 8, 8, ANY, true>(simd, values, offset, ahead),
             _ => self.transform_columns::<S, 1, 1, ANY, true>(simd, values, offset, ahead),
         }
@@ -125,13 +159,14 @@ impl PowerSpectrum {
                 align_stack(simd);
                 let columns = if COLUMNS == ANY { self.columns } else { COLUMNS };
                 let offset = offset.unwrap_or(S::f32s::splat(simd, 0.0));
-                let span = (ROWS - 1) * columns + 1;
+                let stride = if COLUMNS == ANY { self.layout.place(columns) } else { COLUMNS };
+                let span = (ROWS - 1) * stride + 1;
                 for column in 0..columns {
                     ahead.step::<S>(column);
                     let window = &self.window[column..][..span];
                     real::transform::<S, ROWS, FILLED>(
                         &mut values[column..][..span],
-                        columns,
+                        stride,
                         #[inline(always)]
                         |value, at| (if OFFSET { value - offset } else { value }) * window[at],
                     );
@@ -179,17 +214,17 @@ impl PowerSpectrum {
             move || {
                 let (values, points) = (&mut buffer.values[..], &mut buffer.row[..]);
                 let (columns, zero) = (self.columns, S::f32s::splat(simd, 0.0));
+                let stride = self.layout.place(columns);
                 for (row, twiddles) in self.twiddles.chunks_exact(columns).enumerate() {
                     ahead.step::<S>(columns + row);
-                    let re = &values[row * columns..][..columns];
-                    let im = self.imaginary_row(row).map(|row| &values[row * columns..][..columns]);
+                    let re = &values[row * stride..][..columns];
+                    let im = self.imaginary_row(row).map(|row| &values[row * stride..][..columns]);
                     for (j, &slot) in self.row_fft.input_slots()[..columns].iter().enumerate() {
                         points[slot as usize] =
                             rotate::<S>([re[j], im.map_or(zero, |im| im[j])], &twiddles[j]);
                     }
                     self.row_fft.run(simd, points);
-                    for (power, &slot) in values[row * columns..].iter_mut().zip(self.row_fft.output_slots())
-                    {
+                    for (power, &slot) in values[row * stride..].iter_mut().zip(self.row_fft.output_slots()) {
                         *power = norm::<S>(points[slot as usize]);
                     }
                 }
@@ -212,12 +247,12 @@ mod tests {
 
     fn check<S: Simd>(simd: S, len: usize, size: usize) {
         let (window, frame) = (noise(len + 1)[..len].to_vec(), noise(len));
-        let spectrum = PowerSpectrum::new(window.clone(), size);
+        let spectrum = PowerSpectrum::new(&window, size);
         let mut buffer = spectrum.buffer(simd);
         // The second run finds the first one's powers where the padding belongs.
         for offset in [None, Some(0.25)] {
-            for (value, &sample) in buffer.values.iter_mut().zip(&frame) {
-                *value = S::f32s::splat(simd, sample);
+            for (i, &sample) in frame.iter().enumerate() {
+                buffer.values[spectrum.layout().place(i)] = S::f32s::splat(simd, sample);
             }
             let offsets = offset.map(|offset| S::f32s::splat(simd, offset));
             spectrum.run(simd, &mut buffer, offsets, Prefetch::new([&[], &[]], 1));

@@ -11,7 +11,7 @@ use voxmill_base::unrolled;
 use super::butterfly::{self, Complex, Root, rotate};
 
 /// The sizes that [`transform`] takes, best first.
-pub const RADICES: [usize; 4] = [32, 25, 8, 1];
+pub const RADICES: [usize; 5] = [32, 25, 16, 8, 1];
 
 const ROOTS_OF_5: [Root; 5] = roots();
 const ROOTS_OF_25: [Root; 25] = roots();
@@ -48,6 +48,7 @@ pub fn transform<S: Simd, const RADIX: usize, const FILLED: usize>(
     match RADIX {
         1 => values[0] = points.get(0),
         8 => join::<S, 4>(points.four(0), points.four(1), values, stride),
+        16 => join::<S, 8>(points.eight(0), points.eight(1), values, stride),
         25 => {
             let parts = [points.five(0), points.five(1), points.five(2), points.five(3), points.five(4)];
             join_fives::<S>(&parts, values, stride);
