@@ -37,7 +37,7 @@ impl Entry {
 
 /// Short code words are looked up among `QUICK` entries, a power of two. The rest are rare, and searched for.
 pub(crate) struct Code<const QUICK: usize> {
-    /// An entry of no bits stands for longer words.
+    /// An entry that escapes after no bits stands for longer words.
     quick: [Entry; QUICK],
     /// Each code word at the top of a `u64`, in order, with its entry.
     words: Vec<(u64, Entry)>,
@@ -48,7 +48,7 @@ impl<const QUICK: usize> Code<QUICK> {
 
     /// From the length and the entry of each code word, in the words' order.
     pub fn new(listed: impl Iterator<Item = (u32, Entry)>) -> Self {
-        let (mut words, mut word, mut quick) = (Vec::new(), 0u64, [Entry(0); QUICK]);
+        let (mut words, mut word, mut quick) = (Vec::new(), 0u64, [Entry(ESCAPES); QUICK]);
         for (len, entry) in listed {
             quick[(word >> (64 - Self::QUICK_BITS)) as usize..][..QUICK >> len].fill(entry);
             words.push((word, entry));
@@ -61,15 +61,26 @@ impl<const QUICK: usize> Code<QUICK> {
     /// and 56 after.
     #[inline(always)]
     pub fn look_up(&self, bits: &mut Bits<'_>) -> Entry {
+        let entry = self.look_up_short(bits);
+        self.complete(entry, bits)
+    }
+
+    /// The same for short words. A longer one seems to escape, so that one test covers both rare cases.
+    #[inline(always)]
+    pub fn look_up_short(&self, bits: &mut Bits<'_>) -> Entry {
         // In this order, the refill overlaps the load.
         let entry = self.quick[(bits.buffer >> (64 - Self::QUICK_BITS)) as usize];
         bits.refill();
-        if entry.0 == 0 { self.search(bits.buffer) } else { entry }
+        entry
     }
 
-    #[cold]
-    fn search(&self, buffer: u64) -> Entry {
-        self.words[self.words.partition_point(|&(word, _)| word <= buffer) - 1].1
+    /// The true entry, after [`Code::look_up_short`].
+    #[inline(always)]
+    pub fn complete(&self, entry: Entry, bits: &Bits<'_>) -> Entry {
+        match entry.0 {
+            ESCAPES => self.words[self.words.partition_point(|&(word, _)| word <= bits.buffer) - 1].1,
+            _ => entry,
+        }
     }
 }
 

@@ -63,10 +63,13 @@ impl Huffman {
             if bits.position() >= end {
                 break;
             }
-            let entry = code.look_up(bits);
+            let mut entry = code.look_up_short(bits);
             if entry.escapes() {
-                *out = self.read_escaped(bits, entry, ESCAPE_BITS[table - 16]).map(|line| line * gain);
-                continue;
+                entry = code.complete(entry, bits);
+                if entry.escapes() {
+                    *out = self.read_escaped(bits, entry, ESCAPE_BITS[table - 16]).map(|line| line * gain);
+                    continue;
+                }
             }
             let last = bits.buffer.rotate_left(entry.bits()) as usize;
             bits.skip(entry.bits());
@@ -99,7 +102,7 @@ impl Huffman {
     ) -> usize {
         let (code, mut pairs) = (&self.quad_codes[table], 0);
         for (out, &[first, second]) in out.as_chunks_mut().0.iter_mut().zip(gains.as_chunks().0) {
-            let entry = code.look_up(bits);
+            let entry = code.look_up_short(bits);
             let last = bits.buffer.rotate_left(entry.bits()) as usize;
             bits.skip(entry.bits());
             if bits.position() > end {

@@ -98,9 +98,9 @@ impl Codebook {
         for (row, line) in self.counts[2..rest.len() + 2].iter().rev().zip(rest) {
             let is_negative = index >= row[pulses + 1];
             index = select_unpredictable(is_negative, index.wrapping_sub(row[pulses + 1]), index);
-            let mut reached = 0;
-            for counts in row[..16 * vectors].chunks_exact(16) {
-                reached += u32x16::from_slice(simd, counts).simd_le(index).to_bitmask().count_ones() as usize;
+            let mut reached = count_reached(simd, &row[..32], index);
+            if vectors > 2 {
+                reached += count_reached(simd, &row[32..16 * vectors], index);
             }
             let size = (pulses + 1 - reached) as i32;
             (pulses, index) = (reached - 1, index - row[reached - 1]);
@@ -110,6 +110,16 @@ impl Codebook {
         *last = (pulses as i32 * (1 - 2 * index as i32)) as f32;
         (squares + (pulses * pulses) as i32) as f32
     }
+}
+
+/// How many of `counts`, which are whole vectors, `index` has reached.
+#[inline(always)]
+fn count_reached<S: Simd>(simd: S, counts: &[u32], index: u32) -> usize {
+    let mut reached = 0;
+    for counts in counts.chunks_exact(16) {
+        reached += u32x16::from_slice(simd, counts).simd_le(index).to_bitmask().count_ones() as usize;
+    }
+    reached
 }
 
 /// Smears a few pulses over their neighbours, by `spread` from 1 to 3, so that they sound less like tones.

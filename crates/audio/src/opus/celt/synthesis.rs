@@ -139,14 +139,15 @@ impl Synthesis {
         }
         self.filters = [if layout.size > 0 { filter } else { old }, filter];
 
-        // Only one multiplication in each step waits for the step before. The offset keeps silence out of
-        // the slow subnormal numbers.
-        let mut last = self.last;
-        for (out, &[first, second, third]) in out.iter_mut().zip(self.signal[HISTORY..].as_chunks::<STEP>().0)
-        {
-            *out = first + DEEMPHASIS * last;
-            let fresh = third + DEEMPHASIS * (second + DEEMPHASIS * first) + 1e-30;
-            last = fresh + DEEMPHASIS * DEEMPHASIS * DEEMPHASIS * last;
+        // Only one multiplication for each two outputs waits for those before. The offset keeps silence out
+        // of the slow subnormal numbers.
+        let (mut last, decay) = (self.last, DEEMPHASIS * DEEMPHASIS * DEEMPHASIS);
+        let fresh = |[first, second, third]: [f32; STEP]| third + DEEMPHASIS * (second + DEEMPHASIS * first);
+        let pairs = self.signal[HISTORY..].as_chunks::<STEP>().0.as_chunks().0;
+        for (out, &[early, late]) in out.as_chunks_mut().0.iter_mut().zip(pairs) {
+            let between = fresh(early) + decay * last;
+            *out = [early[0] + DEEMPHASIS * last, late[0] + DEEMPHASIS * between];
+            last = (fresh(late) + decay * fresh(early) + 1e-30) + decay * decay * last;
         }
         self.last = last;
         self.signal.copy_within(len..len + HISTORY + OVERLAP / 2, 0);
