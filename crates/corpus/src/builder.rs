@@ -10,6 +10,7 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 use voxmill_base::text_file::trim;
 use voxmill_base::{Context, Error, Result, ResultExt};
+use voxmill_store::disk;
 
 use crate::table::Table;
 use crate::tally::Tally;
@@ -85,21 +86,42 @@ impl<'a> Builder<'a> {
         parts: impl Iterator<Item = Result<Part>> + Send,
         parse: impl Fn(Part, &mut Builder<'a>) -> Result<()> + Sync,
     ) -> Result<()> {
+        let (context, parts) = (self.context, Mutex::new(parts.fuse().enumerate()));
+        self.join_parts(parse, |add| {
+            let work = |_| {
+                while let Some((number, part)) = parts.lock().map_or(None, |mut parts| parts.next())
+                    && add(number, part)
+                {}
+            };
+            context.install(|| (0..context.threads()).into_par_iter().for_each(work));
+        })
+    }
+
+    /// As [`Builder::extend`], for parts that each read a small file or a few: see [`disk::for_each`].
+    pub fn extend_from_files<'p, Part: Sync>(
+        &mut self,
+        parts: &'p [Part],
+        parse: impl Fn(&'p Part, &mut Builder<'a>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let context = self.context;
+        self.join_parts(parse, |add| disk::for_each(parts.len(), context, |at| add(at, Ok(&parts[at]))))
+    }
+
+    /// `run` hands each part, with its number, to a function that parses it and says whether to go on.
+    fn join_parts<Part>(
+        &mut self,
+        parse: impl Fn(Part, &mut Builder<'a>) -> Result<()> + Sync,
+        run: impl FnOnce(&(dyn Fn(usize, Result<Part>) -> bool + Sync)),
+    ) -> Result<()> {
         let (options, context, collect_faults) = (self.options, self.context, self.faults.is_some());
         let needs_audio = self.needs_audio;
-        let parts = Mutex::new(parts.fuse().enumerate());
         let joiner = Mutex::new(Joiner { whole: self, next: 0, waiting: BTreeMap::new(), outcome: Ok(()) });
-        let work = |_| {
-            while let Some((number, part)) = parts.lock().map_or(None, |mut parts| parts.next()) {
-                let mut builder = Builder { needs_audio, ..Builder::new(options, context, collect_faults) };
-                let parsed = part.and_then(|part| parse(part, &mut builder));
-                let parsed = parsed.and_then(|()| context.advance(builder.table.len as u64));
-                if !joiner.lock().is_ok_and(|mut joiner| joiner.take(number, parsed.map(|()| builder))) {
-                    break;
-                }
-            }
-        };
-        context.install(|| (0..context.threads()).into_par_iter().for_each(work));
+        run(&|number, part| {
+            let mut builder = Builder { needs_audio, ..Builder::new(options, context, collect_faults) };
+            let parsed = part.and_then(|part| parse(part, &mut builder));
+            let parsed = parsed.and_then(|()| context.advance(builder.table.len as u64));
+            joiner.lock().is_ok_and(|mut joiner| joiner.take(number, parsed.map(|()| builder)))
+        });
         joiner.into_inner().expect("a panic would have spread").outcome
     }
 

@@ -2,17 +2,19 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use rayon::prelude::*;
 use voxmill_base::{Context, Error, Result, ResultExt};
 use voxmill_store::files::{self, Entries};
-use voxmill_store::is_remote;
+use voxmill_store::{disk, is_remote};
 
 use crate::Dataset;
 use crate::file_names::{audio_stem, is_about_corpus};
 use crate::tally::Tally;
 
 const MAX_FOLDER_DEPTH: usize = 32;
+/// Folders are listed this many at a time, the deepest first, so that links that form a loop are found early.
+const FOLDERS_PER_ROUND: usize = 2048;
 const TABLE_EXTENSIONS: [&str; 5] = ["csv", "tsv", "json", "jsonl", "parquet"];
 
 /// The names in one folder, sorted, without hidden ones.
@@ -38,7 +40,8 @@ impl Listing {
             [&mut files, &mut folders].into_iter().for_each(|names| names.retain(|name| !is_hidden(name)));
             return Ok(Self { files, folders, ..listing });
         }
-        for entry in fs::read_dir(&folder).in_file(&folder)? {
+        let mut entries = disk::timed(|| fs::read_dir(&folder)).in_file(&folder)?;
+        for entry in disk::timed(|| entries.next()).into_iter().chain(entries) {
             let entry = entry.in_file(&folder)?;
             let odd = |_| {
                 Error::unsupported("the name is not UTF-8").with_remedy("rename it").in_file(entry.path())
@@ -64,37 +67,49 @@ impl Listing {
 
     /// The folder `prefix` and all below it but prepared datasets, in order, listed in parallel.
     pub fn walk(root: &Path, prefix: &str, context: &Context) -> Result<Vec<Self>> {
-        context.install(|| Self::walk_from(root, prefix, 0, context))
-    }
-
-    fn walk_from(root: &Path, prefix: &str, depth: usize, context: &Context) -> Result<Vec<Self>> {
-        context.check()?;
-        if depth > MAX_FOLDER_DEPTH {
-            let error = Error::limit(format!("folders nest over {MAX_FOLDER_DEPTH} deep"));
-            return Err(error.with_remedy("look for links that form a loop").in_file(root.join(prefix)));
+        let list = |(prefix, depth): &(String, usize)| {
+            context.check()?;
+            if *depth > MAX_FOLDER_DEPTH {
+                let error = Error::limit(format!("folders nest over {MAX_FOLDER_DEPTH} deep"));
+                return Err(error.with_remedy("look for links that form a loop").in_file(root.join(prefix)));
+            }
+            Self::of(root, prefix)
+        };
+        let (mut all, mut unlisted) = (Vec::new(), vec![(prefix.to_owned(), 0)]);
+        while !unlisted.is_empty() {
+            let round = unlisted.split_off(unlisted.len().saturating_sub(FOLDERS_PER_ROUND));
+            for (own, (_, depth)) in disk::map(&round, context, list)?.into_iter().zip(&round) {
+                if !own.has(Dataset::DESCRIPTION) {
+                    unlisted.extend(own.folders.iter().map(|name| (own.path(name) + "/", depth + 1)));
+                    all.push(own);
+                }
+            }
         }
-        let own = Self::of(root, prefix)?;
-        if own.has(Dataset::DESCRIPTION) {
-            return Ok(Vec::new());
-        }
-        let below = own
-            .folders
-            .par_iter()
-            .map(|name| Self::walk_from(root, &format!("{prefix}{name}/"), depth + 1, context));
-        let below = below.collect::<Result<Vec<_>>>()?;
-        Ok([own].into_iter().chain(below.into_iter().flatten()).collect())
+        all.sort_by(|a, b| a.prefix.split_terminator('/').cmp(b.prefix.split_terminator('/')));
+        Ok(all)
     }
 
     /// Whether a file whose name has one of `endings` lies at most `depth` folders below `folder`.
     pub fn finds(folder: &Path, endings: &[&str], depth: usize) -> bool {
-        let Ok(listing) = Self::of(folder, "") else { return false };
-        endings.iter().any(|ending| listing.ending_in(ending).next().is_some())
-            || depth > 0
-                && listing
-                    .folders
-                    .iter()
-                    .take(16)
-                    .any(|name| Self::finds(&folder.join(name), endings, depth - 1))
+        let found = AtomicBool::new(false);
+        Self::search(folder, endings, depth, &found);
+        found.into_inner()
+    }
+
+    fn search(folder: &Path, endings: &[&str], depth: usize, found: &AtomicBool) {
+        const FOLDERS_TRIED: usize = 16;
+        if found.load(Relaxed) {
+            return;
+        }
+        let Ok(listing) = Self::of(folder, "") else { return };
+        if endings.iter().any(|ending| listing.ending_in(ending).next().is_some()) {
+            found.store(true, Relaxed);
+        } else if depth > 0 {
+            disk::for_each_here(listing.folders.len().min(FOLDERS_TRIED), |at| {
+                Self::search(&folder.join(&listing.folders[at]), endings, depth - 1, found);
+                !found.load(Relaxed)
+            });
+        }
     }
 
     /// The way to one of this folder's files from the corpus's own folder.

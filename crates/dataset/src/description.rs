@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use voxmill_base::{Error, Result, ResultExt, text_file};
+use voxmill_store::disk;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::Dataset;
@@ -57,7 +58,7 @@ impl Description {
 
 pub(crate) fn read_description(path: &Path) -> Result<Description> {
     let damaged = |error| Error::malformed(error).with_remedy("prepare the dataset again").in_file(path);
-    let json: Value = serde_json::from_str(&text_file::read(path, None)?).map_err(damaged)?;
+    let json: Value = serde_json::from_str(&disk::timed(|| text_file::read(path, None))?).map_err(damaged)?;
     if json["version"] != Dataset::VERSION {
         let message = format!("format version {}; this release reads {}", json["version"], Dataset::VERSION);
         return Err(Error::unsupported(message).with_remedy("upgrade voxmill").in_file(path));

@@ -12,6 +12,7 @@ use std::time::UNIX_EPOCH;
 use arrow_buffer::Buffer;
 use serde::{Deserialize, Serialize};
 use voxmill_base::{Context, Error, Result, ResultExt, atomic};
+use voxmill_store::disk;
 use voxmill_table::Table;
 
 use super::{cache, hash_file};
@@ -70,7 +71,7 @@ pub fn open_or_build(
     let now = stamp(manifest)?;
     let pointer = pointer_paths
         .clone()
-        .filter_map(|path| serde_json::from_slice::<Pointer>(&fs::read(path).ok()?).ok())
+        .filter_map(|path| serde_json::from_slice::<Pointer>(&disk::timed(|| fs::read(path)).ok()?).ok())
         .find(|pointer| pointer.manifest == now && !check_all);
     let hash =
         pointer.as_ref().map_or_else(|| hash_file(manifest), |known| Ok(known.manifest_hash.clone()))?;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use voxmill_base::output::{Folder, PRIVATE};
 use voxmill_base::{Context, Result, atomic};
+use voxmill_store::disk;
 
 use super::{Dataset, Description, hash_file, read_description};
 use crate::paths;
@@ -41,8 +42,9 @@ impl Staging {
 
     /// `description`, with the version, the location and the files written so far.
     pub fn describe(&self, description: Description) -> Result<Description> {
-        let hash = |name: String| Ok((name.clone(), hash_file(&self.folder.join(name))?));
-        let files = self.output.staged()?.into_iter().map(hash).collect::<Result<_>>()?;
+        let names = self.output.staged()?;
+        let hash = |name: &String| Ok((name.clone(), hash_file(&self.folder.join(name))?));
+        let files = disk::map_here(&names, hash)?.into_iter().collect();
         Ok(Description {
             version: Dataset::VERSION,
             location: paths::real(&self.dataset)?,

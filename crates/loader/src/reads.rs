@@ -167,7 +167,7 @@ impl Reads {
     }
 
     /// Calls `each` with every example's index, and its feeds or its fault, in order, until it fails.
-    /// `fetcher` is of the examples' [locations](Reads::locations), if one has been begun.
+    /// `fetcher` is empty, or has been begun for the examples' [locations](Reads::locations).
     pub fn for_each(
         &self,
         Scratch { decoder, mixer, mixes, resampled, respeeded }: &mut Scratch,

@@ -6,6 +6,7 @@ use voxmill_audio::{DecodeRequest, Decoded, Decoder};
 use voxmill_base::{Result, Samples};
 use voxmill_corpus::Manifest;
 use voxmill_dsp::{Quality, Resampler};
+use voxmill_store::disk::OpenFiles;
 use voxmill_store::{Bytes, Fetcher, Location};
 
 use crate::StreamChannels;
@@ -90,16 +91,19 @@ impl Clip {
 pub(crate) struct ClipDecoder {
     decoder: Decoder,
     decoded: Pages,
+    /// For the calls that bring no fetcher.
+    files: OpenFiles,
     seconds: Stages,
 }
 
 impl ClipDecoder {
     pub fn new() -> Result<Self> {
-        Ok(Self { decoder: Decoder::new()?, decoded: Pages::default(), seconds: Stages::default() })
+        let (decoded, files, seconds) = Default::default();
+        Ok(Self { decoder: Decoder::new()?, decoded, files, seconds })
     }
 
     /// Calls `each` with every clip's index, and its audio or its fault, in order, until it fails.
-    /// `fetcher` is of the clips' locations, if one has been begun.
+    /// `fetcher` is empty, or has been begun for the clips' locations.
     pub fn for_each(
         &mut self,
         clips: &[Clip],
@@ -107,7 +111,7 @@ impl ClipDecoder {
         mut each: impl FnMut(usize, Result<ClipAudio<'_>>) -> Result<()>,
     ) -> Result<()> {
         let locations = clips.iter().map(|clip| clip.request.location.clone());
-        let mut fetcher = fetcher.unwrap_or_else(|| Fetcher::new(locations));
+        let mut fetcher = fetcher.unwrap_or_else(|| Fetcher::sharing(&self.files)).of(locations);
         let mut next = 0;
         while next < clips.len() {
             if clips[next].is_multichannel {

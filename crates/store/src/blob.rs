@@ -1,17 +1,18 @@
 //! An opened location, read by position.
 
 use std::borrow::Cow;
-use std::fs::File;
+use std::fs::Metadata;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io::{self, Read};
 use std::path::Path;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use voxmill_base::{Error, Result};
 
+use crate::disk::Descriptor;
 use crate::is_remote;
 use crate::range::cut_short;
 use crate::remote::Object;
@@ -28,6 +29,20 @@ const REMOTE_HEAD_BYTES: u64 = 64 << 10;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Identity([u64; 6]);
 
+impl Identity {
+    /// Of `size` bytes from `start` in a local file.
+    #[cfg(unix)]
+    fn of_file(stat: &Metadata, start: u64, size: u64) -> Option<Self> {
+        use std::os::unix::fs::MetadataExt;
+        Some(Self([stat.dev(), stat.ino(), stat.ctime() as u64, stat.ctime_nsec() as u64, start, size]))
+    }
+
+    #[cfg(not(unix))]
+    fn of_file(_: &Metadata, _: u64, _: u64) -> Option<Self> {
+        None
+    }
+}
+
 pub(crate) fn hash(value: impl Hash) -> u64 {
     BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
@@ -41,52 +56,77 @@ pub struct Blob {
     file: Option<(Backing, u64)>,
     /// Asked of the system only when needed, since a header scan can do without.
     size: OnceLock<u64>,
+    /// Unless it is to be asked of an open file.
+    identity: Option<Identity>,
     fetch_nanos: AtomicU64,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 enum Backing {
-    File(File),
+    File(Arc<Descriptor>),
     /// With the first read that failed, after which no other is tried.
-    Object(Object, OnceLock<Error>, Option<Identity>),
+    Object(Arc<(Object, OnceLock<Error>)>),
 }
 
 impl From<Bytes> for Blob {
     fn from(head: Bytes) -> Self {
-        Self { size: (head.len() as u64).into(), head, file: None, fetch_nanos: 0.into() }
+        Self { size: (head.len() as u64).into(), head, file: None, identity: None, fetch_nanos: 0.into() }
     }
 }
 
 impl Blob {
     pub(crate) fn open(path: &Path, offset: u64, len: Option<u64>) -> Result<Self> {
-        if is_remote(path) {
-            return Self::open_object(path, offset, len);
-        }
         let began = Instant::now();
-        let file = File::open(path)?;
-        if let Some(end) = len.map(|len| offset.saturating_add(len))
-            && end > file.metadata()?.len()
-        {
-            return Err(cut_short(end));
-        }
-        let mut head = vec![0; len.map_or(HEAD_BYTES, |len| len.min(HEAD_BYTES as u64) as usize)];
-        let blob = match fill(&file, offset, &mut head) {
-            Err(error) if error.kind() == io::ErrorKind::NotSeekable => return Self::drain(file),
-            Err(error) => return Err(error.into()),
-            Ok(read) if read < HEAD_BYTES => Bytes::from(head).slice(..read).into(),
-            Ok(_) => Self {
-                head: head.into(),
-                file: Some((Backing::File(file), offset)),
-                size: len.map(OnceLock::from).unwrap_or_default(),
-                fetch_nanos: 0.into(),
-            },
+        let blob = match is_remote(path) {
+            true => Self::open_object(path, offset, len)?,
+            false => Self::of_file(Descriptor::open(path)?.into(), offset, len, 0)?,
         };
-        blob.count_time(began);
+        blob.fetch_nanos.store(began.elapsed().as_nanos() as u64, Relaxed);
         Ok(blob)
     }
 
+    /// Reads the first bytes, or all of them if they are at most `whole_up_to`.
+    pub(crate) fn of_file(
+        descriptor: Arc<Descriptor>,
+        offset: u64,
+        len: Option<u64>,
+        whole_up_to: u64,
+    ) -> Result<Self> {
+        let stat = (len.is_some() || whole_up_to > 0).then(|| descriptor.file.metadata()).transpose()?;
+        if let (Some(end), Some(stat)) = (len.map(|len| offset.saturating_add(len)), &stat)
+            && end > stat.len()
+        {
+            return Err(cut_short(end));
+        }
+        // A pipe gives its size as 0.
+        let size = len.or(stat.as_ref().map(Metadata::len).filter(|size| *size > 0));
+        let whole = size.filter(|size| *size <= whole_up_to.max(HEAD_BYTES as u64));
+        let wanted = whole.unwrap_or(HEAD_BYTES as u64);
+        let head = match descriptor.read(offset..offset + wanted) {
+            Err(error) if error.kind() == io::ErrorKind::NotSeekable => return Self::drain(&descriptor.file),
+            head => head?,
+        };
+        if whole.is_some() || head.len() < HEAD_BYTES {
+            let identity = stat.and_then(|stat| Identity::of_file(&stat, offset, head.len() as u64));
+            return Ok(Self { identity, ..head.into() });
+        }
+        let file = Some((Backing::File(descriptor), offset));
+        Ok(Self { file, size: size.map(OnceLock::from).unwrap_or_default(), ..head.into() })
+    }
+
+    /// The same bytes for another reader.
+    pub(crate) fn share(&self) -> Self {
+        let (file, size) = (self.file.clone(), self.size.clone());
+        Self { file, size, identity: self.identity, ..self.head.clone().into() }
+    }
+
+    /// Whether it holds no file open, or one that the limit on open files has room for.
+    pub(crate) fn may_be_kept(&self) -> bool {
+        !matches!(&self.file, Some((Backing::File(descriptor), _)) if !descriptor.may_be_kept())
+    }
+
     fn open_object(url: &Path, offset: u64, len: Option<u64>) -> Result<Self> {
-        let (object, began) = (Object::at(url)?, Instant::now());
+        let object = Object::at(url)?;
         let head_len = len.unwrap_or(u64::MAX).min(REMOTE_HEAD_BYTES);
         let head = object.get(Some(offset..offset.saturating_add(head_len))).wait()?;
         if let Some(end) = len.map(|len| offset.saturating_add(len)).filter(|end| *end > head.object_size) {
@@ -97,10 +137,8 @@ impl Blob {
         let identity = head
             .version
             .map(|version| Identity([u64::MAX, hash(url), version, head.object_size, offset, size]));
-        let file = Some((Backing::Object(object, OnceLock::new(), identity), offset));
-        let blob = Self { head: head.bytes, file, size: size.into(), fetch_nanos: 0.into() };
-        blob.count_time(began);
-        Ok(blob)
+        let file = Some((Backing::Object(Arc::new((object, OnceLock::new()))), offset));
+        Ok(Self { file, size: size.into(), identity, ..head.bytes.into() })
     }
 
     /// Reads a pipe to its end.
@@ -122,8 +160,8 @@ impl Blob {
 
     /// The number of bytes.
     pub fn size(&self) -> Result<u64> {
-        if let (None, Some((Backing::File(file), _))) = (self.size.get(), &self.file) {
-            let size = file.metadata()?.len();
+        if let (None, Some((Backing::File(descriptor), _))) = (self.size.get(), &self.file) {
+            let size = descriptor.file.metadata()?.len();
             return Ok(*self.size.get_or_init(|| size));
         }
         Ok(self.size.get().copied().unwrap_or_default())
@@ -131,17 +169,8 @@ impl Blob {
 
     /// A key under which to keep what was learnt from these bytes, if they are a file's or an object's.
     pub fn identity(&self) -> Option<Identity> {
-        if let Some((Backing::Object(.., identity), _)) = &self.file {
-            return *identity;
-        }
-        #[cfg(unix)]
-        if let Some((Backing::File(file), start)) = &self.file {
-            use std::os::unix::fs::MetadataExt;
-            let stat = file.metadata().ok()?;
-            let (seconds, nanos) = (stat.ctime() as u64, stat.ctime_nsec() as u64);
-            return Some(Identity([stat.dev(), stat.ino(), seconds, nanos, *start, self.size().ok()?]));
-        }
-        None
+        let Some((Backing::File(descriptor), start)) = &self.file else { return self.identity };
+        Identity::of_file(&descriptor.file.metadata().ok()?, *start, self.size().ok()?)
     }
 
     /// Fills `buffer` from `offset` on, and returns the count, which is short only at the end.
@@ -154,8 +183,9 @@ impl Blob {
                 let began = Instant::now();
                 let first = start + offset;
                 let read = match file {
-                    Backing::File(file) => fill(file, first, &mut buffer[..len])?,
-                    Backing::Object(object, failure, _) => {
+                    Backing::File(descriptor) => descriptor.fill(first, &mut buffer[..len])?,
+                    Backing::Object(remote) => {
+                        let (object, failure) = &**remote;
                         self.check_reads()?;
                         let piece = object.get(Some(first..first + len as u64)).wait();
                         (&piece.map_err(|error| failure.get_or_init(|| error).clone())?.bytes[..])
@@ -173,7 +203,7 @@ impl Blob {
     /// Fails if a read from a store has. A parser may take that for the end of the file, or for damage.
     pub fn check_reads(&self) -> Result<()> {
         match &self.file {
-            Some((Backing::Object(_, failure, _), _)) => failure.get().cloned().map_or(Ok(()), Err),
+            Some((Backing::Object(remote), _)) => remote.1.get().cloned().map_or(Ok(()), Err),
             _ => Ok(()),
         }
     }
@@ -206,30 +236,12 @@ impl Blob {
     }
 }
 
-/// Reads until `buffer` is full or the file ends.
-fn fill(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<usize> {
-    let mut filled = 0;
-    while filled < buffer.len() {
-        #[cfg(unix)]
-        let read = std::os::unix::fs::FileExt::read_at(file, &mut buffer[filled..], offset + filled as u64);
-        #[cfg(windows)]
-        let read =
-            std::os::windows::fs::FileExt::seek_read(file, &mut buffer[filled..], offset + filled as u64);
-        match read {
-            Ok(0) => break,
-            Ok(read) => filled += read,
-            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-            Err(error) => return Err(error),
-        }
-    }
-    Ok(filled)
-}
-
 #[cfg(test)]
 mod tests {
     use voxmill_base::random::Rng;
 
     use crate::Location;
+    use crate::disk::OpenFiles;
 
     #[test]
     fn every_kind_of_location_gives_the_same_slices() {
@@ -240,11 +252,17 @@ mod tests {
             let bytes: Vec<u8> = (0..size).map(|_| rng.bits() as u8).collect();
             std::fs::write(&file, &bytes).unwrap();
             std::fs::write(&archive, [b"before", &bytes[..], b"after"].concat()).unwrap();
-            for location in [
+            let locations = [
                 Location::File(file.clone()),
                 Location::Range { path: archive.clone(), offset: 6, len: size, checksum: None },
                 Location::Memory { name: "bytes".into(), bytes: bytes.clone().into() },
-            ] {
+            ];
+            let files = OpenFiles::default();
+            let opened = |whole_up_to| [0, 1].map(|at| files.open(&locations[at], whole_up_to).unwrap());
+            for (at, location) in [opened(0), opened(2000)].iter().flat_map(|two| two.iter().enumerate()) {
+                assert_eq!(location.name(), locations[at].name());
+            }
+            for location in [&locations[..], &opened(0), &opened(2000)].concat() {
                 let blob = location.open().unwrap();
                 assert_eq!(blob.size().unwrap(), size);
                 for _ in 0..50 {
@@ -254,6 +272,9 @@ mod tests {
                 }
             }
         }
+        // What was learnt of a file holds whether or not it is read whole.
+        let whole = OpenFiles::default().open(&Location::File(file.clone()), 5000).unwrap().open().unwrap();
+        assert_eq!(whole.identity(), Location::File(file.clone()).open().unwrap().identity());
         let past_the_end = Location::Range { path: file, offset: 1, len: 5000, checksum: None };
         assert!(past_the_end.open().unwrap_err().message().contains("cut short"));
     }

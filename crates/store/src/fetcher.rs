@@ -1,36 +1,37 @@
-//! Fetches a list of locations in order: neighbours in one read, and remote ones ahead of need.
+//! Fetches a list of locations in order: neighbours in one read, and ahead of need if they are in a
+//! store or on a slow disk.
+
+mod read;
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bytes::Bytes;
 use voxmill_base::{Error, Result};
 
+use self::read::{MAX_REMOTE_SPAN, Read, Request};
 use crate::cache::Cache;
-use crate::range::{self, Piece};
-use crate::remote::{Object, Pending};
-use crate::{Location, is_remote};
+use crate::disk::{self, OpenFiles};
+use crate::{Location, is_remote, range};
 
-/// Ranges share a read if no more than this lies between them.
-const MAX_GAP: u64 = 32 << 10;
-/// The most that neighbours make up. A local read is kept small enough to stay in the CPU's cache.
-const MAX_REMOTE_SPAN: u64 = 8 << 20;
-const MAX_LOCAL_SPAN: u64 = 512 << 10;
 /// A whole object is fetched if it is smaller than this. Others are read as they are needed.
 const SMALL_OBJECT: u64 = 2 << 20;
 /// How much one fetcher asks for ahead of need.
 const MAX_AHEAD: u64 = 32 << 20;
 
-/// Yields each location again, as bytes in memory where fetching them beforehand pays: remote
-/// ones, and cells and ranges with a checksum, which is verified.
+/// Yields each location again, in the form that is quickest to open. Remote ones, cells and ranges with
+/// a checksum, which is verified, come as bytes in memory. Other local ones may come opened.
 pub struct Fetcher {
     wanted: VecDeque<(Location, Way)>,
-    /// The reads that `Way::InSpan` locations are in, in their order.
+    /// The reads that `Way::InSpan` and `Way::Opened` locations are in, in their order.
     spans: VecDeque<Span>,
-    /// How many of `spans` have been begun, and their remote bytes.
+    /// How many of `spans` are within [`MAX_AHEAD`], and their bytes.
     begun: usize,
     ahead: u64,
+    /// Whether the local ones among those have been asked for. The remote ones always have.
+    reads_disk_ahead: bool,
+    files: OpenFiles,
     cache: Result<Option<Cache>>,
     /// An error that will end the job, so that the remaining locations need not be waited for.
     fatal: Option<Error>,
@@ -40,43 +41,16 @@ enum Way {
     AsItIs,
     Cached,
     InSpan,
+    Opened,
 }
 
+/// One read, for one location or for several that follow each other.
 struct Span {
-    path: PathBuf,
-    range: Range<u64>,
+    read: Read,
     /// The locations in it that have not been yielded.
     members: usize,
-    request: Option<Result<Pending<Piece>>>,
-    bytes: Option<Result<Bytes>>,
-}
-
-impl Span {
-    fn remote_bytes(&self) -> u64 {
-        if is_remote(&self.path) { self.range.end - self.range.start } else { 0 }
-    }
-
-    fn absorb(&mut self, path: &Path, range: &Range<u64>) -> bool {
-        let limit = if is_remote(path) { MAX_REMOTE_SPAN } else { MAX_LOCAL_SPAN };
-        let fits = self.path.as_os_str() == path.as_os_str()
-            && (self.range.start..=self.range.end.saturating_add(MAX_GAP)).contains(&range.start)
-            && range.end - self.range.start <= limit;
-        if fits {
-            (self.range.end, self.members) = (self.range.end.max(range.end), self.members + 1);
-        }
-        fits
-    }
-
-    /// What there is of `range`, which lies in the span.
-    fn slice(&mut self, range: Range<u64>) -> Result<Bytes> {
-        let bytes = self.bytes.get_or_insert_with(|| match self.request.take() {
-            Some(request) => Ok(request?.wait()?.bytes),
-            None => range::read(&self.path, self.range.clone()),
-        });
-        let bytes = bytes.clone()?;
-        let place = |offset: u64| (offset - self.range.start).min(bytes.len() as u64) as usize;
-        Ok(bytes.slice(place(range.start)..place(range.end)))
-    }
+    /// Its part of [`Fetcher::ahead`].
+    reckoned: u64,
 }
 
 /// What to read for a location that is worth fetching beforehand.
@@ -103,63 +77,100 @@ fn cache_key(location: &Location) -> Option<(u64, u64)> {
 }
 
 impl Fetcher {
-    /// Plans the reads, and begins the first remote ones. It does not wait for any.
+    /// Plans the reads, and begins the first of those that are slow. It does not wait for any.
     pub fn new(locations: impl IntoIterator<Item = Location>) -> Self {
-        let cache = Cache::from_environment();
-        let mut fetcher =
-            Self { wanted: VecDeque::new(), spans: VecDeque::new(), begun: 0, ahead: 0, cache, fatal: None };
-        for location in locations {
-            let way = fetcher.plan(&location);
-            fetcher.wanted.push_back((location, way));
-        }
-        fetcher.begin_more();
-        fetcher
+        Self::sharing(&OpenFiles::default()).of(locations)
     }
 
-    /// How many bytes have been asked for and not yet yielded.
+    /// A fetcher of nothing yet, which reads shards through `files`.
+    pub fn sharing(files: &OpenFiles) -> Self {
+        Self {
+            wanted: VecDeque::new(),
+            spans: VecDeque::new(),
+            begun: 0,
+            ahead: 0,
+            reads_disk_ahead: false,
+            files: files.clone(),
+            cache: Cache::from_environment(),
+            fatal: None,
+        }
+    }
+
+    /// Does as [`Fetcher::new`], unless it has been given its locations already.
+    #[must_use]
+    pub fn of(mut self, locations: impl IntoIterator<Item = Location>) -> Self {
+        if self.wanted.is_empty() {
+            for location in locations {
+                let way = self.plan(&location);
+                self.wanted.push_back((location, way));
+            }
+            self.begin_more();
+        }
+        self
+    }
+
+    /// About how many bytes have been asked for and not yet yielded.
     pub fn bytes_ahead(&self) -> u64 {
         self.ahead
     }
 
     fn plan(&mut self, location: &Location) -> Way {
-        let Some((path, range)) = extent(location) else { return Way::AsItIs };
+        let Some((path, range)) = extent(location) else {
+            return match location {
+                Location::File(path) | Location::Range { path, .. } if !is_remote(path) => {
+                    let is_same =
+                        |last: &mut Read| matches!(last, Read::Opening(last, _) if last == location);
+                    self.add(is_same, || Read::Opening(location.clone(), Request::NONE));
+                    Way::Opened
+                }
+                _ => Way::AsItIs,
+            };
+        };
         if let (Ok(Some(cache)), Some((checksum, len))) = (&self.cache, cache_key(location))
             && cache.has(checksum, len)
         {
             return Way::Cached;
         }
-        if !self.spans.back_mut().is_some_and(|span| span.absorb(path, &range)) {
-            self.spans.push_back(Span {
-                path: path.to_owned(),
-                range,
-                members: 1,
-                request: None,
-                bytes: None,
-            });
-        }
+        let new = || match is_remote(path) {
+            true => Read::Remote(path.to_owned(), range.clone(), Request::NONE),
+            false => Read::Local(path.to_owned(), range.clone(), Request::NONE),
+        };
+        self.add(|last| last.absorb(path, &range), new);
         Way::InSpan
     }
 
-    fn begin_more(&mut self) {
-        while let Some(span) = self.spans.get_mut(self.begun).filter(|_| self.ahead < MAX_AHEAD) {
-            if is_remote(&span.path) {
-                span.request =
-                    Some(Object::at(&span.path).map(|object| object.get(Some(span.range.clone()))));
-            }
-            (self.begun, self.ahead) = (self.begun + 1, self.ahead + span.remote_bytes());
+    /// Adds a member to the last span, if `joins` says so of its read, or else to a `new` one.
+    fn add(&mut self, joins: impl FnOnce(&mut Read) -> bool, new: impl FnOnce() -> Read) {
+        if self.spans.back_mut().is_some_and(|last| joins(&mut last.read)) {
+            self.spans.back_mut().into_iter().for_each(|last| last.members += 1);
+        } else {
+            self.spans.push_back(Span { read: new(), members: 1, reckoned: 0 });
         }
     }
 
-    fn take_from_span(&mut self, range: Range<u64>) -> Result<Bytes> {
+    fn begin_more(&mut self) {
+        let was_reading_ahead = std::mem::replace(&mut self.reads_disk_ahead, disk::is_slow());
+        let first_new = if self.reads_disk_ahead && !was_reading_ahead { 0 } else { self.begun };
+        while let Some(span) = self.spans.get_mut(self.begun).filter(|_| self.ahead < MAX_AHEAD) {
+            span.reckoned = span.read.bytes(&self.files);
+            (self.begun, self.ahead) = (self.begun + 1, self.ahead.saturating_add(span.reckoned));
+        }
+        for span in self.spans.range_mut(first_new..self.begun) {
+            span.read.begin(&self.files, self.reads_disk_ahead);
+        }
+    }
+
+    /// What `take` makes of the first span's read, for its next member.
+    fn take_from_span<T>(&mut self, take: impl FnOnce(&mut Read, &OpenFiles) -> T) -> T {
         let span = &mut self.spans[0];
-        let bytes = span.slice(range);
+        let taken = take(&mut span.read, &self.files);
         span.members -= 1;
         if span.members == 0 {
-            (self.begun, self.ahead) = (self.begun - 1, self.ahead - span.remote_bytes());
+            (self.begun, self.ahead) = (self.begun - 1, self.ahead.saturating_sub(span.reckoned));
             self.spans.pop_front();
             self.begin_more();
         }
-        bytes
+        taken
     }
 
     /// The location's bytes, or `None` if it is left for whoever opens it.
@@ -167,7 +178,8 @@ impl Fetcher {
         let Some((path, range)) = extent(location) else {
             return if let Location::Cell(cell) = location { cell.read().map(Some) } else { Ok(None) };
         };
-        let spanned = matches!(way, Way::InSpan).then(|| self.take_from_span(range.clone())).transpose()?;
+        let slice = |read: &mut Read, files: &OpenFiles| read.slice(range.clone(), files);
+        let spanned = matches!(way, Way::InSpan).then(|| self.take_from_span(slice)).transpose()?;
         let checksum = match location {
             Location::Range { checksum, .. } => *checksum,
             Location::Cell(_) => None,
@@ -211,6 +223,11 @@ impl Iterator for Fetcher {
         let (location, way) = self.wanted.pop_front()?;
         if let Some(error) = &self.fatal {
             return Some(Err(error.clone()));
+        }
+        if let Way::Opened = way {
+            let opened = self.take_from_span(|read, files| read.opened(location, files));
+            self.fatal = opened.as_ref().err().cloned();
+            return Some(opened);
         }
         Some(match self.fetch(&location, &way) {
             Ok(Some(bytes)) => Ok(Location::Memory { name: location.name().into_owned(), bytes }),

@@ -9,7 +9,7 @@ use voxmill_base::atomic::AtomicFile;
 use voxmill_base::{Context, Error, ErrorKind, Result, ResultExt};
 
 use crate::remote::{Object, Stream, Upload};
-use crate::{Fetcher, Location, is_remote};
+use crate::{Fetcher, Location, disk, is_remote};
 
 /// A download is made of ranges of this size, several at a time.
 const DOWNLOAD_STEP: u64 = 8 << 20;
@@ -41,14 +41,17 @@ pub fn use_store(url: &Path) -> Result<()> {
 
 /// The number of bytes.
 pub fn size(path: &Path) -> Result<u64> {
-    either(path, || Ok(path.metadata()?.len()), |object| object.size())
+    either(path, || Ok(disk::timed(|| path.metadata())?.len()), |object| object.size())
 }
 
 /// Text that changes when the file does.
 pub fn version(path: &Path) -> Result<String> {
     either(
         path,
-        || path.metadata().and_then(|file| Ok(format!("{} {:?}", file.len(), file.modified()?))),
+        || {
+            disk::timed(|| path.metadata())
+                .and_then(|file| Ok(format!("{} {:?}", file.len(), file.modified()?)))
+        },
         |object| object.version(),
     )
 }

@@ -2,8 +2,8 @@
 //! output of commands.
 //!
 //! A [`Location`] says where bytes are. Opening it gives a [`Blob`], which fetches any part of them.
-//! A [`Fetcher`] fetches many at once. Wherever a path is taken, a URL names an object, given the
-//! feature `remote`.
+//! A [`Fetcher`] fetches many at once, and [`disk`] hides the latency of network file systems. Wherever a
+//! path is taken, a URL names an object, given the feature `remote`.
 //!
 //! ```
 //! use voxmill_store::Location;
@@ -17,6 +17,7 @@ mod blob;
 mod cache;
 mod cell;
 mod command;
+pub mod disk;
 mod fetcher;
 pub mod files;
 pub mod hub;
@@ -34,7 +35,7 @@ pub use bytes::Bytes;
 pub use cell::parquet::{guarded, scan_column};
 pub use cell::{BLOCK_CACHE_BYTES, Block, Cell, RawSamples};
 pub use fetcher::Fetcher;
-pub use location::Location;
+pub use location::{Location, Opened};
 pub use range::checksum;
 pub use sequence::{Sequence, offset_in};
 pub use settings::reload_settings;

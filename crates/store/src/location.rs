@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use voxmill_base::{Error, Result, option};
@@ -42,7 +43,27 @@ pub enum Location {
         /// Whether the user lets it run.
         allowed: bool,
     },
+    /// A local file or a range of one, as a [`Fetcher`](crate::Fetcher) yields it. No manifest has one.
+    Opened(Opened),
 }
+
+/// A location that has been opened ahead of need.
+#[derive(Clone, Debug)]
+pub struct Opened(Arc<(PathBuf, Blob)>);
+
+impl Opened {
+    pub(crate) fn new(name: PathBuf, blob: Blob) -> Self {
+        Self(Arc::new((name, blob)))
+    }
+}
+
+impl PartialEq for Opened {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Opened {}
 
 impl Location {
     /// What errors call this place.
@@ -52,6 +73,7 @@ impl Location {
             Self::Range { path, offset, .. } => PathBuf::from(format!("{}:{offset}", path.display())).into(),
             Self::Cell(cell) => PathBuf::from(format!("{}:{}", cell.path().display(), cell.offset())).into(),
             Self::Command { line, .. } => PathBuf::from(format!("{line} |")).into(),
+            Self::Opened(Opened(opened)) => opened.0.as_path().into(),
         }
     }
 
@@ -67,6 +89,7 @@ impl Location {
             }
             Self::Cell(cell) => cell.read().map(Blob::from),
             Self::Memory { bytes, .. } => Ok(bytes.clone().into()),
+            Self::Opened(Opened(opened)) => Ok(opened.1.share()),
             Self::Command { line, folder, allowed: true } => command::run(line, folder),
             Self::Command { .. } => Err(Error::unsupported("this command would have to be run").with_remedy(
                 format!("pass {} if you trust the manifest", option("allow_commands").set(true)),

@@ -1,13 +1,12 @@
 //! Reads a range of a file or an object in one go, and checks it.
 
-use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::Path;
 
 use bytes::Bytes;
 use voxmill_base::{Error, Result};
 
+use crate::disk::Descriptor;
 use crate::is_remote;
 use crate::remote::Object;
 
@@ -36,11 +35,7 @@ pub(crate) fn read(path: &Path, range: Range<u64>) -> Result<Bytes> {
     if is_remote(path) {
         return Ok(Object::at(path)?.get(Some(range)).wait()?.bytes);
     }
-    let (mut file, len) = (File::open(path)?, range.end - range.start);
-    let mut bytes = Vec::with_capacity(len.min(MAX_RESERVED_BYTES) as usize);
-    file.seek(SeekFrom::Start(range.start))?;
-    file.take(len).read_to_end(&mut bytes)?;
-    Ok(bytes.into())
+    Ok(Descriptor::open(path)?.read(range)?)
 }
 
 pub(crate) fn cut_short(end: u64) -> Error {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use voxmill_base::Result;
 
+use crate::disk::OpenFiles;
 use crate::range::{self, MAX_RESERVED_BYTES, cut_short};
 use crate::remote::{Object, Pending};
 use crate::{files, is_remote};
@@ -20,6 +21,8 @@ const LOCAL_STEP: u64 = 4 << 10;
 pub struct Sequence {
     path: PathBuf,
     object: Option<Object>,
+    /// Keeps a local file open.
+    files: OpenFiles,
     /// What has not been read or asked for.
     unread: Range<u64>,
     requests: VecDeque<(Pending<range::Piece>, u64)>,
@@ -32,8 +35,16 @@ impl Sequence {
     /// Nothing is read yet.
     pub fn new(path: &Path, range: Range<u64>) -> Result<Self> {
         let object = is_remote(path).then(|| Object::at(path)).transpose()?;
-        let (requests, ready) = Default::default();
-        Ok(Self { path: path.to_owned(), object, position: range.start, unread: range, requests, ready })
+        let (files, requests, ready) = Default::default();
+        Ok(Self {
+            path: path.to_owned(),
+            object,
+            files,
+            position: range.start,
+            unread: range,
+            requests,
+            ready,
+        })
     }
 
     /// All of a file.
@@ -81,7 +92,7 @@ impl Sequence {
         let (piece, len) = match &self.object {
             None => {
                 let range = next_range(wanted.clamp(LOCAL_STEP, 1 << 20)).unwrap_or_default();
-                (range::read(&self.path, range.clone())?, range.end - range.start)
+                (self.files.read(&self.path, range.clone())?, range.end - range.start)
             }
             Some(object) => {
                 while self.requests.len() < REQUESTS_AHEAD

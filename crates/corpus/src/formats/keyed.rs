@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use voxmill_base::text_file::{self, is_whitespace, lines, trim};
 use voxmill_base::{Error, Result};
+use voxmill_store::disk;
 
 use super::records::{Quoting, Syntax};
 use crate::builder::Builder;
@@ -28,7 +29,7 @@ impl KeyedFile {
     }
 
     pub fn open(path: &Path, encoding: Option<&str>) -> Result<Self> {
-        Ok(Self { text: text_file::read(path, encoding)?, path: path.to_owned() })
+        Ok(Self { text: disk::timed(|| text_file::read(path, encoding))?, path: path.to_owned() })
     }
 
     /// The lines that are not blank, trimmed, with their numbers.

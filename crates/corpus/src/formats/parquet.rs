@@ -210,6 +210,9 @@ impl Parts {
             |&(offset, len): &(u64, u64)| Location::Range { path: path.into(), offset, len, checksum: None };
         let read = |(&(offset, len), fetched): (&(u64, u64), Result<Location>)| match fetched? {
             Location::Memory { bytes, .. } => Ok((offset, bytes)),
+            opened @ Location::Opened(_) => {
+                Ok((offset, opened.open()?.get(0, len as usize)?.into_owned().into()))
+            }
             _ => Ok((offset, Sequence::new(path, offset..offset.saturating_add(len))?.take(len as usize)?)),
         };
         ranges

@@ -19,8 +19,8 @@ pub const LAYOUT: Layout =
 
 fn read(folder: &Path, _: &Roots, builder: &mut Builder<'_>) -> Result<()> {
     let (root, chapters) = chapters(folder, builder)?;
-    builder.extend(chapters.chunks(1).map(Ok), |listings, builder| {
-        let (chapter, mut audio) = (&listings[0], AudioFiles::new(listings, builder));
+    builder.extend_from_files(&chapters, |chapter, builder| {
+        let mut audio = AudioFiles::new(std::slice::from_ref(chapter), builder);
         for name in chapter.ending_in(TRANSCRIPTS) {
             let file = KeyedFile::read(&folder.join(&chapter.prefix).join(name), builder)?;
             for entry in file.entries() {

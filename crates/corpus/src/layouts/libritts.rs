@@ -25,8 +25,8 @@ pub const LAYOUT: Layout = Layout {
 
 fn read(folder: &Path, _: &Roots, builder: &mut Builder<'_>) -> Result<()> {
     let (root, chapters) = chapters(folder, builder)?;
-    builder.extend(chapters.chunks(1).map(Ok), |listings, builder| {
-        let (chapter, mut audio) = (&listings[0], AudioFiles::new(listings, builder));
+    builder.extend_from_files(&chapters, |chapter, builder| {
+        let mut audio = AudioFiles::new(std::slice::from_ref(chapter), builder);
         let path = |name: &str| folder.join(&chapter.prefix).join(name);
         let mut push =
             |builder: &mut Builder<'_>, file: &Path, line, id: &str, text: &str, original: Option<&str>| {

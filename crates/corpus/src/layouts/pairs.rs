@@ -6,6 +6,7 @@ use std::path::Path;
 
 use foldhash::{HashMap, HashSet};
 use voxmill_base::{Error, Result};
+use voxmill_store::disk;
 
 use super::annotations::{AnnotationFile, Annotations};
 use super::sidecar::read_transcript;
@@ -41,7 +42,9 @@ pub fn read(folder: &Path, listings: &[Listing], builder: &mut Builder<'_>) -> R
     let annotations = Annotations::beside(files, audio, builder)?;
     let per_part = if annotations.is_empty() { FILES_PER_PART } else { ANNOTATED_FILES_PER_PART };
     builder.extend((0..).step_by(per_part).zip(pairs.chunks(per_part)).map(Ok), |(first, pairs), builder| {
-        for (at, &((prefix, name), transcript)) in (first..).zip(pairs) {
+        let read = |(prefix, name): File<'_>| read_transcript(&folder.join(prefix).join(name), builder);
+        let texts = disk::map_here(pairs, |(_, transcript)| Ok(transcript.map(read)))?;
+        for ((at, &((prefix, name), transcript)), text) in (first..).zip(pairs).zip(texts) {
             let audio = [prefix, name].concat();
             if annotations.cover(at) {
                 annotations.push_rows(at, Row { audio: Some(audio.into()), ..Row::default() }, builder)?;
@@ -50,8 +53,6 @@ pub fn read(folder: &Path, listings: &[Listing], builder: &mut Builder<'_>) -> R
             if transcript.is_none() && !(used.is_empty() && annotations.is_empty()) {
                 builder.tally.count("audio files with no transcript", &audio);
             }
-            let text =
-                transcript.map(|(prefix, name)| read_transcript(&folder.join(prefix).join(name), builder));
             let row = |text: Option<String>| Row {
                 audio: Some(audio.into()),
                 text: text.map(Into::into),

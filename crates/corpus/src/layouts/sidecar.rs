@@ -4,13 +4,14 @@ use std::path::Path;
 
 use voxmill_base::text_file::{self, is_whitespace, lines, trim};
 use voxmill_base::{Error, Result};
+use voxmill_store::disk;
 
 use crate::builder::Builder;
 use crate::fields::seconds;
 
 /// The lines of a file that holds one transcript, joined by spaces.
 pub fn read_transcript(path: &Path, builder: &Builder<'_>) -> Result<String> {
-    let text = text_file::read(path, builder.options.encoding.as_deref())?;
+    let text = disk::timed(|| text_file::read(path, builder.options.encoding.as_deref()))?;
     let lines: Vec<_> = lines(&text).map(trim).filter(|line| !line.is_empty()).collect();
     if lines.iter().any(|line| is_subtitle_cue(line)) {
         let error = Error::unsupported("this holds subtitles with their times, not one transcript");

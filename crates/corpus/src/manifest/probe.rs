@@ -10,12 +10,13 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 use voxmill_audio::{AudioInfo, OVERRUN_TOLERANCE};
 use voxmill_base::{Context, Error, ErrorKind, Result, Samples, option};
-use voxmill_store::Location;
+use voxmill_store::disk::{self, OpenFiles};
+use voxmill_store::{Location, is_remote};
 
 use crate::fields::{kaldi, sndfile};
 use crate::table::{ClipHeader, Embedded, Table};
 use crate::table::{reconcile, to_samples};
-use crate::{Extent, FaultKind, Manifest, RowFault};
+use crate::{Extent, FaultKind, Manifest, RowFault, paths};
 
 /// Rows are probed this many at a time, so that the first fault stops a long job early.
 const WINDOW: usize = 1 << 16;
@@ -175,6 +176,7 @@ impl Manifest {
         mut visit: impl FnMut(usize, Result<Span, RowFault>) -> Result<()>,
     ) -> Result<()> {
         context.begin("reading headers", Some(self.len() as u64));
+        let files = OpenFiles::default();
         for first in (0..self.len()).step_by(WINDOW) {
             let window = first..self.len().min(first + WINDOW);
             // A recording is opened once for all of its segments.
@@ -191,11 +193,7 @@ impl Manifest {
                     rows.push((row, job));
                 }
             }
-            let run = |&(row, read): &(usize, bool)| match self.open(row, read) {
-                Err(error) if !error.is_skippable() => Err(self.locate(row, error)),
-                info => context.advance(1).map(|()| info),
-            };
-            let infos: Vec<_> = context.install(|| jobs.par_iter().map(run).collect::<Result<_>>())?;
+            let infos = self.open_all(&jobs, &files, context)?;
             context.advance((window.len() - jobs.len()) as u64)?;
             for (row, job) in rows {
                 if let Some(info) = infos[job].clone().transpose() {
@@ -206,7 +204,37 @@ impl Manifest {
         Ok(())
     }
 
-    fn open(&self, row: usize, read_header: bool) -> Result<Option<AudioInfo>> {
+    /// What [`Manifest::open`] gives for each row and its `read_header`.
+    fn open_all(
+        &self,
+        jobs: &[(usize, bool)],
+        files: &OpenFiles,
+        context: &Context,
+    ) -> Result<Vec<Result<Option<AudioInfo>>>> {
+        let run = |&(row, read): &(usize, bool)| match self.open(row, read, files) {
+            Err(error) if !error.is_skippable() => Err(self.locate(row, error)),
+            info => context.advance(1).map(|()| info),
+        };
+        let light = disk::map(jobs, context, |job| self.is_light(job.0).then(|| run(job)).transpose())?;
+        if light.iter().all(Option::is_some) {
+            return Ok(light.into_iter().flatten().collect());
+        }
+        let rest = light.into_par_iter().zip(jobs).map(|(info, job)| info.map_or_else(|| run(job), Ok));
+        context.install(|| rest.collect())
+    }
+
+    /// Whether a row's header is in a local file, and takes so little to read that hundreds can be at once.
+    fn is_light(&self, row: usize) -> bool {
+        let (table, at) = (&*self.table, self.at(row));
+        let is_on_disk = |audio: &str| paths::command(audio).is_none() && !paths::is_url(audio);
+        // A member with a checksum is read whole.
+        table.embedded(at).is_none()
+            && table.byte_length.at(at).is_none_or(|len| len <= disk::SMALL_FILE)
+            && table.audio.text(at).is_some_and(is_on_disk)
+            && !is_remote(&self.origin.roots.folder)
+    }
+
+    fn open(&self, row: usize, read_header: bool, files: &OpenFiles) -> Result<Option<AudioInfo>> {
         // The pass that found a recording in a table has read its header. Nothing here uses the codec.
         if let Some(header) = self.table.embedded(self.at(row)).and_then(Embedded::header) {
             let ClipHeader { sample_rate, sndfile_rate, channels, num_samples } = header;
@@ -223,9 +251,9 @@ impl Manifest {
             // Other tools read what a command prints, whatever the file that it decodes.
             location @ Location::Command { .. } if read_header => voxmill_audio::probe(&location)
                 .map(|info| Some(AudioInfo { sndfile_rate: info.sample_rate, ..info })),
-            location if read_header => voxmill_audio::probe(&location).map(Some),
+            location if read_header => voxmill_audio::probe(&files.through(location)).map(Some),
             // Asking after a shard for each of its rows would take a request each.
-            Location::Range { path, .. } if voxmill_store::is_remote(&path) => Ok(None),
+            Location::Range { path, .. } if is_remote(&path) => Ok(None),
             Location::File(path) | Location::Range { path, .. } => {
                 voxmill_store::files::size(&path).map(|_| None)
             }
@@ -261,7 +289,7 @@ impl Manifest {
     pub fn measured_row(&self, row: usize) -> Result<crate::Row<'_>> {
         let mut fields = self.rebased_row(row, None).map_err(|error| self.locate(row, error))?;
         if self.needs_header(row, Probe::Unmeasured)
-            && let Ok(Some(info)) = self.open(row, true)
+            && let Ok(Some(info)) = self.open(row, true, &OpenFiles::default())
             && let Ok(span) = self.fit(row, info)
         {
             (fields.sample_rate, fields.num_samples) = (Some(info.sample_rate), Some(span.len));

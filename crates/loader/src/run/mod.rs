@@ -64,8 +64,8 @@ pub trait Batcher: Sizes + 'static {
 
 /// A step with the items of each of its rows.
 type Dealt = Result<(Step, Ragged<Item>)>;
-/// That, and its audio if that has been asked for.
-type Job = (Dealt, Option<Fetcher>);
+/// That, and what fetches its audio.
+type Job = (Dealt, Fetcher);
 
 struct Running<B: Batcher> {
     prefetch: Prefetch<Job, Result<(B::Batch, Stats, Cursor)>>,
@@ -341,9 +341,10 @@ impl<B: Batcher> Epochs<B> {
             })
         };
         let workers = (0..threads).map(worker).collect::<Result<_>>()?;
-        let (batcher, begin) = (Arc::clone(&self.batcher), self.read_ahead.as_ref().map(|it| it.begin));
-        let begin = move |step: &Dealt| begin?(&batcher, step.as_ref().ok()?.1.values());
-        let steps = read_ahead::ahead(steps.skip(turn.index).step_by(turn.of), begin, threads);
+        let (batcher, early) =
+            (Arc::clone(&self.batcher), self.read_ahead.as_ref().map(ReadAhead::worth_asking));
+        let early = move |step: &Dealt| early.as_ref()?(&batcher, step.as_ref().ok()?.1.values());
+        let steps = read_ahead::ahead(steps.skip(turn.index).step_by(turn.of), early, threads);
         let prefetch = Prefetch::start(steps, workers, threads + SPARE_BATCHES)?;
         self.running = Some(Running {
             prefetch,

@@ -1,8 +1,9 @@
-//! Asks for remote audio many steps before it is decoded, so that a store's latency is not felt.
+//! Asks for audio many steps before it is decoded, so that the latency of a store or a disk is not felt.
 
 use std::collections::VecDeque;
 
-use voxmill_store::Fetcher;
+use voxmill_store::disk::{self, OpenFiles};
+use voxmill_store::{Fetcher, Location};
 
 use super::Batcher;
 use crate::plan::Item;
@@ -14,32 +15,47 @@ const MAX_STEPS: usize = 256;
 
 /// How a batcher fetches ahead.
 pub struct ReadAhead<B: Batcher> {
-    /// Asks for what a batch of these items will need.
-    pub begin: fn(&B, &[Item]) -> Option<Fetcher>,
-    /// Gives that to the worker that is about to make the batch.
-    pub hand_over: fn(&mut B::Worker, Option<Fetcher>),
+    /// Whether the audio is in a store, and so is slow whatever the disk is.
+    pub is_remote: bool,
+    /// What a batch of these items will need, if all can be located.
+    pub locations: fn(&B, &[Item]) -> Option<Vec<Location>>,
+    /// Gives its fetcher to the worker that is about to make the batch.
+    pub hand_over: fn(&mut B::Worker, Fetcher),
 }
 
-/// Each of `steps`, in order, with what `begin` made of it some steps earlier.
+impl<B: Batcher> ReadAhead<B> {
+    /// The [locations](Self::locations) of a batch, at times when it pays to ask for them early.
+    pub fn worth_asking(&self) -> impl Fn(&B, &[Item]) -> Option<Vec<Location>> + use<B> {
+        let Self { is_remote, locations, .. } = *self;
+        move |batcher, items| if is_remote || disk::is_slow() { locations(batcher, items) } else { None }
+    }
+}
+
+/// Each of `steps`, in order, with its fetcher. That was begun some steps earlier if `early` gave its
+/// locations, and is otherwise left for the worker to fill. All share the open shards.
 pub fn ahead<Step>(
     steps: impl Iterator<Item = Step>,
-    begin: impl Fn(&Step) -> Option<Fetcher>,
+    early: impl Fn(&Step) -> Option<Vec<Location>>,
     threads: usize,
-) -> impl Iterator<Item = (Step, Option<Fetcher>)> {
+) -> impl Iterator<Item = (Step, Fetcher)> {
     let (mut steps, mut begun, mut bytes) = (steps.fuse(), VecDeque::new(), 0);
+    let files = OpenFiles::default();
     std::iter::from_fn(move || {
         while bytes < BYTES_PER_THREAD * threads as u64
             && begun.len() < MAX_STEPS
             && let Some(step) = steps.next()
         {
-            let fetcher = begin(&step);
-            let asked = fetcher.as_ref().map(Fetcher::bytes_ahead);
+            let locations = early(&step);
+            let is_early = locations.is_some();
+            let fetcher = Fetcher::sharing(&files).of(locations.into_iter().flatten());
+            bytes += fetcher.bytes_ahead();
             begun.push_back((step, fetcher));
-            let Some(asked) = asked else { break };
-            bytes += asked;
+            if !is_early {
+                break;
+            }
         }
         let (step, fetcher) = begun.pop_front()?;
-        bytes -= fetcher.as_ref().map_or(0, Fetcher::bytes_ahead);
+        bytes -= fetcher.bytes_ahead();
         Some((step, fetcher))
     })
 }

@@ -14,7 +14,7 @@ use crate::{Batch, Batcher, Example, Output, SOUND_SUFFIX, Scratch, Skip, Slot, 
 /// One thread's scratch space.
 pub struct Worker {
     reads: reads::Scratch,
-    /// Of the next batch's audio, if that was asked for ahead of time.
+    /// For the next batch's audio, which it may have asked for ahead of time.
     fetcher: Option<Fetcher>,
     streams: Vec<Scratch>,
     /// A stream's own copy of audio that a later stream needs unchanged.
@@ -46,18 +46,19 @@ fn append(joined: &mut Vec<Vec<f32>>, feeds: &[&mut [f32]], is_first: bool) {
 }
 
 impl Speech {
-    /// How to ask for audio ahead of time, if any source begins with some that is remote.
+    /// How to ask for audio ahead of time, if any is read. A source is taken to be where its first row is.
     pub(super) fn read_ahead(&self) -> Option<ReadAhead<Self>> {
         let mut firsts = self.sources.iter().flat_map(|source| self.reads.locations(source, 0)).flatten();
-        firsts.any(|first| is_remote(&first.name())).then_some(ReadAhead::<Self> {
-            begin: |speech: &Self, items| {
+        self.streams.iter().any(|named| named.feed.is_some()).then_some(ReadAhead::<Self> {
+            is_remote: firsts.any(|first| is_remote(&first.name())),
+            locations: |speech: &Self, items| {
                 let of_item = |item: &Item| {
                     speech.reads.locations(&speech.sources[item.source as usize], item.row as usize)
                 };
                 // A row with no location is reported when its batch is made.
-                items.iter().flat_map(of_item).collect::<Result<Vec<_>>>().ok().map(Fetcher::new)
+                items.iter().flat_map(of_item).collect::<Result<Vec<_>>>().ok()
             },
-            hand_over: |worker, fetcher| worker.fetcher = fetcher,
+            hand_over: |worker, fetcher| worker.fetcher = Some(fetcher),
         })
     }
 

@@ -10,6 +10,7 @@ use voxmill_audio::{AudioInfo, FileFormat, ReadOptions, probe};
 use voxmill_base::atomic::{self, AtomicFile};
 use voxmill_base::inputs::Inputs;
 use voxmill_base::{Context, Error, Result, ResultExt, option, output};
+use voxmill_store::disk;
 
 /// How converted files are written.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -25,7 +26,7 @@ pub struct ConvertOptions {
 pub fn probe_files(files: &[PathBuf], context: &Context) -> Result<Vec<Result<AudioInfo>>> {
     context.begin("reading headers", Some(files.len() as u64));
     let each = |file: &PathBuf| context.advance(1).map(|()| probe(&file.as_path().into()));
-    context.install(|| files.par_iter().map(each).collect())
+    disk::map(files, context, each)
 }
 
 /// Converts `files` into the folder `dest`, or one file to the file `dest`, and returns the errors

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use voxmill_audio::command_input;
 use voxmill_base::{Context, Error, Result, option, option_name};
-use voxmill_store::{Location, files, is_remote};
+use voxmill_store::{Bytes, Location, disk, files, is_remote};
 use xxhash_rust::xxh3::Xxh3;
 
 /// A job whose tasks depend only on its data and options. They may run in any order, on any
@@ -152,24 +152,24 @@ impl<Report: fmt::Display> fmt::Display for Outcome<Report> {
 
 /// A hash of the sizes and times of the local files that a task reads, to tell whether it is still done.
 pub(super) fn stamp(locations: impl Iterator<Item = Location>) -> String {
-    let mut hasher = Xxh3::new();
-    for location in locations {
+    /// How many are asked after at a time.
+    const WINDOW: usize = 4096;
+    let part = |location: &Location| {
         let file = match location {
-            Location::File(path) | Location::Range { path, .. } => Some(path),
-            Location::Command { line, folder, .. } => command_input(&line).map(|name| folder.join(name)),
-            Location::Cell(cell) => {
-                hasher.update(&cell.checksum().to_le_bytes());
-                None
-            }
-            Location::Memory { bytes, .. } => {
-                hasher.update(&bytes);
-                None
-            }
+            Location::File(path) | Location::Range { path, .. } => Some(path.clone()),
+            Location::Command { line, folder, .. } => command_input(line).map(|name| folder.join(name)),
+            Location::Cell(cell) => return Ok(Bytes::copy_from_slice(&cell.checksum().to_le_bytes())),
+            Location::Memory { bytes, .. } => return Ok(bytes.clone()),
+            Location::Opened(_) => None,
         };
-        if let Some(path) = file.filter(|path| !is_remote(path)) {
-            // A file that cannot be asked after is reported when it is read.
-            hasher.update(files::version(&path).unwrap_or_default().as_bytes());
-        }
+        // A file that cannot be asked after is reported when it is read.
+        let version = file.filter(|path| !is_remote(path)).and_then(|path| files::version(&path).ok());
+        Ok(version.unwrap_or_default().into())
+    };
+    let (mut hasher, mut locations) = (Xxh3::new(), locations.peekable());
+    while locations.peek().is_some() {
+        let window: Vec<_> = locations.by_ref().take(WINDOW).collect();
+        disk::map_here(&window, part).iter().flatten().for_each(|bytes| hasher.update(bytes));
     }
     format!("{:016x}", hasher.digest())
 }

@@ -10,7 +10,7 @@ use voxmill_corpus::{Manifest, Probe};
 use voxmill_dsp::{Levels, Resampler};
 use voxmill_formats::kaldi::Position;
 use voxmill_loader::RowAudio;
-use voxmill_store::Location;
+use voxmill_store::{Location, disk};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::meter::Meter;
@@ -22,6 +22,8 @@ use crate::jobs::labels::Unknowns;
 /// The most rows, and about the most samples, that a thread takes at a time.
 const TASK_ROWS: usize = 256;
 const TASK_SAMPLES: u64 = 1 << 23;
+/// Each task begins with a wait for its first file, so on a slow disk tasks are this much larger.
+const SLOW_DISK_FACTOR: usize = 4;
 
 /// What a range of rows has to tell the finishing step. It serialises, to cross machines.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -207,9 +209,11 @@ impl Checker {
 
 fn tasks(probed: &Manifest) -> Vec<Range<usize>> {
     let (mut tasks, mut start, mut samples) = (Vec::new(), 0, 0u64);
+    let factor = if disk::is_slow() { SLOW_DISK_FACTOR } else { 1 };
+    let (most_rows, most_samples) = (factor * TASK_ROWS, factor as u64 * TASK_SAMPLES);
     for (index, len) in probed.num_samples().iter().enumerate() {
         samples = samples.saturating_add(*len);
-        if samples >= TASK_SAMPLES || index + 1 - start == TASK_ROWS || index + 1 == probed.len() {
+        if samples >= most_samples || index + 1 - start == most_rows || index + 1 == probed.len() {
             tasks.push(start..index + 1);
             (start, samples) = (index + 1, 0);
         }
