@@ -26,7 +26,7 @@ def data(folder: str) -> tuple[voxmill.Loader, voxmill.Loader]:
     return load(seen, balance="speaker"), load(unseen, shuffle=False)
 
 
-class Model(torch.nn.Module):
+class Model(torch.nn.Module):  # type: ignore[misc]
     """One layer over frames, then the mean and the deviation over time, as in an x-vector."""
 
     def __init__(self, speakers: int) -> None:
