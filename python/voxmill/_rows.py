@@ -38,6 +38,8 @@ def unpack(rows: Any) -> Rows:
         return Rows(rows.decode(False) if rows.features else rows)
     if _is(rows, "pandas", "DataFrame"):
         return Rows(_of_frame(rows))
+    if _is(rows, "polars", "LazyFrame"):
+        return unpack(rows.collect())
     if _is(rows, "polars", "DataFrame"):
         types = {name: _without_null(kind) for name, kind in rows.schema.items()}
         return Rows(rows.cast({name: kind for name, kind in types.items() if kind != rows.schema[name]}))

@@ -70,6 +70,13 @@ def test_inputs_and_other_files_are_safe(tmp_path):
     assert "feats.scp" in command("convert", source, tmp_path / "k", "--to", "kaldi", status=2).stderr
 
 
+def test_json_lines_are_not_written_under_the_name_of_subtitles(tmp_path):
+    source = awkward(tmp_path)
+    for name in ("out.srt", "out.TextGrid", "out.rttm.gz"):
+        assert "not written" in command("convert", source, tmp_path / name, status=2).stderr
+    assert not list(tmp_path.glob("out.*"))
+
+
 def test_paths_are_rebased(tmp_path):
     source = awkward(tmp_path / "in")
     command("convert", source, tmp_path / "out/m.jsonl")

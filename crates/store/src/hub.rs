@@ -58,9 +58,8 @@ pub(crate) fn is_repository_name(name: &str) -> bool {
 
 /// Whether `part` can be one part of a path in the cache, and stay inside it.
 pub(crate) fn is_plain_part(part: &str) -> bool {
-    !matches!(part, "" | "." | "..")
-        && !part.contains(['/', '\0'])
-        && !(cfg!(windows) && part.contains(['\\', ':']))
+    let forbidden: &[char] = if cfg!(windows) { &['/', '\0', '\\', ':'] } else { &['/', '\0'] };
+    !matches!(part, "" | "." | "..") && !part.contains(forbidden)
 }
 
 #[cfg(test)]

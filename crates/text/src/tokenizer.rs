@@ -89,7 +89,10 @@ impl Tokenizer {
             }
             Self::from_bytes(bytes)
         };
-        Ok(read().in_file(path)?.loaded_from(path))
+        // It may be a model's name on the Hub.
+        let remedy = "give a tokenizer's file, a checkpoint's folder or, in Python, a transformers tokenizer";
+        let explain = |error: Error| if path.exists() { error } else { error.with_remedy(remedy) };
+        Ok(read().map_err(explain).in_file(path)?.loaded_from(path))
     }
 
     /// Loads the tokenizer of a transformers checkpoint. If it has a vocabulary for each language,

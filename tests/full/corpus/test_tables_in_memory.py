@@ -166,7 +166,7 @@ def test_the_types_of_polars():
     first = {"id": "/a", "audio": "/a.wav", "language": "de", "mood": "up", "empty": [], "s": {"b": 1}}
     second = {"id": "/b", "audio": "/b.wav", "mood": "down", "empty": [], "s": {"b": 1}}
     assert list(Manifest.from_rows(frame)) == [first, second]
-    assert list(Manifest.from_rows(frame[1:])) == [second]
+    assert list(Manifest.from_rows(frame[1:])) == list(Manifest.from_rows(frame[1:].lazy())) == [second]
     assert len(Manifest.from_rows(frame.clear())) == 0
 
 

@@ -23,7 +23,7 @@ pub(super) struct Packet {
 /// How packets are found, and what a mark's place means.
 pub(super) enum Layout {
     /// A place is the number of a stretch of the tables, or of a fragment.
-    Mp4(mp4::Places),
+    Mp4(Box<mp4::Places>),
     /// A place is the offset of a block.
     Matroska(matroska::Selection),
 }

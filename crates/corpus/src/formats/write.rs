@@ -14,6 +14,7 @@ use voxmill_base::{Context, Error, Result, ResultExt};
 
 use super::writer::Writer;
 use super::{delimited, jsonl, kaldi, lhotse};
+use crate::file_names::annotation_kind;
 use crate::{Dataset, Manifest, Probe, paths};
 
 /// The formats that can be written.
@@ -44,14 +45,18 @@ pub struct WriteOptions {
 }
 
 impl WriteOptions {
-    fn format(&self, dest: &Path) -> Format {
+    fn format(&self, dest: &Path) -> Result<Format> {
         let name = dest.to_string_lossy().to_lowercase();
-        self.to.unwrap_or(match name.trim_end_matches(".gz").rsplit('.').next() {
+        if self.to.is_none() && annotation_kind(&name).is_some() {
+            let error = Error::usage("subtitles and annotations can be read, but not written");
+            return Err(error.in_file(dest).with_remedy("end the name in .jsonl, .csv, .tsv or .parquet"));
+        }
+        Ok(self.to.unwrap_or(match name.trim_end_matches(".gz").rsplit('.').next() {
             Some("csv") => Format::Csv,
             Some("tsv") => Format::Tsv,
             Some("parquet") => Format::Parquet,
             _ => Format::Jsonl,
-        })
+        }))
     }
 }
 
@@ -60,7 +65,7 @@ impl Manifest {
     /// name that ends in `.gz` is compressed.
     pub fn write(&self, dest: impl AsRef<Path>, options: &WriteOptions, context: &Context) -> Result<()> {
         let dest = dest.as_ref();
-        let format = options.format(dest);
+        let format = options.format(dest)?;
         // A corpus folder has no lengths but those of its files.
         let is_layout = self.kind().is_corpus();
         let manifest = if is_layout { self.probe_strictly(Probe::Missing, context)? } else { self.clone() };

@@ -86,6 +86,9 @@ impl Speech {
             };
             own.map_or(Ok(()), |own| named.stream.migrate(own))?;
         }
-        Ok(changed_settings(&saved, &self.identity()))
+        let changes = changed_settings(&saved, &self.identity()).into_iter();
+        // A state has one entry for these two options.
+        let name = if self.options.batch_size.is_some() { "batch_size was" } else { "max_utterances was" };
+        Ok(changes.map(|change| change.replace("max_utterances was", name)).collect())
     }
 }

@@ -163,14 +163,14 @@ impl Loader {
             timing,
             reads,
         };
-        if let Some(most) = options.max_tokens {
-            if !speech.streams.iter().any(|named| named.needs.counts_as_tokens) {
-                return Err(Error::usage(format!(
-                    "{} is {most}, and there are no tokens",
-                    option_name("max_tokens")
-                ))
-                .with_remedy(format!("pass {}", option("tokenizer"))));
-            }
+        if let Some(most) = options.max_tokens
+            && !speech.streams.iter().any(|named| named.needs.counts_as_tokens)
+        {
+            return Err(Error::usage(format!(
+                "{} is {most}, and there are no tokens",
+                option_name("max_tokens")
+            ))
+            .with_remedy(format!("pass {}", option("tokenizer"))));
         }
         let joining = speech.joiner.as_ref().map(|joiner| joiner.limits);
         if options.max_tokens.is_some() || joining.is_some_and(|limits| limits.most.tokens < u32::MAX) {

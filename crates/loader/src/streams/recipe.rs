@@ -13,7 +13,7 @@ const FILTERBANKS: [&str; 3] = ["kaldi-fbank", "kaldifeat-fbank", "fbank"];
 fn options_for(stored: &LhotseFeatures) -> Option<FeatureOptions> {
     FILTERBANKS.contains(&&*stored.kind).then_some(FeatureOptions {
         sample_rate: stored.sampling_rate?,
-        num_mel_bins: stored.num_features?.try_into().ok()?,
+        num_mel_bins: Some(stored.num_features?),
         frame_shift_ms: (stored.frame_shift? * 1e9).round() / 1e6,
         ..Preset::Lhotse.options()
     })

@@ -153,7 +153,8 @@ pub(super) fn index(blob: &Blob) -> Result<Index> {
     cursors.shrink_to_fit();
     let fragments = fragments.iter().map(|(fragment, _)| fragment.clone()).collect();
     let kept = (moov_start, if moov.len() <= MAX_KEPT_BYTES { moov } else { Vec::new() });
-    counter.finish(Layout::Mp4(Places { table, cursors, kept, fragments, mvex, id, row_bytes }), place, delay)
+    let places = Places { table, cursors, kept, fragments, mvex, id, row_bytes };
+    counter.finish(Layout::Mp4(places.into()), place, delay)
 }
 
 /// Where a track's packets are listed. The lists stay in the file, since those of ten hours take 7 MB.

@@ -40,11 +40,14 @@ const SHARD_ENDINGS: [&str; 3] = [".parquet", ".arrow", ".tar"];
 /// A request gives up after this many links that were refused though it had just got them.
 const MAX_NEW_LINKS: usize = 3;
 
+/// A file's link, which is locked while it is asked for.
+type SharedLink = Arc<tokio::sync::Mutex<Option<Link>>>;
+
 #[derive(Clone)]
 pub struct Files {
     server: Arc<Server>,
-    /// By the file's URL on the Hub. Each is locked while it is asked for.
-    links: Arc<Mutex<HashMap<Url, Arc<tokio::sync::Mutex<Option<Link>>>>>>,
+    /// By the file's URL on the Hub.
+    links: Arc<Mutex<HashMap<Url, SharedLink>>>,
     cache_has_failed: Arc<AtomicBool>,
 }
 
