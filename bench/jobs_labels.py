@@ -11,6 +11,7 @@ encode_json_MODEL   lines to ids, in one batch
 from __future__ import annotations
 
 import gc
+import json
 import math
 import random
 from collections.abc import Callable, Iterable
@@ -181,6 +182,23 @@ def tokenizers_encoder(file: Path, threads: int) -> Encoder:
     return partial(tokenizers.Tokenizer.from_file(str(file)).compile().encode_batch, add_special_tokens=False)
 
 
+def gigatoken_encoder(file: Path, threads: int) -> Encoder:
+    """It gives an Awkward array, and has no unigram.
+
+    It refuses the file as published, which lacks a few bytes and splits off digits. So the bytes are
+    added and the split is dropped. The text has neither, and its ids stay the same.
+    """
+    import gigatoken
+
+    config = json.loads(file.read_bytes())
+    _digits, config["pre_tokenizer"] = config["pre_tokenizer"]["pretokenizers"]
+    vocab = config["model"]["vocab"]
+    # The 256 characters that stand for bytes in a byte-level vocabulary.
+    for code in (*range(33, 127), *range(161, 173), *range(174, 324)):
+        vocab.setdefault(chr(code), len(vocab))
+    return partial(gigatoken.Tokenizer.from_json(json.dumps(config)).encode_batch, parallel=threads > 1)
+
+
 def encode(make: Callable[[Path, int], Encoder], model: str, ctx: Context) -> Timed:
     encoder, lines = make(tokenizer_file(model), ctx.cores), read_lines(text_file(ctx, ""))
     gc.disable()  # Otherwise the collector walks the growing result again and again.
@@ -204,3 +222,5 @@ for job, timed, peer, imports, make in [
 for model, checkpoint in CHECKPOINTS.items():
     for peer, encoder in (("tokenizers", tokenizers_encoder), ("voxmill", voxmill_encoder)):
         register(f"encode_json_{model}", peer, "lines", peer, partial(encode, encoder, model), checkpoint)
+case = partial(encode, gigatoken_encoder, "bpe")
+register("encode_json_bpe", "gigatoken", "lines", "gigatoken awkward", case, CHECKPOINTS["bpe"])

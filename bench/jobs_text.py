@@ -123,6 +123,13 @@ def voxmill_lists_encoder(model: Path, threads: int) -> Encoder:
     return lambda lines: encoder(lines).tolist()
 
 
+def bpe_tables(pieces: list[str]) -> tuple[dict[str, int], list[tuple[str, str]]]:
+    """The vocabulary and the merges of a SentencePiece BPE model, whose pieces are in order of rank."""
+    vocab = {piece: i for i, piece in enumerate(pieces)}
+    splits = ((piece[:at], piece[at:]) for piece in pieces for at in range(1, len(piece)))
+    return vocab, [(left, right) for left, right in splits if left in vocab and right in vocab]
+
+
 def tokenizers_encoder(model: Path, threads: int) -> Encoder:
     """The same model rebuilt for Hugging Face tokenizers, with no normalizer."""
     import tokenizers
@@ -133,10 +140,7 @@ def tokenizers_encoder(model: Path, threads: int) -> Encoder:
         scored = [(piece, processor.get_score(i)) for i, piece in enumerate(pieces)]
         core: Any = tokenizers.models.Unigram(scored, processor.unk_id())
     else:
-        vocab = {piece: i for i, piece in enumerate(pieces)}
-        splits = ((piece[:at], piece[at:]) for piece in pieces for at in range(1, len(piece)))
-        merges = [(left, right) for left, right in splits if left in vocab and right in vocab]
-        core = tokenizers.models.BPE(vocab, merges, unk_token="<unk>")
+        core = tokenizers.models.BPE(*bpe_tables(pieces), unk_token="<unk>")
     tokenizer = tokenizers.Tokenizer(core)
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.WhitespaceSplit()
     tokenizer.piece_normalizer = tokenizers.piece_normalizers.Metaspace()
@@ -145,11 +149,28 @@ def tokenizers_encoder(model: Path, threads: int) -> Encoder:
     return lambda lines: [encoding.ids for encoding in compiled.encode_batch(lines)]
 
 
+def gigatoken_encoder(model: Path, threads: int) -> Encoder:
+    """The same model rebuilt for gigatoken, with no normalizer. It gives an Awkward array.
+
+    It takes only BPE with byte fallback, so the model gains 256 pieces that this text never needs.
+    The normalizer would change 3 of the 17,176 Mandarin lines, and double the time on that text.
+    """
+    import gigatoken
+
+    processor = load_model(model)
+    pieces = [processor.id_to_piece(i) for i in range(processor.get_piece_size())]
+    vocab, merges = bpe_tables(pieces + [f"<0x{byte:02X}>" for byte in range(256)])
+    core = {"type": "BPE", "vocab": vocab, "merges": merges, "unk_token": "<unk>", "byte_fallback": True}
+    spaces = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True}
+    tokenizer = gigatoken.Tokenizer.from_json(json.dumps({"model": core, "pre_tokenizer": spaces}))
+    return partial(tokenizer.encode_batch, parallel=threads > 1)
+
+
 MakeEncoder = Callable[[Path, int], Encoder]
 
 
 def encode(make: MakeEncoder, model_type: str, size: int, language: str, ctx: Context) -> Timed:
-    """Lines in, ids out (lists, or voxmill's Ragged), in one batch on the peer's own threads."""
+    """Lines in, ids out (lists, or the peer's ragged array), in one batch on the peer's own threads."""
     model = model_file(ctx, model_type, size, language)
     encoder, lines = make(model, ctx.cores), read_lines(text_file(ctx, language))
     gc.disable()  # Otherwise the collector walks the growing result again and again.
@@ -255,6 +276,9 @@ for language, sizes in LANGUAGES.items():
             register(f"train_{name}", peer, "lines", peer, partial(train, trainer, *which))
         for peer, make in ENCODERS.items():
             register(f"encode_{name}", peer, "lines", peer.split("-")[0], partial(encode, make, *which))
+        if model_type == "bpe":
+            case = partial(encode, gigatoken_encoder, *which)
+            register(f"encode_{name}", "gigatoken", "lines", "gigatoken awkward", case)
     for peer, make in PEERS.items():
         register(f"lm_collate{language}", peer, "lines", peer, partial(lm_collate, make, language))
     register(f"lm_collate{language}", "voxmill", "lines", "voxmill", partial(lm_collate_voxmill, language))
