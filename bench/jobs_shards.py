@@ -1,6 +1,7 @@
 """Fbank epochs from tar shards, as in jobs_epoch.py, and the writing of the shards.
 
-epoch_shards     local shards of the same FLAC bytes; voxmill-files reads the files instead
+epoch_shards     local shards of the same FLAC bytes; voxmill-files reads the files instead, and
+                 litdata reads chunks in its own format
 epoch_s3         SeaweedFS on the same cores: directly, through a proxy, and with 50 ms added there
 pack             writing the shards
 """
@@ -11,7 +12,7 @@ import atexit
 import contextlib
 import os
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from jobs_epoch import BATCH_SECONDS, BUCKETS, LEAN, LHOTSE, TOKENIZER, Batch, a
 from jobs_text import load_model, pad_ids
 
 SHARDS = 8
-#: How many samples WebDataset's loader sorts at a time, to make batches of like lengths.
+#: How many samples a peer's loader sorts at a time, to make batches of like lengths.
 POOL = 500
 
 
@@ -52,6 +53,19 @@ def write_webdataset(ctx: Context) -> None:
             )
 
 
+def write_litdata(ctx: Context) -> None:
+    """Not a peer for `pack`: this is slower than WebDataset's writer, and `optimize` is slower still."""
+    from litdata.streaming import Cache
+
+    utterances = read_utterances(ctx.data)
+    (ctx.scratch / "chunks").mkdir()
+    cache = Cache(str(ctx.scratch / "chunks"), chunk_size=-(-len(utterances) // SHARDS))
+    for number, utterance in enumerate(utterances):
+        cache[number] = {"flac": Path(utterance.audio).read_bytes(), "txt": utterance.text.encode()}
+    cache.done()
+    cache.merge()
+
+
 def write_shar(ctx: Context) -> None:
     from lhotse import CutSet
 
@@ -70,15 +84,13 @@ def voxmill_batches(source: str | Path, ctx: Context, mode: str) -> Iterator[Bat
             yield Batch(batch.inputs, batch.input_lengths, batch.tokens, batch.token_lengths)
 
 
-def webdataset_batches(ctx: Context, mode: str) -> Iterable[Batch]:
-    """With the fastest parts that the lean loaders have for each step."""
+def batcher(ctx: Context, mode: str) -> Callable[[Iterable[dict[str, bytes]]], Iterator[Batch]]:
+    """Turns a stream of records into batches, with the lean loaders' parts for each step."""
     import io
     from itertools import islice
     from types import SimpleNamespace
 
     import soundfile
-    import webdataset
-    from torch.utils.data import DataLoader
 
     model, fbank = load_model(tokenizer_path(ctx)), tuned_fbank()
 
@@ -86,7 +98,8 @@ def webdataset_batches(ctx: Context, mode: str) -> Iterable[Batch]:
         samples, _ = soundfile.read(io.BytesIO(sample["flac"]), dtype="float32")
         return fbank(samples), SimpleNamespace(text=sample["txt"].decode())
 
-    def batches(samples: Iterator[tuple[Any, Any]]) -> Iterator[Batch]:
+    def batches(records: Iterable[dict[str, bytes]]) -> Iterator[Batch]:
+        samples = (decode(record) for record in records)
         while pool := sorted(islice(samples, POOL), key=lambda sample: len(sample[0])):
             groups: list[list[Any]] = [[]]
             for sample in pool:
@@ -97,9 +110,29 @@ def webdataset_batches(ctx: Context, mode: str) -> Iterable[Batch]:
             for group in groups:
                 yield assemble([(label, 1.0) for _, label in group], [item for item, _ in group], model, mode)
 
+    return batches
+
+
+def webdataset_batches(ctx: Context, mode: str) -> Iterable[Batch]:
+    import webdataset
+    from torch.utils.data import DataLoader
+
     shards = sorted(map(str, ctx.scratch.glob("*.tar")))
-    data = webdataset.WebDataset(shards, shardshuffle=SHARDS).map(decode).compose(batches)
+    data = webdataset.WebDataset(shards, shardshuffle=SHARDS).compose(batcher(ctx, mode))
     return DataLoader(data, batch_size=None, num_workers=ctx.workers)
+
+
+def litdata_batches(ctx: Context, mode: str) -> Iterable[Batch]:
+    import litdata
+    from torch.utils.data import DataLoader, IterableDataset
+
+    records, batches = litdata.StreamingDataset(str(ctx.scratch / "chunks"), shuffle=True), batcher(ctx, mode)
+
+    class Batches(IterableDataset[Batch]):
+        def __iter__(self) -> Iterator[Batch]:
+            return batches(records)
+
+    return DataLoader(Batches(), batch_size=None, num_workers=ctx.workers)
 
 
 def shar_batches(ctx: Context, mode: str) -> Iterator[Batch]:
@@ -174,13 +207,12 @@ def packing(write: Any, ctx: Context) -> Timed:
 register("epoch_shards", "voxmill", "audio_s", "voxmill", from_packed)
 register("epoch_shards", "voxmill-files", "audio_s", "voxmill", from_files)
 register("pack", "voxmill", "audio_s", "voxmill", partial(packing, write_voxmill))
-register(
-    "epoch_shards",
-    "webdataset",
-    "audio_s",
-    f"webdataset {LEAN}",
-    partial(from_shards, write_webdataset, partial(repeated, webdataset_batches)),
-)
+for peer, write, loader in (
+    ("webdataset", write_webdataset, webdataset_batches),
+    ("litdata", write_litdata, litdata_batches),
+):
+    case = partial(from_shards, write, partial(repeated, loader))
+    register("epoch_shards", peer, "audio_s", f"{peer} {LEAN}", case)
 register("pack", "webdataset", "audio_s", f"webdataset {LEAN}", partial(packing, write_webdataset))
 register("pack", "lhotse-shar", "audio_s", LHOTSE, partial(packing, write_shar))
 for peer, delay in (("voxmill", None), ("voxmill-proxy", 0.0), ("voxmill-50ms", 0.05)):
