@@ -28,7 +28,7 @@ OPERATIONS = {
     "short windows": lambda cuts: cuts.cut_into_windows(1.5),
     "overlapping windows": lambda cuts: cuts.cut_into_windows(6, hop=2),
     "trimmed": lambda cuts: cuts.trim_to_supervisions(keep_all_channels=True),
-    "trimmed with context": lambda cuts: cuts.trim_to_supervisions(min_duration=2, keep_all_channels=True),
+    "trimmed with context": lambda cuts: cuts.trim_to_supervisions(min_duration=2.1, keep_all_channels=True),
     "trimmed alone": lambda cuts: cuts.trim_to_supervisions(keep_overlapping=False),
 }
 
@@ -46,6 +46,16 @@ def test_each_supervision_is_one_utterance_on_its_own_channel(tmp_path, operatio
             assert np.array_equal(
                 samples_of(row), recordings["a"].load_audio(one.channel, one.start, one.duration)[0]
             )
+
+
+def test_a_start_between_two_samples_is_rounded_as_lhotse_rounds_it(tmp_path):
+    """A quarter of a second of context is 5512.5 samples."""
+    recordings, said = manifests(tmp_path, channels=1)
+    cuts = CutSet.from_manifests(recordings, said.filter(lambda one: one.id == "a3").to_eager())
+    cuts = cuts.trim_to_supervisions(min_duration=2).to_eager()
+    cuts.to_file(tmp_path / "cuts.jsonl")
+    (row,), (trimmed,) = read(tmp_path / "cuts.jsonl"), cuts.trim_to_supervisions()
+    assert np.array_equal(samples_of(row), trimmed.load_audio()[0])
 
 
 def test_a_neighbour_does_not_come_back_after_its_cut_is_removed(tmp_path):

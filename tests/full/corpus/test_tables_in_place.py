@@ -407,7 +407,7 @@ def large(path, count, page=10, **options):
 
 @pytest.mark.parametrize("compression", ["none", "snappy"])
 def test_an_epoch_makes_no_copy_and_reads_each_clip_once(tmp_path, compression):
-    path = large(tmp_path / "a.parquet", 200, compression=compression)
+    path = large(tmp_path / "a.parquet", 600, compression=compression)
     first, second = (json.loads(python("-c", MEASURE, path).stdout) for _ in range(2))
     whole = path.stat().st_size
     assert first["written"] < whole / 100 and first["memory"] < whole / 2

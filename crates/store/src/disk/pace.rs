@@ -26,12 +26,34 @@ pub fn timed<T>(call: impl FnOnce() -> T) -> T {
 
 /// As [`timed`], for a call that reads up to `bytes`.
 pub fn timed_read<T>(bytes: usize, call: impl FnOnce() -> T) -> T {
+    // Counting takes a system call, so it begins only after a first slow call.
+    let preempted_before = (SCORE.load(Relaxed) > 0).then(preemptions);
     let began = Instant::now();
     let outcome = call();
-    let was_slow = began.elapsed() > SLOW + Duration::from_nanos(bytes as u64 * NANOS_PER_BYTE);
+    let was_slow = began.elapsed() > SLOW + Duration::from_nanos(bytes as u64 * NANOS_PER_BYTE)
+        && preempted_before.is_none_or(|before| preemptions() == before);
     // A score of 0 is left alone, so that threads on a fast disk write to nothing that they share.
     let _ = SCORE.fetch_update(Relaxed, Relaxed, |score| {
         if was_slow { Some(MAX_SCORE.min(score + SLOW_WEIGHT)) } else { score.checked_sub(1) }
     });
     outcome
+}
+
+/// How often this thread has lost the CPU while it could have run. On a busy machine that makes a call
+/// take long, though the disk is quick.
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code, reason = "the standard library does not tell the count")]
+fn preemptions() -> libc::c_long {
+    // SAFETY: `rusage` is all integers, so zeros are valid. The call writes one, and keeps no pointer to it.
+    unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_THREAD, &raw mut usage);
+        usage.ru_nivcsw
+    }
+}
+
+/// Other systems do not count this for each thread.
+#[cfg(not(target_os = "linux"))]
+fn preemptions() -> u8 {
+    0
 }
