@@ -1,7 +1,6 @@
 """Hugging Face datasets, against the `datasets` package, and real file lists."""
 
 import gzip
-import os
 from pathlib import Path
 
 import pytest
@@ -16,14 +15,6 @@ SYNONYMS = {
     "eval": "test",
     "training": "train",
 }
-
-
-@pytest.fixture(scope="module")
-def datasets():
-    os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
-    import datasets
-
-    return datasets
 
 
 def parquet(path, rows):

@@ -11,11 +11,7 @@ from corpora import jsonl, sound
 from stores import HOST
 from voxmill import Manifest
 
-
-@pytest.fixture(autouse=True)
-def offline(monkeypatch):
-    for name in ("HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE", "HF_HUB_DISABLE_TELEMETRY"):
-        monkeypatch.setenv(name, "1")
+pytestmark = pytest.mark.usefixtures("datasets")
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import re
 import shutil
 from pathlib import Path
 
+import datasets
 import numpy as np
 import pyarrow
 import pyarrow.parquet
@@ -21,8 +22,7 @@ from stores import HOST, Answer, Handler, serve, store_environment
 from support import command, python
 from voxmill.streams import Audio, Class
 
-os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
-import datasets
+pytestmark = pytest.mark.usefixtures("datasets")
 
 SHARD = "data/train-00000-of-00001.parquet"
 #: How pyarrow, and so each release of `datasets`, has laid out a column of audio.

@@ -61,13 +61,20 @@ def test_tar_and_webdataset_read_the_shards(source, packed):
 
 @pytest.mark.parametrize(
     ("corpus", "ending"),
-    [("librispeech", "tar.gz"), ("ljspeech", "tar.bz2"), ("common-voice", "tar.gz"), ("an4", "tgz")],
+    [("librispeech", "tar.gz"), ("ljspeech", "tar.bz2"), ("common-voice", "tgz")],
 )
 def test_a_real_corpus_is_packed_from_the_archive_that_tar_makes(data, tmp_path, corpus, ending):
     subprocess.run(["tar", "-chaf", archive := tmp_path / f"c.{ending}", "-C", data, corpus], check=True)
     voxmill.pack(archive, tmp_path / "streamed")
     voxmill.pack(data / corpus, tmp_path / "unpacked")
     assert members(tmp_path / "streamed") == members(tmp_path / "unpacked") != []
+
+
+def test_an_archive_that_lacks_some_audio_is_refused(data, tmp_path):
+    """AN4's transcripts name 130 recordings, of which 26 are here."""
+    subprocess.run(["tar", "-chzf", tmp_path / "c.tgz", "-C", data, "an4"], check=True)
+    with pytest.raises(voxmill.Error, match=r"an4_test\.transcription:14: .* not in the archive"):
+        voxmill.pack(tmp_path / "c.tgz", tmp_path / "streamed")
 
 
 def members(dataset):
