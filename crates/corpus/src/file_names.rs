@@ -1,5 +1,7 @@
 //! What the name of a file says it is.
 
+use std::path::Path;
+
 use crate::SourceKind;
 
 /// Of two files with one stem, the one whose extension is first here is taken.
@@ -8,6 +10,11 @@ pub const AUDIO_EXTENSIONS: [&str; 27] = [
     "flac", "wav", "sph", "opus", "ogg", "mp3", "m4a", "mp4", "aac", "oga", "webm", "wave", "rf64", "gsm",
     "aiff", "aif", "aifc", "au", "mp2", "m4b", "mka", "weba", "mov", "3gp", "3g2", "m4v", "mkv",
 ];
+
+/// The last component of `path`; empty if there is none, or if it is not UTF-8.
+pub fn name_of(path: &Path) -> &str {
+    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
 
 /// The stem of a name of audio, and the place of its extension in [`AUDIO_EXTENSIONS`].
 pub fn audio_rank(name: &str) -> Option<(&str, usize)> {

@@ -203,8 +203,9 @@ impl<'a> Draft<'a> {
     }
 }
 
-/// One usual frame of features. A count below this is more likely to be of seconds.
-const FEWEST_SAMPLES: u64 = 400;
+/// One usual frame of features. A start or a length below this is more likely to be in seconds.
+pub(crate) const FEWEST_SAMPLES: u64 = 400;
+
 fn samples_remedy() -> String {
     format!("it counts samples; times in seconds go in offset and duration (see {})", option("columns"))
 }

@@ -9,12 +9,9 @@ use voxmill_base::text_file::trim;
 use voxmill_base::{Error, Result, option};
 
 use crate::builder::Builder;
-use crate::fields::{PADDLE, Role, RowMaker, VOXMILL};
+use crate::fields::{FEWEST_SAMPLES, PADDLE, Role, RowMaker, VOXMILL};
 use crate::json::{self, Fields};
 use crate::{Row, Value};
-
-/// One usual frame of features. A start below this is more likely to be in seconds.
-const FEWEST_SAMPLES: u64 = 400;
 
 /// `adjust` sees each row first.
 pub fn read(

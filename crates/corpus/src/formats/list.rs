@@ -15,7 +15,7 @@ use voxmill_base::{Error, Result, option};
 use super::keyed::cells;
 use super::records::Syntax;
 use crate::fields::{RowMaker, shorten};
-use crate::file_names::audio_stem;
+use crate::file_names::{audio_stem, name_of};
 use crate::paths::Roots;
 
 /// The name for a transcript that a normalised one replaces.
@@ -49,18 +49,14 @@ fn is_word(cell: &str) -> bool {
     cell.chars().all(|c| c != ' ' && c < '\u{e00}')
 }
 
-fn file_name(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
-}
-
 /// The delimiter of the list `path`, if `line` is one of its rows and not a header or a title.
 pub fn delimiter_of(line: &str, path: &Path, maker: RowMaker<'_>) -> Option<u8> {
     b"\t|".iter().copied().find(|&delimiter| {
         let cells = cells(line, delimiter);
         let [first, _, ..] = &cells[..] else { return false };
         let is_known = match delimiter {
-            b'|' => file_name(path) == "metadata.csv",
-            _ => is_openslr(file_name(path)),
+            b'|' => name_of(path) == "metadata.csv",
+            _ => is_openslr(name_of(path)),
         };
         if audio_stem(first).is_some() || is_fleurs(&cells) {
             return true;
@@ -73,7 +69,7 @@ pub fn delimiter_of(line: &str, path: &Path, maker: RowMaker<'_>) -> Option<u8> 
 
 /// The directory, empty or ending in `/`, that holds the audio that the list `path` calls `name`.
 pub fn directory_of(name: &str, path: &Path, roots: &Roots) -> Option<String> {
-    let own_name = file_name(path).split('.').next().unwrap_or_default();
+    let own_name = name_of(path).split('.').next().unwrap_or_default();
     let usual =
         [String::new(), "wavs/".into(), "wav/".into(), format!("audio/{own_name}/"), format!("{own_name}/")];
     let holds = |directory: &String| {
@@ -123,14 +119,14 @@ impl<'a> Sample<'a> {
         if self.rows.first().is_some_and(|cells| is_fleurs(cells)) {
             return Ok(FLEURS.map(Into::into).into());
         }
-        if file_name(path) == UTT_SPK_TEXT {
+        if name_of(path) == UTT_SPK_TEXT {
             return Ok(["audio", "speaker", "text"].map(Into::into).into());
         }
         let filled: Vec<usize> = self.filled_columns(1).collect();
         let known = match filled[..] {
             [] => Some(vec![(1, "text")]),
             [only] => {
-                (self.may_be_text(only) || file_name(path) == "metadata.csv").then(|| vec![(only, "text")])
+                (self.may_be_text(only) || name_of(path) == "metadata.csv").then(|| vec![(only, "text")])
             }
             [second, third, ref rest @ ..] => self.name_pair(second, third, rest).map(Vec::from),
         };

@@ -8,9 +8,10 @@ use voxmill_base::atomic::folder_of;
 use voxmill_base::{Context, Error, ErrorKind, Result, option};
 use voxmill_store::{files, hub, is_remote};
 
-use super::index::{is_named, is_sharded_manifest, is_tar, name_of};
+use super::index::{is_named, is_sharded_manifest, is_tar};
 use super::nemo::{self, SHARDED_MANIFESTS};
 use super::{PACK_CLAIM, PACK_SCRATCH};
+use crate::file_names::name_of;
 use crate::listing::Listing;
 use crate::{Dataset, ReadOptions, paths};
 

@@ -11,7 +11,7 @@ use voxmill_store::{files, hub};
 use super::nemo::{self, SHARDED_MANIFESTS};
 use super::{PACK_SCRATCH, Read, choice, webdataset};
 use crate::builder::Builder;
-use crate::file_names::audio_stem;
+use crate::file_names::{audio_stem, name_of};
 use crate::layouts::dataset_card::{CARD, Card, Member, refuse_config};
 use crate::layouts::hugging_face::keep_wanted;
 use crate::listing::Listing;
@@ -34,10 +34,6 @@ pub struct Tar<'a> {
 
 pub fn is_tar(name: &str) -> bool {
     name.ends_with(".tar") && !name.starts_with('.')
-}
-
-pub fn name_of(path: &Path) -> &str {
-    path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
 pub fn is_sharded_manifest(path: &Path) -> bool {

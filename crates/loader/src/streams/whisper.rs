@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 use serde_json::{Map, Value, json};
 use voxmill_base::{Context, Error, Result, join_transcripts};
-use voxmill_corpus::{Axes, Manifest};
+use voxmill_corpus::{Axes, Manifest, PREVIOUS_TEXT};
 use voxmill_labels::{LabelEncoder, Labels};
 use voxmill_text::Tokenizer;
 
@@ -16,7 +16,6 @@ use crate::source::Source;
 use crate::speech_blocks::{self, SpeechBlock};
 use crate::{Example, Fill, Layout};
 
-const PREVIOUS_TEXT: &str = "previous_text";
 /// The key of the draw of whether a row has its prompt.
 const PROMPT: u64 = 1;
 

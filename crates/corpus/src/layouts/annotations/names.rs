@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::SourceKind;
-use crate::file_names::annotation_kind;
+use crate::file_names::{annotation_kind, name_of};
 use crate::listing::Listing;
 
 /// Any two letters are taken for a language, but three could be `old` or `ref`.
@@ -45,7 +45,7 @@ impl AnnotationFile {
 
     /// `talk.en` of `talk.en.vtt`, and of `talk.en.sdh.vtt`, whose captions also describe sounds.
     pub fn stem(&self) -> &str {
-        let name = self.path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        let name = name_of(&self.path);
         let stem = annotation_kind(name).map(|(stem, _)| stem).or_else(|| Some(name.rsplit_once('.')?.0));
         let stem = stem.unwrap_or(name);
         [".sdh", ".cc"].iter().find_map(|mark| stem.strip_suffix(mark)).unwrap_or(stem)
