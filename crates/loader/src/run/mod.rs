@@ -1,5 +1,6 @@
 //! Runs plans: keeps the place, deals steps to worker threads, and counts what is consumed.
 
+mod batcher;
 mod placement;
 mod prefetch;
 mod read_ahead;
@@ -10,57 +11,23 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use serde_json::{Map, Value};
 use voxmill_base::spelling::option_name;
 use voxmill_base::{Context, Error, Ragged, Result};
 use voxmill_store::Fetcher;
 
+pub use self::batcher::Batcher;
 pub use self::placement::{Placement, Turn};
 use self::prefetch::Prefetch;
 pub(crate) use self::read_ahead::ReadAhead;
 use self::state::{Position, damaged};
 pub use self::state::{State, changed_settings, settings};
 pub use self::stats::{Skip, Stages, Stats, timed};
-use crate::plan::{Cursor, Dealer, Draws, Item, Outline, Plan, Recipe, Size, Sizes, Step, WorldSizes};
+use crate::plan::{Cursor, Dealer, Item, Outline, Plan, Recipe, Size, Step, WorldSizes};
 
 /// How long a consumer waits before it looks for a cancellation.
 const PATIENCE: Duration = Duration::from_millis(50);
 /// Batches made ahead, beyond one in the hands of each worker.
 const SPARE_BATCHES: usize = 2;
-
-/// Makes one kind of batch.
-pub trait Batcher: Sizes + 'static {
-    /// What it makes.
-    type Batch: Send + 'static;
-    /// One thread's scratch space.
-    type Worker: Send + 'static;
-
-    /// Scratch space for a new thread.
-    fn worker(&self) -> Result<Self::Worker>;
-
-    /// The batch of `rows`, which may be none. Each is one item, unless the plan joins them.
-    /// `stats` starts empty.
-    fn make(
-        &self,
-        worker: &mut Self::Worker,
-        rows: &Ragged<Item>,
-        draws: &Draws,
-        stats: &mut Stats,
-    ) -> Result<Self::Batch>;
-
-    /// All that the batches depend on, seed and epoch aside, for a saved state to be checked against.
-    fn settings(&self) -> Map<String, Value>;
-
-    /// Describes each way in which [`Batcher::settings`] differs from those of a saved state.
-    fn changes_since(&self, saved: &State) -> Result<Vec<String>> {
-        Ok(changed_settings(&saved.settings, &self.settings()))
-    }
-
-    /// Makes [`Size::tokens`] known, if it is worked out only on demand.
-    fn count_tokens(&self, _: &Context) -> Result<()> {
-        Ok(())
-    }
-}
 
 /// A step with the items of each of its rows.
 type Dealt = Result<(Step, Ragged<Item>)>;
