@@ -52,7 +52,7 @@ pub(crate) struct Excerpt<'a> {
     /// In samples at `source_rate`.
     pub len: u64,
     pub source_rate: u32,
-    /// Of what is delivered.
+    /// The rate of the samples that are delivered.
     pub sample_rate: u32,
     pub channels: u16,
 }

@@ -70,7 +70,7 @@ struct Encoder {
     info: AudioInfo,
     /// Samples pushed so far, per channel.
     pushed: u64,
-    /// Those that do not yet fill a FLAC frame.
+    /// The samples that do not yet fill a FLAC frame.
     pending: Vec<i16>,
     bytes: Vec<u8>,
 }

@@ -37,7 +37,7 @@ const ARRAYS: [&str; 2] = ["npy", "llc"];
 /// The name of one of Shar's files: `FIELD.NUMBER.tar` or `FIELD.NUMBER.jsonl.gz`.
 struct Name<'a> {
     field: &'a str,
-    /// With its dot. It is empty if all cuts are in one shard.
+    /// The shard's number with its dot; empty if all cuts are in one shard.
     number: &'a str,
     is_tar: bool,
 }

@@ -21,7 +21,7 @@ enum Memory {
 #[derive(Clone, Copy, Default)]
 struct Written {
     positions: usize,
-    /// Those among them that are not padding.
+    /// How many of the positions are not padding.
     len: usize,
 }
 

@@ -90,7 +90,7 @@ pub fn samples(seconds: f64, rate: u32) -> u64 {
     Seconds(seconds).to_samples(rate).map_or(u64::MAX, |samples| samples.0)
 }
 
-/// Has a row that is heard in part hold only whole segments, so that all of its speech has labels.
+/// Asks that a row that is heard in part hold only whole segments, so that all its speech has labels.
 #[derive(Clone, Copy, Debug)]
 pub struct WholeSegments {
     /// The chance that it may end inside one all the same, since it has timestamps to say so.

@@ -30,7 +30,7 @@ const REMOTE_HEAD_BYTES: u64 = 64 << 10;
 pub struct Identity([u64; 6]);
 
 impl Identity {
-    /// Of `size` bytes from `start` in a local file.
+    /// The identity of `size` bytes from `start` in a local file.
     #[cfg(unix)]
     fn of_file(stat: &Metadata, start: u64, size: u64) -> Option<Self> {
         use std::os::unix::fs::MetadataExt;

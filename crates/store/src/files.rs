@@ -89,9 +89,9 @@ pub fn download(url: &Path, dest: &Path, context: &Context) -> Result<()> {
 /// The names of what is directly in a folder.
 #[derive(Debug, Default)]
 pub struct Entries {
-    /// Of its files.
+    /// The names of the files.
     pub files: Vec<String>,
-    /// Of its folders.
+    /// The names of the subfolders.
     pub folders: Vec<String>,
 }
 

@@ -19,7 +19,7 @@ use crate::opus;
 
 /// How the first packet of a stream starts, for the codecs that are decoded.
 const DECODED: [&[u8]; 3] = [b"\x01vorbis", b"OpusHead", b"\x7fFLAC"];
-/// The same for the codecs that are only named.
+/// How the first packet starts, and the codec's name, for the codecs that are refused.
 const REFUSED: [(&[u8], &str); 4] = [
     (b"Speex   ", "Speex"),
     (b"CELT    ", "CELT"),

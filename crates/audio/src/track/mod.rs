@@ -44,7 +44,7 @@ fn open(blob: &Arc<Blob>, index: fn(&Blob) -> Result<Index>) -> Result<Opened> {
 struct Track {
     blob: Arc<Blob>,
     index: Arc<Index>,
-    /// Those last fetched.
+    /// The packets that were last fetched.
     packets: Vec<Packet>,
     /// The sample before which the first of them ends.
     first_end: i64,

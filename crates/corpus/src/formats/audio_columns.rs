@@ -28,12 +28,12 @@ const RATES: [&str; 2] = ["sampling_rate", "sample_rate"];
 /// What is read of a table's columns, by name.
 #[derive(Default)]
 pub struct Choice {
-    /// Those that hold no audio.
+    /// The columns that hold no audio.
     pub values: Vec<String>,
     pub recordings: Vec<String>,
     /// The one of `recordings` that is the rows' own audio.
     pub main: Option<String>,
-    /// Those of bytes that are not audio, and so are left out.
+    /// The columns of bytes that are not audio, and so are left out.
     pub binary: Vec<String>,
 }
 

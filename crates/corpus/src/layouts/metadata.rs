@@ -17,7 +17,7 @@ use crate::formats::{delimited, jsonl, list, tables};
 use crate::listing::Listing;
 use crate::paths::{self, Roots};
 
-/// Of these, the first that is in a directory is read.
+/// The names of metadata files. If a directory has several, the first in this list is read.
 pub const METADATA: [&str; 4] = ["metadata.csv", "metadata.tsv", "metadata.jsonl", "metadata.parquet"];
 
 /// The files in one directory that list its utterances. A table of any other name may be a subset,

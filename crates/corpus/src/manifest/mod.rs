@@ -87,7 +87,7 @@ pub(crate) struct Derived {
     sample_rates: OnceLock<Vec<u32>>,
     num_samples: OnceLock<Vec<u64>>,
     split_codes: OnceLock<Vec<u16>>,
-    /// Of the whole table.
+    /// The fingerprint of the whole table, whichever rows are selected.
     pub table_fingerprint: Arc<OnceLock<u64>>,
     /// Whether every row is known to have its rate and length.
     pub probed: OnceLock<bool>,

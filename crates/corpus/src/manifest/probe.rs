@@ -24,9 +24,9 @@ const WINDOW: usize = 1 << 16;
 /// Which rows' headers to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Probe {
-    /// Those with no length at all, or with a start in seconds.
+    /// Rows with no length at all, or with a start in seconds.
     Unmeasured,
-    /// Those without a rate and a length in samples.
+    /// Rows without a rate and a length in samples.
     Missing,
     /// As `Missing`; of the others, only see that the file is there.
     Present,

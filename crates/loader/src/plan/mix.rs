@@ -30,7 +30,7 @@ pub struct Mix {
 /// What an epoch needs to be taken in [pools].
 #[derive(Debug)]
 struct Pools {
-    /// Of each group that has any.
+    /// Each group's blocks, if it has any.
     blocks: Vec<Option<Blocks>>,
     /// The items of a pool.
     len: u64,

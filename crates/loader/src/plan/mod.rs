@@ -166,7 +166,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// The plan of `number`, by today's version.
+    /// The plan of epoch `number`, as the current [`VERSION`] makes it.
     pub fn new(outline: &Arc<Outline>, number: u64, context: &Context) -> Result<Self> {
         let (mut epoch, mut counts, mut only) = (outline.epoch(number), outline.quotas.clone(), None);
         if outline.is_tight {

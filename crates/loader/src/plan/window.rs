@@ -18,9 +18,9 @@ const SPLITS_ONE_IN: usize = 256;
 /// A window's batches, before they are grouped into steps.
 pub struct Window {
     pub batches: Ragged<Item>,
-    /// Of each batch that may be moved. Those after them stay where they are.
+    /// The cost of each batch that may be moved. Later batches stay where they are.
     pub costs: Vec<Cost>,
-    /// How many of those are in each [pool](super::pools). A batch moves only within its own.
+    /// How many such batches are in each [pool](super::pools). A batch moves only within its own.
     pub pools: Vec<usize>,
     /// The parts of each joined row. An item of `batches` then stands for one of these rows: its
     /// `source` is the window's index, and its `row` is the row's.

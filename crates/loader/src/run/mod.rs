@@ -31,7 +31,7 @@ const SPARE_BATCHES: usize = 2;
 
 /// A step with the items of each of its rows.
 type Dealt = Result<(Step, Ragged<Item>)>;
-/// That, and what fetches its audio.
+/// A dealt step, and the fetcher of its audio.
 type Job = (Dealt, Fetcher);
 
 struct Running<B: Batcher> {
@@ -59,7 +59,7 @@ pub struct Epochs<B: Batcher> {
     /// The batches consumed since iteration began, or since `set_epoch`.
     taken: u64,
     outline: Option<Arc<Outline>>,
-    /// With its epoch and its version.
+    /// The latest plan, with its epoch and its version.
     plan: Option<((u64, u32), Arc<Plan>)>,
     running: Option<Running<B>>,
     stats: Stats,

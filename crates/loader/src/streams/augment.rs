@@ -25,7 +25,7 @@ struct Pool {
     sources: Vec<RowAudio>,
     /// For each source, the rows that it and those before it have.
     ends: Vec<usize>,
-    /// Of each whole source, whichever splits are drawn from.
+    /// The fingerprint of each whole source, whichever splits are drawn from.
     fingerprints: Vec<Value>,
 }
 

@@ -48,11 +48,11 @@ pub trait Stream: Send + Sync {
     /// change of speed, as `[channel][sample]`. The stream may change it.
     fn write(&self, example: &Example<'_>, audio: &mut [f32], out: &mut Output<'_>) -> Result<()>;
 
-    /// The settings that its rows depend on. A checkpoint is refused by a loader whose differ. Leave
+    /// The settings that its rows depend on. A loader refuses a checkpoint with other settings. Leave
     /// out one that is at its default, so that adding a setting does not refuse earlier checkpoints.
     fn identity(&self) -> Map<String, Value>;
 
-    /// Brings an identity that an earlier version of the stream saved into today's form, before the
+    /// Brings an identity that an earlier version of the stream saved into the current form, before the
     /// two are compared.
     fn migrate(&self, _saved: &mut Map<String, Value>) -> Result<()> {
         Ok(())

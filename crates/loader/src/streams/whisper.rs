@@ -34,7 +34,7 @@ pub struct WhisperOptions {
 pub struct WhisperEncoder {
     pub format: WhisperLabelFormat,
     pub options: WhisperOptions,
-    /// Of each source.
+    /// What is done to each source's transcripts.
     pub labels: Vec<Labels>,
 }
 

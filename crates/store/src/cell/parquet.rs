@@ -191,7 +191,7 @@ struct Seen {
 
 struct SeenPage {
     is_dictionary: bool,
-    /// With its header.
+    /// The page's range in the file, with its header.
     stored: Range<u64>,
     body: Bytes,
     unpacked: Bytes,

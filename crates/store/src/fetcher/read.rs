@@ -20,7 +20,7 @@ const MAX_LOCAL_SPAN: u64 = 512 << 10;
 pub enum Read {
     Remote(PathBuf, Range<u64>, Request<Result<Pending<Piece>>, Result<Bytes>>),
     Local(PathBuf, Range<u64>, Request<Task<Result<Bytes>>, Result<Bytes>>),
-    /// Of a local file, or of a range with no checksum. The decoder may want only a part of it.
+    /// Opens a local file, or a range with no checksum. The decoder may want only a part of it.
     Opening(Location, Request<Task<Option<Location>>, Option<Location>>),
 }
 

@@ -52,7 +52,7 @@ pub async fn list(server: &str, folder: &Key) -> object_store::Result<Entries> {
     Ok(entries)
 }
 
-/// Those of folders end in a slash.
+/// The names directly in `folder` that `page` links to. A subfolder's name ends in a slash.
 fn linked_names(page: &str, folder: &Url) -> Vec<String> {
     let decoded = |url: &Url| percent_decode_str(url.path()).decode_utf8_lossy().into_owned();
     let prefix = decoded(folder);

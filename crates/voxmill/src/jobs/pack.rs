@@ -89,8 +89,8 @@ impl PackOptions {
         Ok(())
     }
 
-    /// Those that shape the dataset. One that later releases added is left out at its default, so that
-    /// an older dataset is still known for the same.
+    /// The options that shape the dataset. One that the first release lacked is left out at its default,
+    /// so that a dataset which that release packed still has the same options.
     fn recorded(&self) -> serde_json::Value {
         let Self { shard_size, codec, sample_rate, seed, times, overwrite: _ } = self;
         let mut recorded = serde_json::json!({"shard_size": shard_size, "codec": codec, "sample_rate": sample_rate, "seed": seed});

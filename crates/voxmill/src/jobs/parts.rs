@@ -125,7 +125,7 @@ pub struct Share {
 pub enum Outcome<Report> {
     /// Some of the tasks were done.
     Part {
-        /// Those.
+        /// What this part did.
         #[serde(flatten)]
         done: Done,
         /// How many the job has.
@@ -152,7 +152,7 @@ impl<Report: fmt::Display> fmt::Display for Outcome<Report> {
 
 /// A hash of the sizes and times of the local files that a task reads, to tell whether it is still done.
 pub(super) fn stamp(locations: impl Iterator<Item = Location>) -> String {
-    /// How many are asked after at a time.
+    /// How many files are looked up at a time.
     const WINDOW: usize = 4096;
     let part = |location: &Location| {
         let file = match location {
@@ -162,7 +162,7 @@ pub(super) fn stamp(locations: impl Iterator<Item = Location>) -> String {
             Location::Memory { bytes, .. } => return Ok(bytes.clone()),
             Location::Opened(_) => None,
         };
-        // A file that cannot be asked after is reported when it is read.
+        // A file that cannot be looked up is reported when it is read.
         let version = file.filter(|path| !is_remote(path)).and_then(|path| files::version(&path).ok());
         Ok(version.unwrap_or_default().into())
     };

@@ -36,7 +36,7 @@ pub(super) struct Outline<'a> {
 #[derive(Serialize, Deserialize)]
 struct Claim {
     identity: String,
-    /// Those that the job writes straight to their places.
+    /// The files that the job writes straight to their places.
     files: Vec<String>,
     #[serde(default)]
     staged: bool,

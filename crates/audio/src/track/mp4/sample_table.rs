@@ -44,7 +44,7 @@ pub(super) struct SampleTable {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Cursor {
     pub packet: u32,
-    /// Of that packet, unless its chunk is yet to be entered.
+    /// The byte offset of that packet, unless its chunk is yet to be entered.
     pub offset: u64,
     pub left_in_chunk: u32,
     next_chunk: u32,

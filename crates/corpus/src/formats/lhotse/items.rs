@@ -33,9 +33,9 @@ pub struct Cut<'a> {
     pub features: Option<LhotseFeatures>,
     #[serde(borrow)]
     pub custom: Option<&'a RawValue>,
-    /// Of a `PaddingCut`.
+    /// The rate of a `PaddingCut`.
     pub sampling_rate: Option<u32>,
-    /// Of a `MixedCut`, as are the next two.
+    /// The tracks of a `MixedCut`. The next two fields are also a `MixedCut`'s.
     #[serde(borrow, default)]
     pub tracks: Vec<MixTrack<'a>>,
     /// How some releases wrote a track that is only measured.

@@ -13,9 +13,9 @@ const ID: &str = "ID";
 /// A cell, with its `$name`s replaced.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cell<'a> {
-    /// That of the column `duration`.
+    /// A cell of the column `duration`.
     Seconds(f64),
-    /// That of any other.
+    /// A cell of any other column.
     Text(&'a str),
 }
 

@@ -33,7 +33,7 @@ const LARGEST_UNCACHED: u64 = 4 << 20;
 pub struct Scanned {
     cell: Cell,
     header: Option<ClipHeader>,
-    /// Of an array of samples, whose rate is in another column.
+    /// Set if the cell is an array of samples, whose rate is in another column.
     bytes_per_sample: Option<u8>,
 }
 

@@ -12,7 +12,7 @@ struct Parts<'a> {
     directory: &'a str,
     name: &'a str,
     stem: &'a str,
-    /// Of files that differ only in their extensions, the lowest is taken.
+    /// Among files that differ only in their extensions, the one of lowest rank is taken.
     rank: usize,
 }
 

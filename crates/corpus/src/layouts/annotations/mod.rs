@@ -43,7 +43,7 @@ struct Choice {
     path: PathBuf,
     kind: SourceKind,
     language: Option<String>,
-    /// Of a recording's files, the lowest is read.
+    /// Among a recording's files, the one of lowest rank is read.
     rank: (u8, bool, bool, u8),
     /// `None` until the file is read.
     cues: Option<Cues>,

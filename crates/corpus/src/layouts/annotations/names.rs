@@ -26,7 +26,7 @@ impl AnnotationFile {
         Self { path: path.to_owned(), kind, prefix: String::new(), stays_beside: false }
     }
 
-    /// Those in a directory below `root`.
+    /// The annotation files in a directory below `root`.
     pub fn among(root: &Path, listing: &Listing) -> Vec<Self> {
         let mut has_audio = None;
         let file = |name: &String| {

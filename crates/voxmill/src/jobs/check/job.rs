@@ -42,7 +42,7 @@ impl CheckJob {
         Ok(Self { checker, settings: settings.clone(), unread, is_whole: false })
     }
 
-    /// Those that were returned, or else those in `--parts-dir`.
+    /// The parts in `--parts-dir` if that is given, or else the `results` that the parts returned.
     fn parts(&self, results: &[String]) -> Result<Vec<Part>> {
         let parse = |json: &[u8]| {
             serde_json::from_slice(json)

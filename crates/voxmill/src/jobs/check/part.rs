@@ -29,7 +29,7 @@ const SLOW_DISK_FACTOR: usize = 4;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Part {
     pub(super) version: u32,
-    /// Of the whole manifest and the settings.
+    /// The fingerprint of the whole manifest and the settings.
     pub(super) fingerprint: u64,
     pub(super) rows: Range<usize>,
     pub(super) faults: Vec<Fault>,

@@ -31,7 +31,7 @@ pub fn receipts_in(description: &Description) -> Vec<Receipt> {
     Vec::deserialize(&description.options["shards"]).unwrap_or_default()
 }
 
-/// Of any dataset that is there. One that cannot be read has no files and no shards.
+/// The description of any dataset at `dest`. One that cannot be parsed has no files and no shards.
 pub fn description_at(dest: &Path) -> Result<Option<Description>> {
     let bytes = files::if_present(files::read(&dest.join(Dataset::DESCRIPTION)))?;
     Ok(bytes.map(|bytes| serde_json::from_slice(&bytes).unwrap_or_default()))

@@ -155,7 +155,7 @@ impl CorpusStats {
 }
 
 struct Measured {
-    /// Of each row; NaN where unknown.
+    /// Each row's duration; NaN where unknown.
     seconds: Vec<f32>,
     sample_rates: BTreeMap<u32, usize>,
     channels: BTreeMap<u16, usize>,

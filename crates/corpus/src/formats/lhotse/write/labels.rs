@@ -38,7 +38,7 @@ fn descriptive<'a>(row: &'a Row<'_>) -> impl Iterator<Item = (&'a str, Value<'a>
 }
 
 impl<'a> Labels<'a> {
-    /// Of a row that `lasts` so many seconds.
+    /// The labels of a row that `lasts` so many seconds.
     pub fn of(row: &'a Row<'a>, has_segments: bool, lasts: f64) -> Result<Self> {
         let list = row.custom.iter().find(|(name, _)| has_segments && name == SEGMENTS);
         let Some((_, list)) = list else {
