@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import textwrap
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -17,6 +18,11 @@ def python(*arguments, status=0, env=None, interpreter=sys.executable, **options
     assert done.returncode == status, done.stderr
     assert "panicked" not in str(done.stderr)
     return done
+
+
+def script(source, *arguments):
+    """Run the indented program `source` for at most a minute; see `python`."""
+    return python("-c", textwrap.dedent(source), *arguments, timeout=60)
 
 
 def command(*arguments, **options):

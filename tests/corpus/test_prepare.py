@@ -12,6 +12,7 @@ import pytest
 
 import voxmill
 from corpora import jsonl, librispeech, put, read, sound
+from shard_support import files
 from support import ROOT, command
 
 
@@ -20,13 +21,8 @@ def corpus(tmp_path):
     return librispeech(tmp_path / "corpus")
 
 
-def contents(folder):
-    files = (path for path in folder.rglob("*") if path.is_file() and ".voxmill" not in path.parts)
-    return {str(path.relative_to(folder)): path.read_bytes() for path in files}
-
-
 def test_the_dataset(corpus, tmp_path):
-    before, out = contents(corpus), tmp_path / "out"
+    before, out = files(corpus), tmp_path / "out"
     done = command("prepare", corpus, out, "--json")
     assert json.loads(done.stdout)["splits"]["dev-clean"]["utterances"] == 4
     assert "not 500" in done.stderr
@@ -35,7 +31,7 @@ def test_the_dataset(corpus, tmp_path):
     assert "Q" in tokens
     assert "Z" not in tokens, "it learnt from the dev split"
     assert read(out) == read(out / "manifest.jsonl") == read(corpus)
-    assert contents(corpus) == before
+    assert files(corpus) == before
 
 
 def test_splits_without_train_must_be_chosen(tmp_path):
@@ -59,13 +55,13 @@ def test_reruns(corpus, tmp_path):
     out = tmp_path / "out"
     notes = put(out / "notes.txt", "mine")
     assert voxmill.prepare(corpus, out)["changed"]
-    first = contents(out)
+    first = files(out)
     assert not voxmill.prepare(corpus, out)["changed"]
     assert "--overwrite" in command("prepare", corpus, out, "--unit", "char", status=1).stderr
-    assert contents(out) == first
+    assert files(out) == first
     shutil.rmtree(corpus / "dev-clean/11")
     assert "other utterances" in command("prepare", corpus, out, status=1).stderr
-    assert contents(out) == first
+    assert files(out) == first
     assert voxmill.prepare(corpus, out, overwrite=True)["utterances"] == 6
     put(out / "manifest.jsonl", (out / "manifest.jsonl").read_text().replace("ZEBRA", "HORSE"))
     assert "edited" in command("prepare", corpus, out, status=1).stderr
@@ -128,12 +124,12 @@ def test_a_missing_file_is_found_though_its_length_is_known(tmp_path):
 def test_a_job_killed_while_publishing_is_finished_by_the_next_reader(corpus, tmp_path):
     out = tmp_path / "out"
     voxmill.prepare(corpus, out)
-    whole = contents(out)
+    whole = files(out)
     (out / ".voxmill/ready").mkdir()
     for name in ("voxmill.json", "tokens.txt"):
         (out / name).rename(out / ".voxmill/ready" / name)
     assert len(read(out)) == 8
-    assert contents(out) == whole
+    assert files(out) == whole
 
 
 def test_kills_and_a_full_disk_leave_one_dataset_or_the_other(corpus, tmp_path):
@@ -141,7 +137,7 @@ def test_kills_and_a_full_disk_leave_one_dataset_or_the_other(corpus, tmp_path):
     states = []
     for unit in ("char", "bpe"):
         voxmill.prepare(corpus, out, unit=unit, overwrite=True)
-        states.append(contents(out))
+        states.append(files(out))
     loop = "import voxmill, sys\nprint(flush=True)\nwhile True:\n for unit in ('char', 'bpe'):\n"
     loop += "  voxmill.prepare(*sys.argv[1:], unit=unit, overwrite=True)"
     draw, env = random.Random(0), os.environ | {"PYTHONPATH": str(ROOT / "python")}
@@ -154,13 +150,13 @@ def test_kills_and_a_full_disk_leave_one_dataset_or_the_other(corpus, tmp_path):
             job.kill()
         assert job.returncode == -signal.SIGKILL
         assert len(read(out)) == 8
-        assert contents(out) in states
+        assert files(out) in states
 
     def fill_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
 
-    before = contents(out)
+    before = files(out)
     command("prepare", corpus, out, "--unit", "word", "--overwrite", preexec_fn=fill_disk, status=1)
-    assert contents(out) == before
+    assert files(out) == before
     voxmill.prepare(corpus, out, unit="bpe", overwrite=True)
-    assert contents(out) == states[1]
+    assert files(out) == states[1]

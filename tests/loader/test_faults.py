@@ -1,13 +1,12 @@
 """Bad data, bad options, forks and interruptions."""
 
 import os
-import textwrap
 
 import pytest
 
 import voxmill
 from loader_support import contents, ids, make_corpus, rows, write_manifest
-from support import command, python
+from support import command, script
 from voxmill import Loader
 
 
@@ -130,10 +129,6 @@ def test_stats_add_up(dataset):
     assert 0 < stats["waiting"] < 1 and all(
         stats["seconds"][stage] > 0 for stage in ("read", "decode", "wait")
     )
-
-
-def script(source, *arguments, **options):
-    return python("-c", textwrap.dedent(source), *arguments, timeout=60, **options)
 
 
 def test_a_fork_in_mid_epoch(dataset):

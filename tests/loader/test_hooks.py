@@ -1,14 +1,13 @@
 """Python functions that the loader's threads call: their lifetime, forks and the exit."""
 
 import gc
-import textwrap
 import time
 import weakref
 
 import pytest
 
 import voxmill
-from support import python
+from support import script
 
 
 class Trainer:
@@ -68,10 +67,6 @@ def test_an_iterator_keeps_the_method_that_it_needs(dataset):
     batches = iter(Trainer(dataset, voxmill.Loader, "transform", "louder", max_utterances=4).loader)
     gc.collect()
     assert sum(map(len, batches)) == 60
-
-
-def script(source, *arguments):
-    return python("-c", textwrap.dedent(source), *arguments, timeout=60)
 
 
 def test_a_fork_while_a_transform_imports_a_module(dataset, tmp_path):

@@ -8,6 +8,7 @@ import pytest
 
 import voxmill
 from loader_support import write_manifest
+from model_support import save
 from support import command
 from voxmill import Loader, Tokenizer
 from voxmill.errors import Error
@@ -37,16 +38,9 @@ UNIGRAM = {
 }
 
 
-def checkpoint(folder, **files):
-    folder.mkdir(exist_ok=True)
-    for name, contents in files.items():
-        (folder / f"{name}.json").write_text(json.dumps(contents))
-    return folder
-
-
 @pytest.fixture
 def unigram(tmp_path):
-    return checkpoint(tmp_path / "unigram", tokenizer=UNIGRAM, tokenizer_config={"pad_token": "</s>"})
+    return save(tmp_path / "unigram", tokenizer=UNIGRAM, tokenizer_config={"pad_token": "</s>"})
 
 
 @pytest.fixture
@@ -72,7 +66,7 @@ def test_a_tokenizer_json_gives_the_texts_own_ids(unigram):
 
 
 def test_a_wav2vec2_vocabulary_follows_the_files_beside_it(tmp_path):
-    folder = checkpoint(
+    folder = save(
         tmp_path / "ctc",
         vocab=LETTERS,
         special_tokens_map=NAMES,
@@ -91,18 +85,18 @@ def test_a_wav2vec2_vocabulary_follows_the_files_beside_it(tmp_path):
 def test_a_vocabulary_for_each_language_needs_one_chosen(tmp_path):
     nested = {"eng": LETTERS, "deu": {"[PAD]": 0, "[UNK]": 1, "O": 2, "|": 3}}
     with pytest.raises(Error, match=r"eng, deu, and none is chosen.*target_lang"):
-        Tokenizer.load(checkpoint(tmp_path, vocab=nested, tokenizer_config=NAMES))
-    checkpoint(tmp_path, tokenizer_config=NAMES | {"target_lang": "deu"})
+        Tokenizer.load(save(tmp_path, vocab=nested, tokenizer_config=NAMES))
+    save(tmp_path, tokenizer_config=NAMES | {"target_lang": "deu"})
     assert Tokenizer.load(tmp_path).encode("NO O") == [1, 2, 3, 2]
 
 
 def test_other_vocabularies_are_not_taken_for_characters(tmp_path):
     with pytest.raises(Error, match=r"neither tokenizer\.json nor vocab\.json"):
         Tokenizer.load(tmp_path)
-    checkpoint(tmp_path, vocab=LETTERS, tokenizer_config={"tokenizer_class": "MarianTokenizer"})
+    save(tmp_path, vocab=LETTERS, tokenizer_config={"tokenizer_class": "MarianTokenizer"})
     with pytest.raises(Error, match="marian tokenizer"):
         Tokenizer.load(tmp_path / "vocab.json")
-    checkpoint(tmp_path, tokenizer_config={})
+    save(tmp_path, tokenizer_config={})
     (tmp_path / "merges.txt").write_text("#version: 0.2\nN G\n")
     with pytest.raises(Error, match="BPE model of no named class"):
         Tokenizer.load(tmp_path / "vocab.json")
@@ -122,7 +116,7 @@ def test_copies_resume_a_checkpoint_and_others_do_not(unigram, rows, tmp_path):
     for copy in (pickle.loads(pickle.dumps(tokenizer)), Tokenizer.load(tmp_path / "saved.json")):
         assert copy.encode("no<hm>") == [3, 11] and copy.pad_id == 1
         Loader(rows, tokenizer=copy).load_state_dict(state)
-    checkpoint(unigram, added_tokens={"new": 12})
+    save(unigram, added_tokens={"new": 12})
     with pytest.raises(Error, match="tokenizer"):
         Loader(rows, tokenizer=unigram).load_state_dict(state)
 
