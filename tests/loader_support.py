@@ -1,17 +1,11 @@
 """Small corpora and comparisons for the loaders' tests."""
 
-import json
-
 import numpy as np
 
 import voxmill
+from corpora import jsonl
 
 WORDS = ["mill", "grain", "flour", "wheel", "river", "stone", "sack", "bread"]
-
-
-def write_manifest(path, rows):
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
 
 
 def make_corpus(folder, count, rate=16000, prefix="u", seed=0):
@@ -25,7 +19,7 @@ def make_corpus(folder, count, rate=16000, prefix="u", seed=0):
         rows.append(
             {"id": name, "audio": f"{name}.flac", "text": text, "speaker": f"s{number % 3}", "age": number}
         )
-    return write_manifest(folder / "manifest.jsonl", rows)
+    return jsonl(folder / "manifest.jsonl", rows)
 
 
 def contents(batches):

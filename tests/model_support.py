@@ -5,7 +5,7 @@ import json
 import numpy as np
 
 import voxmill
-from loader_support import write_manifest
+from corpora import jsonl
 
 SPECIALS = ["endoftext", "startoftranscript", "en", "zh", "de", "translate", "transcribe", "startofprev"]
 SPECIALS += ["notimestamps", *(f"{tick / 50:.2f}" for tick in range(1501))]
@@ -64,4 +64,4 @@ def corpus(folder, rows):
         samples = rng.uniform(-0.1, 0.1, round(16000 * fields.pop("seconds", 1))).astype(np.float32)
         voxmill.write_audio(folder / fields["audio"], samples, 16000)
         listed.append(fields)
-    return write_manifest(folder / "manifest.jsonl", listed)
+    return jsonl(folder / "manifest.jsonl", listed)

@@ -6,7 +6,8 @@ import tarfile
 import numpy as np
 
 import voxmill
-from loader_support import rows, write_manifest
+from corpora import jsonl
+from loader_support import rows
 
 SOUNDS = [np.random.default_rng(n).integers(-999, 999, 8000 + n).astype(np.float32) / 32768 for n in range(3)]
 
@@ -54,8 +55,8 @@ def nemo_shards(folder, extension="flac"):
             }
             listed.append(row if offset is None else row | {"offset": offset})
             expected[text] = sounds[name[:2]][round((offset or 0) * 16000) :][: round(duration * 16000)]
-        write_manifest(folder / f"sharded_manifests/manifest_{number}.json", listed)
+        jsonl(folder / f"sharded_manifests/manifest_{number}.json", listed)
         everything += listed
-    write_manifest(folder / "tarred_audio_manifest.json", everything[:-1])
-    write_manifest(folder / "tarred_audio_manifest_version_1.json", everything)
+    jsonl(folder / "tarred_audio_manifest.json", everything[:-1])
+    jsonl(folder / "tarred_audio_manifest_version_1.json", everything)
     return expected

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import voxmill
-from loader_support import write_manifest
+from corpora import jsonl
 from support import GOLDEN
 
 STORED = json.loads((GOLDEN / "v1/expected.json").read_text())
@@ -34,7 +34,7 @@ def write_long_sources(folder):
     """Sources with more rows than one window of the plan."""
     spans = ({"offset": (1 + n % 7) / 1000, "duration": (1 + n * 7919 % 23) / 2000} for n in range(LONG))
     clip = {"audio": "room.wav", "sample_rate": 16000}
-    write_manifest(folder / "long.jsonl", ({"id": f"r{n}"} | clip | span for n, span in enumerate(spans)))
+    jsonl(folder / "long.jsonl", ({"id": f"r{n}"} | clip | span for n, span in enumerate(spans)))
     (folder / "long.txt").write_text("".join("the " * (n * 7919 % 11) + "mill\n" for n in range(LONG)))
 
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import voxmill
-from loader_support import contents, ids, write_manifest
+from corpora import jsonl
+from loader_support import contents, ids
 from voxmill import Loader
 from voxmill.errors import DataError, OptionError
 from voxmill.streams import Audio
@@ -29,7 +30,7 @@ def pairs(tmp_path_factory):
         voxmill.write_audio(folder / f"u{number}.flac", samples, RATE)
         voxmill.write_audio(folder / f"c{number}.wav", samples / 2, RATE)
     rows = [{"id": key, "audio": f"{key}.flac", "clean": f"c{key[1:]}.wav", "text": "mill"} for key in audio]
-    return write_manifest(folder / "pairs.jsonl", rows), audio
+    return jsonl(folder / "pairs.jsonl", rows), audio
 
 
 def each_row(loader, *names):
@@ -64,7 +65,7 @@ def test_recordings_at_two_rates_start_a_crop_together(tmp_path):
     rows = [
         {"id": str(n), "audio": "a.wav", "clean": "b.wav", "offset": 0.5, "duration": 1} for n in range(9)
     ]
-    (batch,) = Loader(write_manifest(tmp_path / "m.jsonl", rows), streams=PAIR, crop=0.3, speed=[1.1])
+    (batch,) = Loader(jsonl(tmp_path / "m.jsonl", rows), streams=PAIR, crop=0.3, speed=[1.1])
     assert batch["noisy"].shape == batch["clean"].shape == (9, 4800) and len(set(batch.offsets)) > 3
     # One sample of misalignment would differ by 0.26. The edges hold the filters' onset.
     assert np.abs(batch["noisy"] - batch["clean"])[:, 300:-300].max() < 1e-3
@@ -80,7 +81,7 @@ def test_one_file_is_read_once_for_all_its_streams(tmp_path):
         "right": Audio(channels=1),
         "low": Audio(sample_rate=8000),
     }
-    (batch,) = Loader(write_manifest(tmp_path / "m.jsonl", [row]), streams=streams, allow_commands=True)
+    (batch,) = Loader(jsonl(tmp_path / "m.jsonl", [row]), streams=streams, allow_commands=True)
     assert (tmp_path / "reads").read_text() == "\n"
     assert np.array_equal(batch["right"][0], stereo[:, 1]) and np.array_equal(
         batch["mean"][0], stereo.mean(1)
@@ -127,7 +128,7 @@ def test_what_a_crop_does_with_a_short_row(pairs, short):
 def test_a_recording_on_another_timeline_is_read_whole(pairs, tmp_path):
     folder = pairs[0].parent
     rows = [{"audio": str(folder / "u11.flac"), "voice": str(folder / "u3.flac")}]
-    manifest = write_manifest(tmp_path / "m.jsonl", rows)
+    manifest = jsonl(tmp_path / "m.jsonl", rows)
     with pytest.raises(DataError, match="m.jsonl:1: .*aligned=False"):
         Loader(manifest, streams={"voice": Audio("voice")})
     (batch,) = Loader(
@@ -140,7 +141,7 @@ def test_a_missing_second_recording_is_named_or_skipped(pairs, tmp_path):
     rows = [
         row | {"clean": "gone.wav"} if row["id"] == "u4" else row for row in voxmill.Manifest.read(pairs[0])
     ]
-    manifest = write_manifest(tmp_path / "m.jsonl", rows)
+    manifest = jsonl(tmp_path / "m.jsonl", rows)
     with pytest.raises(FileNotFoundError, match=r'm.jsonl:5: utterance "u4": .*gone.wav'):
         Loader(manifest, streams=PAIR)
     loader = Loader(manifest, streams=PAIR, on_error="skip")
@@ -163,7 +164,7 @@ def test_tracks_are_summed_by_role(pairs, tmp_path):
         {"audio": "u5.flac", "at": 0.25, "offset": 0.1, "duration": 0.5, "gain_db": -20},
         {"audio": "u2.flac", "role": "first"},
     ]
-    manifest = write_manifest(folder / "mixes.jsonl", [{"id": "mix", "tracks": tracks}])
+    manifest = jsonl(folder / "mixes.jsonl", [{"id": "mix", "tracks": tracks}])
     first = np.pad(audio["u2"], (0, 12000 - len(audio["u2"])))
     mix = first + np.pad(0.1 * audio["u5"][1600:9600], (4000, 0))
     voxmill.Manifest.read(manifest).write(tmp_path / "moved.jsonl")
@@ -179,9 +180,7 @@ def test_segments_follow_the_crop_and_the_speed(pairs):
     segments = [
         {"id": f"s{n}", "offset": n / 5, "duration": 0.2, "text": f"w{n}", "speaker": "ann"} for n in range(7)
     ]
-    manifest = write_manifest(
-        pairs[0].with_name("turns.jsonl"), [{"audio": "u11.flac", "segments": segments}]
-    )
+    manifest = jsonl(pairs[0].with_name("turns.jsonl"), [{"audio": "u11.flac", "segments": segments}])
     assert next(iter(Loader(manifest))).segments == [[pytest.approx(segment) for segment in segments]]
     loader = Loader(manifest, features="waveform", crop=0.4, speed=[1.25])
     for batch in (batch for _ in range(10) for batch in loader):
@@ -197,7 +196,7 @@ def test_segments_follow_the_crop_and_the_speed(pairs):
 
 def test_another_tools_segments_are_only_a_field(pairs):
     rows = [{"audio": "u0.flac", "text": "mill", "segments": [{"start": 0, "end": 1}]}]
-    (batch,) = Loader(write_manifest(pairs[0].with_name("other.jsonl"), rows), fields="segments")
+    (batch,) = Loader(jsonl(pairs[0].with_name("other.jsonl"), rows), fields="segments")
     assert batch.fields["segments"] == [rows[0]["segments"]] and batch.segments[0][0]["text"] == "mill"
 
 
@@ -273,7 +272,7 @@ def test_options_that_do_not_fit_are_refused(pairs, options, message):
 def test_noise_is_drawn_from_training_splits_alone(pairs, tmp_path):
     voxmill.write_audio(tmp_path / "train.wav", np.full(800, 0.25, np.float32), RATE)
     voxmill.write_audio(tmp_path / "test.wav", np.full(800, -0.25, np.float32), RATE)
-    noises = write_manifest(
+    noises = jsonl(
         tmp_path / "n.jsonl", [{"audio": f"{name}.wav", "split": name} for name in ("test", "train")]
     )
     for source in (noises, voxmill.Manifest.read(noises)):
@@ -299,12 +298,12 @@ def test_a_pair_stays_aligned_when_its_row_is_packed(pairs, tmp_path):
     rows = [
         {"audio": "u11.flac", "clean": "c11.wav", "offset": start, "duration": 0.4} for start in (0, 0.75)
     ]
-    voxmill.pack(write_manifest(pairs[0].with_name("cuts.jsonl"), rows), tmp_path / "once")
+    voxmill.pack(jsonl(pairs[0].with_name("cuts.jsonl"), rows), tmp_path / "once")
     voxmill.pack(tmp_path / "once", tmp_path / "twice")
     for source in ("once", "twice"):
         (batch,) = Loader(tmp_path / source, streams=PAIR, crop=0.3)
         assert len(batch) == 2 and np.array_equal(batch["noisy"], 2 * batch["clean"])
-    unequal = write_manifest(pairs[0].with_name("unequal.jsonl"), [{"audio": "u3.flac", "clean": "c11.wav"}])
+    unequal = jsonl(pairs[0].with_name("unequal.jsonl"), [{"audio": "u3.flac", "clean": "c11.wav"}])
     voxmill.pack(unequal, tmp_path / "unequal")
     with pytest.raises(DataError, match="aligned=False"):
         Loader(tmp_path / "unequal", streams=PAIR)
@@ -319,7 +318,7 @@ def test_check_looks_at_a_rows_other_parts(pairs):
         {"id": "typo", "tracks": [{"audio": "u8.flac", "delay": 1}]},
         {"id": "lost", "tracks": [{"audio": "u8.flac"}, {"audio": "gone.wav", "role": "other"}]},
     ]
-    faults = voxmill.check(write_manifest(pairs[0].with_name("parts.jsonl"), rows))["faults"]
+    faults = voxmill.check(jsonl(pairs[0].with_name("parts.jsonl"), rows))["faults"]
     assert {fault["id"]: fault["kind"] for fault in faults} == {
         "half": "bad_part",
         "late": "bad_part",

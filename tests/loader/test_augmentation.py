@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import voxmill
-from loader_support import contents, make_corpus, rows, write_manifest
+from corpora import jsonl
+from loader_support import contents, make_corpus, rows
 from voxmill import Loader
 
 
@@ -44,7 +45,7 @@ def test_a_click_in_silence_is_not_made_loud(dataset, clean, tmp_path, click, hi
     noise = np.zeros(1600, np.float32)
     noise[800] = click
     voxmill.write_audio(tmp_path / "click.wav", noise, 16000)
-    noises = write_manifest(tmp_path / "noises.jsonl", [{"audio": "click.wav"}])
+    noises = jsonl(tmp_path / "noises.jsonl", [{"audio": "click.wav"}])
     noisy = waveforms(dataset, noise=noises, noise_probability=1, noise_snr_db=(0, 0))
     added = [np.abs(got - clean[key]).max() for key, got in noisy.items()]
     assert 0.9 * highest <= min(added) and max(added) <= highest
@@ -54,7 +55,7 @@ def test_a_click_in_silence_is_not_made_loud(dataset, clean, tmp_path, click, hi
 def test_draws_follow_the_row_and_not_the_id(manifest, tmp_path):
     def gains(prefix, order):
         clips = [{"id": f"{prefix}{i}", "audio": str(manifest.parent / f"u{i}.flac")} for i in order]
-        source = write_manifest(tmp_path / "m.jsonl", clips)
+        source = jsonl(tmp_path / "m.jsonl", clips)
         plain, changed = (waveforms(source, shuffle=False, gain_db=gain) for gain in (None, (-6, 6)))
         return [decibels(changed[key], plain[key]) for key in plain]
 
@@ -65,7 +66,7 @@ def test_reverberation_keeps_time_and_energy(dataset, clean, tmp_path):
     response = np.zeros((400, 2), np.float32)
     response[[50, 350], 0], response[10, 1] = (0.5, 0.25), 0.9
     voxmill.write_audio(tmp_path / "room.wav", response, 16000)
-    rooms = write_manifest(tmp_path / "rooms.jsonl", [{"audio": "room.wav"}])
+    rooms = jsonl(tmp_path / "rooms.jsonl", [{"audio": "room.wav"}])
     for key, got in waveforms(dataset, reverb=rooms, reverb_probability=1).items():
         want = np.convolve(clean[key], response[:, 0])[50:][: len(got)]
         np.testing.assert_allclose(got, want * 10 ** (decibels(clean[key], want) / 20), atol=1e-6)
@@ -103,7 +104,7 @@ def test_spec_augment_masks_with_the_mean_and_spares_padding(dataset):
 def test_the_number_and_width_of_time_masks(tmp_path, seconds, options, masks, widest):
     samples = np.random.default_rng(0).uniform(-0.1, 0.1, seconds * 1000).astype(np.float32)
     voxmill.write_audio(tmp_path / "a.wav", samples, 1000)
-    source = write_manifest(tmp_path / "m.jsonl", [{"id": f"u{i}", "audio": "a.wav"} for i in range(600)])
+    source = jsonl(tmp_path / "m.jsonl", [{"id": f"u{i}", "audio": "a.wav"} for i in range(600)])
     options = options | {"time_warp": 0, "freq_masks": 0}
     loader = Loader(source, features=voxmill.Fbank(num_mel_bins=3, sample_rate=1000), spec_augment=options)
     masked = np.concatenate([np.ptp(batch.inputs, axis=2) == 0 for batch in loader])
@@ -123,7 +124,7 @@ def test_normalisation(dataset, tmp_path):
         "var_stat": (frames**2).sum(0).tolist(),
         "frame_num": len(frames),
     }
-    path = write_manifest(tmp_path / "mean_std.json", [stats])
+    path = jsonl(tmp_path / "mean_std.json", [stats])
     for variance in (True, False):
         for key, got in rows(Loader(dataset, cmvn=path, cmvn_variance=variance)).items():
             np.testing.assert_allclose(

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import voxmill
-from loader_support import contents, ids, make_corpus, rows, write_manifest
+from corpora import jsonl
+from loader_support import contents, ids, make_corpus, rows
 from support import command
 from voxmill import Loader
 
@@ -59,7 +60,7 @@ def test_rates_and_channels_are_made_one(tmp_path):
     voxmill.write_audio(tmp_path / "stereo.wav", noise, 44100)
     voxmill.write_audio(tmp_path / "narrow.flac", noise[:, 0], 8000)
     stereo = voxmill.read_audio(tmp_path / "stereo.wav")[0]
-    manifest = write_manifest(
+    manifest = jsonl(
         tmp_path / "m.jsonl",
         [
             {"id": "mean", "audio": "stereo.wav"},
@@ -125,7 +126,7 @@ def test_whisper_counts_its_silence(dataset, manifest):
 def test_audio_shorter_than_a_frame_is_kept_and_noted(tmp_path, caplog):
     voxmill.write_audio(tmp_path / "tiny.wav", np.zeros(100, np.float32), 16000)
     (batch,) = Loader(
-        write_manifest(tmp_path / "m.jsonl", [{"audio": "tiny.wav"}]), spec_augment=True, cmvn="utterance"
+        jsonl(tmp_path / "m.jsonl", [{"audio": "tiny.wav"}]), spec_augment=True, cmvn="utterance"
     )
     assert batch.inputs.shape == (1, 0, 80) and not batch.empty
     assert '"tiny", are shorter than a frame' in caplog.text
@@ -134,7 +135,7 @@ def test_audio_shorter_than_a_frame_is_kept_and_noted(tmp_path, caplog):
 def test_splits_must_be_chosen(tmp_path):
     manifest = make_corpus(tmp_path, 3)
     splits = ["train-a", "train-b", "test"]
-    write_manifest(manifest, [{"audio": f"u{i}.flac", "split": split} for i, split in enumerate(splits)])
+    jsonl(manifest, [{"audio": f"u{i}.flac", "split": split} for i, split in enumerate(splits)])
     with pytest.raises(voxmill.Error, match="train-a, train-b, test"):
         Loader(manifest)
     assert sorted(ids(Loader(manifest, split="train*"))) == ["u0", "u1"]

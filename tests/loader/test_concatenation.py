@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import voxmill
-from loader_support import contents, ids, make_corpus, write_manifest
+from corpora import jsonl
+from loader_support import contents, ids, make_corpus
 from voxmill.streams import Audio, Class, Tokens, Values
 
 
@@ -21,7 +22,7 @@ def rows_of(source):
 
 
 def changed(source, name, change):
-    return write_manifest(source.with_name(f"{name}.jsonl"), [row | change(row) for row in rows_of(source)])
+    return jsonl(source.with_name(f"{name}.jsonl"), [row | change(row) for row in rows_of(source)])
 
 
 def parts(batches):

@@ -5,7 +5,8 @@ import os
 import pytest
 
 import voxmill
-from loader_support import contents, ids, make_corpus, rows, write_manifest
+from corpora import jsonl
+from loader_support import contents, ids, make_corpus, rows
 from support import command, script
 from voxmill import Loader
 
@@ -73,14 +74,14 @@ def test_files_that_cannot_be_probed_are_skipped_too(small):
 
 def test_a_missing_transcript_is_not_an_empty_one(small):
     data, corpus = small
-    manifest = write_manifest(corpus / "m.jsonl", [{"audio": "u0.flac", "text": ""}, {"audio": "u1.flac"}])
+    manifest = jsonl(corpus / "m.jsonl", [{"audio": "u0.flac", "text": ""}, {"audio": "u1.flac"}])
     with pytest.raises(voxmill.Error, match='"u1".*no transcript'):
         list(Loader(manifest, tokenizer=data / "tokenizer.model"))
 
 
 def test_an_utterance_over_budget_is_named_before_training(tmp_path):
     lengths = {"fits": 1, "long": 29}
-    manifest = write_manifest(
+    manifest = jsonl(
         tmp_path / "m.jsonl",
         [
             {"audio": f"{key}.flac", "sample_rate": 8000, "duration": length, "text": key * length}

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import voxmill
-from loader_support import write_manifest
+from corpora import jsonl
 from support import command
 from voxmill.streams import Audio
 
@@ -54,7 +54,7 @@ def test_the_page_shows_any_streams_and_keeps_text_as_text(tmp_path):
     stereo = np.random.default_rng(0).uniform(-0.5, 0.5, (8000, 2)).astype(np.float32)
     voxmill.write_audio(tmp_path / "a.wav", stereo, 16000)
     row = {"id": MARKUP, "audio": "a.wav", "text": MARKUP, "speaker": "<i>", "score": 0.25}
-    source = write_manifest(tmp_path / "m.jsonl", [row, row | {"id": "b", "text": "a"}])
+    source = jsonl(tmp_path / "m.jsonl", [row, row | {"id": "b", "text": "a"}])
     (tmp_path / "vocab.json").write_text(json.dumps(["<unk>", *sorted(set(MARKUP))]))
     streams = {
         "wave": {"audio": {"channels": "all"}},

@@ -5,7 +5,8 @@ import pytest
 
 import voxmill
 import voxmill.kaldi
-from loader_support import ids, write_manifest
+from corpora import jsonl
+from loader_support import ids
 from voxmill import Loader, Tokenizer
 from voxmill.errors import DataError, OptionError, UnknownKeyError
 from voxmill.streams import Audio, Class, Tokens, Values
@@ -33,7 +34,7 @@ def test_two_tokenizers_each_keep_to_max_tokens(rows, dataset, letters, tmp_path
         "source": Tokens(tokenizer=pieces),
         "target": Tokens("{translation}", letters, pad_id=-1),
     }
-    batches = list(Loader(write_manifest(tmp_path / "m.jsonl", rows), streams=streams, max_tokens=160))
+    batches = list(Loader(jsonl(tmp_path / "m.jsonl", rows), streams=streams, max_tokens=160))
     by_id = {row["id"]: row for row in rows}
     assert sorted(ids(batches)) == sorted(by_id)
     for batch in batches:
@@ -61,7 +62,7 @@ def test_a_prompt_with_placeholders_and_a_target(rows, letters, tmp_path):
         audio_tokens_per_second=12.5,
     )
     (batch,) = Loader(
-        write_manifest(tmp_path / "m.jsonl", chosen), streams={"x": prompt}, shuffle=False, max_tokens=99
+        jsonl(tmp_path / "m.jsonl", chosen), streams={"x": prompt}, shuffle=False, max_tokens=99
     )
     for i, (row, question, answer) in enumerate(zip(chosen, ([3, 4], [3]), (4, 3), strict=True)):
         want = [5, *[7] * int(np.ceil(12.5 * row["duration"])), *question, answer, 6]
@@ -72,7 +73,7 @@ def test_a_prompt_with_placeholders_and_a_target(rows, letters, tmp_path):
 
 
 def test_only_the_transcript_is_refused_beside_a_crop(rows, letters, tmp_path):
-    manifest = write_manifest(tmp_path / "m.jsonl", [row | {"text": "ab", "tag": "b"} for row in rows])
+    manifest = jsonl(tmp_path / "m.jsonl", [row | {"text": "ab", "tag": "b"} for row in rows])
     with pytest.raises(OptionError, match="no longer matches its transcript"):
         Loader(manifest, streams={"x": Tokens(tokenizer=letters)}, crop=0.2)
     (batch,) = Loader(manifest, streams={"x": Tokens("{tag}")}, tokenizer=letters, crop=0.2)
@@ -111,9 +112,7 @@ def test_numbers_keep_their_type_and_shape(rows, tmp_path):
         {"score": 1, "count": 2**40, "codes": [[1, 2], [3, 4]], "curve": []},
         {"score": 0.5, "count": -3, "codes": [[5, 6]], "curve": [0.25, 1]},
     ]
-    manifest = write_manifest(
-        tmp_path / "m.jsonl", [row | extra for row, extra in zip(rows, extras, strict=False)]
-    )
+    manifest = jsonl(tmp_path / "m.jsonl", [row | extra for row, extra in zip(rows, extras, strict=False)])
     voxmill.Manifest.read(manifest).write(tmp_path / "m.csv")
     streams = {name: Values(name, pad=-1) for name in extras[0]}
     for source in (manifest, tmp_path / "m.csv"):
@@ -135,9 +134,7 @@ def test_numbers_from_npy_files(rows, tmp_path, dtype):
     array = (np.arange(12).reshape(3, 4) % 5).astype(dtype)
     np.save(tmp_path / "a.npy", array.T)
     np.save(tmp_path / "b.npy", array.T[:2].copy())
-    manifest = write_manifest(
-        tmp_path / "m.jsonl", [rows[0] | {"codes": "a.npy"}, rows[1] | {"codes": "b.npy"}]
-    )
+    manifest = jsonl(tmp_path / "m.jsonl", [rows[0] | {"codes": "a.npy"}, rows[1] | {"codes": "b.npy"}])
     (batch,) = Loader(manifest, streams={"x": Values("codes")}, shuffle=False)
     assert batch["x"].dtype == (np.float32 if "float" in dtype else np.int64)
     assert np.array_equal(batch["x"], [array.T, np.pad(array.T[:2], [(0, 2), (0, 0)])])
@@ -146,7 +143,7 @@ def test_numbers_from_npy_files(rows, tmp_path, dtype):
 def test_a_pickled_array_is_refused(rows, tmp_path):
     np.save(tmp_path / "a.npy", np.array([{}], object))
     with pytest.raises(DataError, match=r"a\.npy: the array's type is \|O"):
-        Loader(write_manifest(tmp_path / "m.jsonl", [rows[0] | {"x": "a.npy"}]), streams={"x": Values("x")})
+        Loader(jsonl(tmp_path / "m.jsonl", [rows[0] | {"x": "a.npy"}]), streams={"x": Values("x")})
 
 
 @pytest.mark.parametrize("short", ["keep", "pad", "repeat"])
@@ -163,7 +160,7 @@ def test_frames_follow_a_crop(tmp_path, place, short):
         for key in frames
     ]
     manifest, streams = (
-        write_manifest(tmp_path / "m.jsonl", rows),
+        jsonl(tmp_path / "m.jsonl", rows),
         {"wave": Audio(), "x": Values("x", rate=50)},
     )
     (batch,) = Loader(manifest, streams=streams, crop=0.5, short=short)
@@ -178,14 +175,12 @@ def test_frames_follow_a_crop(tmp_path, place, short):
 
 def test_the_splits_of_a_source_agree_on_class_ids(rows, tmp_path):
     splits = [rows[0] | {"split": "train"}, rows[1] | {"split": "train"}, rows[4] | {"split": "dev"}]
-    loader = Loader(
-        write_manifest(tmp_path / "m.jsonl", splits), split="dev", streams={"x": Class("speaker")}
-    )
+    loader = Loader(jsonl(tmp_path / "m.jsonl", splits), split="dev", streams={"x": Class("speaker")})
     assert loader.classes["x"] == ["s0", "s1"] and next(iter(loader))["x"].tolist() == [1]
 
 
 def test_a_tag_that_the_tokenizer_lacks_is_refused_or_noted(rows, letters, tmp_path, caplog):
-    manifest = write_manifest(tmp_path / "m.jsonl", [rows[0] | {"text": "ab"}])
+    manifest = jsonl(tmp_path / "m.jsonl", [rows[0] | {"text": "ab"}])
     with pytest.raises(OptionError, match=r"lacks .*\[SOS\]"):
         Loader(manifest, streams={"x": Tokens("[SOS]{text}", letters)})
     Loader(manifest, streams={"x": Tokens("<b>{text}", letters)})

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import voxmill
-from loader_support import contents, write_manifest
+from corpora import jsonl
+from loader_support import contents
 from support import command
 from voxmill import Loader, Manifest
 from voxmill.errors import OptionError
@@ -22,7 +23,7 @@ def noise(length, size=0.1, seed=0):
 
 def source(folder, samples, rate=RATE, name="a", **fields):
     voxmill.write_audio(folder / f"{name}.flac", samples, rate)
-    return write_manifest(folder / f"{name}.jsonl", [{"id": name, "audio": f"{name}.flac", **fields}])
+    return jsonl(folder / f"{name}.jsonl", [{"id": name, "audio": f"{name}.flac", **fields}])
 
 
 def one_row(path, **options):
@@ -152,7 +153,7 @@ def test_a_packed_row_is_trimmed_and_resumed(padded, tmp_path):
 
 def test_a_row_that_cannot_be_trimmed_is_named_or_skipped(padded, tmp_path):
     (tmp_path / "cut.flac").write_bytes((tmp_path / "other.flac").read_bytes()[:9000])
-    rows = write_manifest(tmp_path / "two.jsonl", [{"audio": "cut.flac"}, {"audio": "a.flac"}])
+    rows = jsonl(tmp_path / "two.jsonl", [{"audio": "cut.flac"}, {"audio": "a.flac"}])
     with pytest.raises(voxmill.Error, match=r"cut\.flac"):
         Loader(rows, trim_db=40)
     loader = Loader(rows, features="waveform", trim_db=40, on_error="skip")
@@ -182,8 +183,8 @@ def test_what_cannot_be_done_is_refused(padded, streams, message):
 
 
 def test_tracks_have_a_level_but_are_not_trimmed(padded, tmp_path):
-    mix = write_manifest(tmp_path / "mix.jsonl", [{"id": "m", "tracks": [{"audio": "a.flac"}]}])
-    plain = write_manifest(tmp_path / "plain.jsonl", [{"id": "m", "audio": "a.flac"}])
+    mix = jsonl(tmp_path / "mix.jsonl", [{"id": "m", "tracks": [{"audio": "a.flac"}]}])
+    plain = jsonl(tmp_path / "plain.jsonl", [{"id": "m", "audio": "a.flac"}])
     options = {"features": "waveform", "crop": 0.5, "peak_db": 0, "level_of": "row"}
     ours, theirs = (next(iter(Loader(source, **options))).inputs for source in (mix, plain))
     assert ours.any()
@@ -195,9 +196,9 @@ def test_tracks_have_a_level_but_are_not_trimmed(padded, tmp_path):
 def test_noise_is_drawn_from_every_recording_of_several_sources(tmp_path):
     hertz = (500, 1000, 2000, 4000)
     tones = [source(tmp_path, np.sin(2 * np.pi * f / RATE * np.arange(1600)) / 2, name=str(f)) for f in hertz]
-    two = write_manifest(tmp_path / "two.jsonl", [{"audio": "500.flac"}, {"audio": "1000.flac"}])
+    two = jsonl(tmp_path / "two.jsonl", [{"audio": "500.flac"}, {"audio": "1000.flac"}])
     source(tmp_path, noise(1600))
-    speech = write_manifest(tmp_path / "many.jsonl", [{"id": str(n), "audio": "a.flac"} for n in range(400)])
+    speech = jsonl(tmp_path / "many.jsonl", [{"id": str(n), "audio": "a.flac"} for n in range(400)])
 
     def loader(noises):
         return Loader(speech, streams={"noisy": Audio(noise=noises, noise_probability=1), "clean": Audio()})

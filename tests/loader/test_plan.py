@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import voxmill
-from loader_support import ids, write_manifest
+from corpora import jsonl
+from loader_support import ids
 from voxmill import Loader, TextLoader
 from voxmill.errors import OptionError
 from voxmill.streams import Tokens
@@ -31,7 +32,7 @@ class Data:
         )
         (folder / "tokens.txt").write_text("<blk> 0\nx 1\n")
         self.streams = {"tokens": Tokens(tokenizer=folder / "tokens.txt")}
-        self.manifest = voxmill.Manifest.read(write_manifest(folder / "rows.jsonl", rows))
+        self.manifest = voxmill.Manifest.read(jsonl(folder / "rows.jsonl", rows))
 
     def loader(self, source=None, **options):
         return Loader(source or self.manifest, streams=self.streams, threads=1, **options)

@@ -13,7 +13,7 @@ import time
 import pytest
 
 import voxmill
-from loader_support import write_manifest
+from corpora import jsonl
 from shard_support import epoch
 from stores import Answer
 from support import ROOT, command
@@ -43,7 +43,7 @@ def listed(web, source):
     """A local manifest of small files on the server, with their lengths."""
     (web.folder / "corpus").symlink_to(source.parent / "corpus")
     rows = (row | {"audio": f"{web.url}/corpus/{row['id']}.flac"} for row in voxmill.Manifest.read(source))
-    return write_manifest(web.folder / "listed.jsonl", rows)
+    return jsonl(web.folder / "listed.jsonl", rows)
 
 
 @pytest.mark.parametrize("fault", ["503", "drop"])
@@ -93,7 +93,7 @@ FAILURES = ["503", "drop", Answer(403, {}, b""), Answer(404, {}, b"<Code>NoSuchB
 def test_a_failing_store_never_costs_an_utterance(web, listed, tmp_path, monkeypatch, fault):
     monkeypatch.setenv("VOXMILL_OUTAGE_SECONDS", "0")
     url, web.fault = f"{web.url}/speech", for_audio(fault)
-    unmeasured = write_manifest(tmp_path / "m.jsonl", [{"audio": f"{web.url}/corpus/u0.flac"}])
+    unmeasured = jsonl(tmp_path / "m.jsonl", [{"audio": f"{web.url}/corpus/u0.flac"}])
     for job in (
         lambda: epoch(url, on_error="skip", max_skips=1000),
         lambda: epoch(listed, on_error="skip", max_skips=1000),
@@ -171,7 +171,7 @@ def test_read_ahead_does_not_crowd_a_link_that_delivers_nothing(web, listed):
     ids=["opening", "reading headers", "waiting for a batch", "largest batches", "a row", "read_audio"],
 )
 def test_ctrl_c_ends_a_wait(web, listed, tmp_path, call):
-    rows = voxmill.Manifest.read(write_manifest(tmp_path / "m.jsonl", [{"audio": f"{web.url}/a.flac"}]))
+    rows = voxmill.Manifest.read(jsonl(tmp_path / "m.jsonl", [{"audio": f"{web.url}/a.flac"}]))
     once = threading.Lock()
 
     def interrupt(request):

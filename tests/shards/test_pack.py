@@ -15,7 +15,8 @@ import numpy as np
 import pytest
 
 import voxmill
-from loader_support import make_corpus, rows, write_manifest
+from corpora import jsonl
+from loader_support import make_corpus, rows
 from shard_support import epoch, files
 from support import ROOT, command
 from voxmill import errors
@@ -72,7 +73,7 @@ def test_segments_channels_and_odd_ids_survive(tmp_path):
         {"id": "whole", "audio": "a.wav", "split": "train"},
         {"id": "float", "audio": "float.wav", "start": 5, "num_samples": 9000, "split": "train"},
     ]
-    manifest, dest = write_manifest(tmp_path / "m.jsonl", listed), tmp_path / "packed"
+    manifest, dest = jsonl(tmp_path / "m.jsonl", listed), tmp_path / "packed"
     voxmill.pack(manifest, dest)
     assert sorted(shard.name for shard in dest.glob("*.tar")) == ["dev_x-000000.tar", "train-000001.tar"]
     assert {"%2E%2E%2Fa%20b%2Fc%2Ed.flac", "whole.wav", "float.wav", "prefix.flac"} < set(members(dest))

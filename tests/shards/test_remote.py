@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 import voxmill
-from loader_support import write_manifest
+from corpora import jsonl
 from shard_support import epoch
 from stores import Answer
 from support import command
@@ -58,7 +58,7 @@ def test_damage_in_the_store_is_named(web):
 def test_manifests_files_and_tars_by_url(web, source, tmp_path):
     corpus = shutil.copytree(source.parent / "corpus", web.folder / "corpus")
     lines = (corpus / "manifest.jsonl").read_text().splitlines()[:20]
-    local = write_manifest(corpus / "few.jsonl", map(json.loads, lines))
+    local = jsonl(corpus / "few.jsonl", map(json.loads, lines))
     assert epoch(f"{web.url}/corpus/few.jsonl") == epoch(local)
     voxmill.prepare(f"{web.url}/corpus/few.jsonl", tmp_path / "data", unit="char")
     assert epoch(tmp_path / "data", tokens=False) == epoch(local)
@@ -119,7 +119,7 @@ def copies(tmp_path):
 
 def test_only_the_current_version_of_a_manifest_stays_in_the_cache(web, tmp_path):
     for count in (1, 2, 3):
-        write_manifest(web.folder / "m.jsonl", [{"audio": f"{n}.wav"} for n in range(count)])
+        jsonl(web.folder / "m.jsonl", [{"audio": f"{n}.wav"} for n in range(count)])
         assert len(voxmill.Manifest.read(f"{web.url}/m.jsonl")) == count
         assert copies(tmp_path) == 1
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import voxmill
-from loader_support import rows, write_manifest
+from corpora import jsonl
+from loader_support import rows
 from support import command
 from tar_support import SOUNDS, heard_by_text, nemo_shards, write_tar
 from voxmill import errors
@@ -42,7 +43,7 @@ def test_nemo_tars_are_indexed_in_place(tmp_path):
         {"audio_filepath": "_data_b.flac", "offset": 0, "duration": 0.1, "text": "b", "shard_id": 1},
         {"audio_filepath": "_data_b-sub1.flac", "offset": 0.25, "duration": 0.2, "text": "c", "shard_id": 1},
     ]
-    for source in (tmp_path, write_manifest(tmp_path / "tarred_audio_manifest.json", listed)):
+    for source in (tmp_path, jsonl(tmp_path / "tarred_audio_manifest.json", listed)):
         heard = rows(voxmill.Loader(source, features="waveform"))
         expected = {"_data_a": SOUNDS[0], "_data_b": SOUNDS[1][:1600], "_data_b-sub1": SOUNDS[1][4000:7200]}
         np.testing.assert_equal(heard, expected)
@@ -113,7 +114,7 @@ def test_nemo_shards_with_only_their_own_manifests(tmp_path):
 def test_a_tarred_row_may_be_marked_to_be_skipped(tmp_path):
     write_tar(tmp_path / "audio_0.tar", {"a.flac": SOUNDS[0], "b.flac": SOUNDS[1]})
     listed = [{"audio_filepath": f"{key}.flac", "duration": 0.5, "normalized_text": key} for key in "ab"]
-    write_manifest(tmp_path / "tarred_audio_manifest.json", [listed[0], listed[1] | {"_skipme": True}])
+    jsonl(tmp_path / "tarred_audio_manifest.json", [listed[0], listed[1] | {"_skipme": True}])
     np.testing.assert_equal(heard_by_text(tmp_path), {"a": SOUNDS[0]})
 
 

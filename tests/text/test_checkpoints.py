@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import voxmill
-from loader_support import write_manifest
+from corpora import jsonl
 from model_support import save
 from support import command
 from voxmill import Loader, Tokenizer
@@ -48,7 +48,7 @@ def rows(tmp_path):
     voxmill.write_audio(tmp_path / "a.wav", np.zeros(16000, np.float32), 16000)
     texts = ["No no", "no</s>", "no"]
     rows = [{"id": str(n), "audio": "a.wav", "text": text} for n, text in enumerate(texts)]
-    return write_manifest(tmp_path / "rows.jsonl", rows)
+    return jsonl(tmp_path / "rows.jsonl", rows)
 
 
 def unpadded(batches, name="tokens"):

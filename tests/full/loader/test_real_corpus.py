@@ -5,7 +5,8 @@ import sentencepiece
 import soundfile
 
 import voxmill
-from loader_support import contents, ids, rows, write_manifest
+from corpora import jsonl
+from loader_support import contents, ids, rows
 from support import ROOT
 from voxmill import Loader
 
@@ -30,7 +31,7 @@ def test_padding_is_low_while_batch_mates_change(librispeech, tmp_path):
     lengths = [row["num_samples"] for row in voxmill.Manifest.read(librispeech)]
     voxmill.write_audio(tmp_path / "a.wav", np.zeros(max(lengths), np.float32), 16000)
     segments = [{"id": str(i), "audio": "a.wav", "num_samples": lengths[i % 260]} for i in range(1118)]
-    loader = Loader(write_manifest(tmp_path / "m.jsonl", segments), features="waveform")
+    loader = Loader(jsonl(tmp_path / "m.jsonl", segments), features="waveform")
     epochs = [[(set(batch.ids), batch.inputs.size) for batch in loader] for _ in range(5)]
     assert loader.stats()["padding"] <= 0.03
     for epoch, following in itertools.pairwise(epochs):
@@ -63,7 +64,7 @@ WHISPER = """
 def test_whisper_hears_the_same(data, script, tmp_path):
     clips = sorted((data / "librispeech").rglob("*.flac"))[::45]
     want = script(WHISPER, *clips).splitlines()
-    manifest = write_manifest(tmp_path / "m.jsonl", [{"audio": str(clip)} for clip in clips])
+    manifest = jsonl(tmp_path / "m.jsonl", [{"audio": str(clip)} for clip in clips])
     lines = script((ROOT / "examples/transcribe_whisper.py").read_text(), manifest).splitlines()
     assert [line.split("\t")[1] for line in lines] == want
     assert len(want) == len(clips) and all(len(text) > 10 for text in want)

@@ -12,7 +12,7 @@ import ctypes, os, resource, sys
 from pathlib import Path
 import numpy as np
 import voxmill
-from loader_support import contents, make_corpus, write_manifest
+from loader_support import contents, make_corpus
 
 shim, folder = ctypes.CDLL(os.environ["LD_PRELOAD"]), Path(sys.argv[1])
 manifest = make_corpus(folder, 200)
@@ -109,7 +109,7 @@ def test_long_files_keep_within_the_limit_on_open_files(run):
         rows = [{"id": str(n), "audio": f"{n}.wav", "start": 999 * n, "num_samples": 999} for n in range(200)]
         for row in rows:
             os.link(folder / "long.wav", folder / row["audio"])
-        segments = write_manifest(folder / "segments.jsonl", rows)
+        segments = jsonl(folder / "segments.jsonl", rows)
         expected = contents(loader(segments))
         resource.setrlimit(resource.RLIMIT_NOFILE, (48, 48))
         delay(5000)

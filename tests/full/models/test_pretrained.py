@@ -11,7 +11,8 @@ import pytest
 import soundfile
 
 import voxmill
-from loader_support import ids, write_manifest
+from corpora import jsonl
+from loader_support import ids
 from references import frameworks_python
 from support import ROOT, python
 
@@ -33,8 +34,8 @@ def librispeech(data):
 @pytest.fixture(scope="module")
 def results(data, librispeech, tmp_path_factory):
     folder, english = tmp_path_factory.mktemp("models"), shortest(librispeech, 12, "en")[::4]
-    both = write_manifest(folder / "both.jsonl", english + shortest(data / "aishell", 3, "zh"))
-    arguments = [both, write_manifest(folder / "english.jsonl", english), folder]
+    both = jsonl(folder / "both.jsonl", english + shortest(data / "aishell", 3, "zh"))
+    arguments = [both, jsonl(folder / "english.jsonl", english), folder]
     done = python(
         Path(__file__).with_name("beside_transformers.py"),
         *arguments,
@@ -83,7 +84,7 @@ def test_the_example_fine_tunes_whisper(librispeech, tmp_path, processes):
         f"--master-port={port}",
         "--nproc-per-node=2",
     ]
-    example = [ROOT / "examples/finetune_whisper.py", write_manifest(tmp_path / "rows.jsonl", rows)]
+    example = [ROOT / "examples/finetune_whisper.py", jsonl(tmp_path / "rows.jsonl", rows)]
     options = ["--batch-size", 2 // processes, "--epochs", 2, "--learning-rate", 3e-5]
     env = QUIET | {"ACCELERATE_USE_CPU": "1"}
     done = python(

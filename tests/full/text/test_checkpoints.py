@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import voxmill
+from corpora import jsonl
 from full.text.texts import all_lines, english, mandarin
-from loader_support import write_manifest
 from references import frameworks_python
 from support import python
 from voxmill import Tokenizer
@@ -65,7 +65,7 @@ def theirs(checkpoints, texts, data, work):
     for row, question in zip(rows, ["What is said?", " and here ", "", "你好"], strict=True):
         row |= {"question": question, "placeholders": math.ceil(row["num_samples"] / 1280)}
     rows[0]["text"] += "!"
-    manifest = str(write_manifest(work / "rows.jsonl", rows))
+    manifest = str(jsonl(work / "rows.jsonl", rows))
     rows = [{name: row[name] for name in ("text", "question", "placeholders")} for row in rows]
     request = {"checkpoints": checkpoints, "texts": texts, "with_added": WITH_ADDED}
     (work / "request.json").write_text(json.dumps(request | {"manifest": manifest, "rows": rows}))
