@@ -1,4 +1,4 @@
-//! Bit reading across lanes: the three operations for which x86 has better than portable code.
+//! The operations across lanes for which x86 has better than portable code.
 
 use fearless_simd::prelude::*;
 use voxmill_base::unrolled;
@@ -65,6 +65,21 @@ pub(super) fn funnel<S: Simd>(simd: S, high: S::u32s, low: S::u32s, count: S::u3
     high << count | low >> (S::u32s::splat(simd, 32) - count)
 }
 
+/// `sum` plus the two products of the 16-bit halves of `pairs` and `weights`.
+///
+/// The compiler reorders plain additions, and tends to put the term that is ready last first. It keeps
+/// the order of AVX-512's instruction, which halves the time from one sample to the next.
+#[inline(always)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(unused_variables))]
+pub(super) fn add_products<S: Simd>(simd: S, sum: S::i32s, pairs: S::i32s, weights: S::i32s) -> S::i32s {
+    #[cfg(target_arch = "x86_64")]
+    if let fearless_simd::Level::Avx512(level) = simd.level() {
+        let sum = x86::add_products(level, sum.as_slice(), pairs.as_slice(), weights.as_slice());
+        return S::i32s::from_slice(simd, &*sum);
+    }
+    sum + pairs.bitcast::<S::i16s>().pairwise_dot_product(weights.bitcast::<S::i16s>())
+}
+
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 fn native<S: Simd, V: SimdBase<S, Element = u32>>(simd: S, lanes: &[u32]) -> V {
@@ -75,7 +90,7 @@ fn native<S: Simd, V: SimdBase<S, Element = u32>>(simd: S, lanes: &[u32]) -> V {
 mod x86 {
     use std::arch::x86_64::*;
 
-    use fearless_simd::{kernel, prelude::*, u8x16, u32x8, u32x16};
+    use fearless_simd::{i32x16, kernel, prelude::*, u8x16, u32x8, u32x16};
 
     // Each kernel is small, because a large one is not inlined whatever its attributes say.
     kernel!(
@@ -131,6 +146,20 @@ mod x86 {
         #[inline(always)]
         pub fn leading_zeros(level: Avx512, word: &[u32]) -> u32x16<fearless_simd::Avx512> {
             _mm512_lzcnt_epi32(u32x16::from_slice(level, word).into()).simd_into(level)
+        }
+    );
+
+    kernel!(
+        #[inline(always)]
+        pub fn add_products(
+            level: Avx512,
+            sum: &[i32],
+            pairs: &[i32],
+            weights: &[i32],
+        ) -> i32x16<fearless_simd::Avx512> {
+            let (sum, pairs) = (i32x16::from_slice(level, sum), i32x16::from_slice(level, pairs));
+            _mm512_dpwssd_epi32(sum.into(), pairs.into(), i32x16::from_slice(level, weights).into())
+                .simd_into(level)
         }
     );
 

@@ -3,6 +3,7 @@
 use fearless_simd::prelude::*;
 use voxmill_base::unrolled;
 
+use super::bits::add_products;
 use super::rice::MAX_STEP;
 use super::{Job, TILE, gather};
 use crate::flac::subframe::{MAX_ORDER, Subframe};
@@ -39,19 +40,19 @@ impl<S: Simd> Pairs<S> {
         Self([S::i32s::splat(simd, 0); MAX_ORDER + TILE])
     }
 
-    /// Sets a row to the high halves of `values`.
+    /// Sets a row to the low halves of `values`.
     #[inline(always)]
     fn set(&mut self, row: usize, values: S::i32s) {
         let before = (self.0[MAX_ORDER + row - 1].cast_unsigned() >> 16).cast_signed();
-        self.0[MAX_ORDER + row] = (values & !0xffff) | before;
+        self.0[MAX_ORDER + row] = (values << 16) | before;
     }
 
     /// Adds the weighted `order` values before `row` to `sum`, the newest last as it is ready last.
     #[inline(always)]
-    fn weigh(&self, row: usize, weights: &Weights<S>, order: usize, mut sum: S::i32s) -> S::i32s {
+    fn weigh(&self, simd: S, row: usize, weights: &Weights<S>, order: usize, mut sum: S::i32s) -> S::i32s {
         unrolled!(age < MAX_ORDER / 2 => if age < order / 2 {
             let pair = order / 2 - 1 - age;
-            sum += self.0[MAX_ORDER + row - 1 - 2 * pair].bitcast::<S::i16s>().pairwise_dot_product(weights[pair]);
+            sum = add_products(simd, sum, self.0[MAX_ORDER + row - 1 - 2 * pair], weights[pair]);
         });
         sum
     }
@@ -65,14 +66,14 @@ impl<S: Simd> Pairs<S> {
 }
 
 /// Coefficients, paired like [`Pairs`].
-type Weights<S> = [<S as Simd>::i16s; MAX_ORDER / 2];
+type Weights<S> = [<S as Simd>::i32s; MAX_ORDER / 2];
 
 #[inline(always)]
 fn weights<S: Simd>(simd: S, jobs: &[Job<'_>]) -> Weights<S> {
-    let mut weights = [S::i16s::splat(simd, 0); MAX_ORDER / 2];
+    let mut weights = [S::i32s::splat(simd, 0); MAX_ORDER / 2];
     for (pair, weight) in weights.iter_mut().enumerate() {
         let pack = |taps: &[i16]| (taps[2 * pair] as u32) << 16 | u32::from(taps[2 * pair + 1] as u16);
-        *weight = gather(simd, jobs, |subframe| pack(&subframe.coefficients)).bitcast();
+        *weight = gather(simd, jobs, |subframe| pack(&subframe.coefficients)).cast_signed();
     }
     weights
 }
@@ -86,8 +87,6 @@ pub(super) struct Narrow<S: Simd, const ORDER: usize> {
     pairs: Pairs<S>,
     weights: Weights<S>,
     shift: S::i32s,
-    /// The shift that takes a total's sample to the high half.
-    raise: S::i32s,
     /// Half the range of a total.
     bias: S::i32s,
     /// Every bit that a biased total has had.
@@ -100,13 +99,11 @@ impl<S: Simd, const ORDER: usize> Predictor<S> for Narrow<S, ORDER> {
 
     #[inline(always)]
     fn new(simd: S, jobs: &[Job<'_>]) -> Self {
-        let shift = gather(simd, jobs, |subframe| subframe.shift).cast_signed();
         Self {
             simd,
             pairs: Pairs::new(simd),
             weights: weights(simd, jobs),
-            shift,
-            raise: S::i32s::splat(simd, 16) - shift,
+            shift: gather(simd, jobs, |subframe| subframe.shift).cast_signed(),
             bias: gather(simd, jobs, |subframe| 1 << (subframe.bits - 1 + subframe.shift)).cast_signed(),
             seen: S::i32s::splat(simd, 0),
         }
@@ -114,16 +111,18 @@ impl<S: Simd, const ORDER: usize> Predictor<S> for Narrow<S, ORDER> {
 
     #[inline(always)]
     fn set(&mut self, row: usize, samples: S::i32s) {
-        self.pairs.set(row, samples << 16);
+        self.pairs.set(row, samples);
     }
 
     #[inline(always)]
     fn step(&mut self, row: usize, residuals: &[S::i32s; MAX_STEP], live: S::mask32s) {
         let mut seen = S::i32s::splat(self.simd, 0);
+        // The mask changes nothing, but spares each shift a test of its count.
+        let (weights, shift, bias) = (self.weights, self.shift & 31, self.bias);
         unrolled!(step < Self::STEP => {
-            let total = self.pairs.weigh(row + step, &self.weights, ORDER, residuals[step] << self.shift);
-            self.pairs.set(row + step, total << self.raise);
-            seen |= total + self.bias;
+            let total = self.pairs.weigh(self.simd, row + step, &weights, ORDER, residuals[step] << shift);
+            self.pairs.set(row + step, total >> shift);
+            seen |= total + bias;
         });
         self.seen = live.select(self.seen | seen, self.seen);
     }
@@ -157,6 +156,7 @@ impl<S: Simd, const ORDER: usize> Predictor<S> for Narrow<S, ORDER> {
 /// For samples of up to 25 bits, whose sums need more than 32: the low 12 bits of each sample and
 /// the rest are weighed apart.
 pub(super) struct Wide<S: Simd> {
+    simd: S,
     samples: [S::i32s; TILE],
     high: Pairs<S>,
     low: Pairs<S>,
@@ -179,6 +179,7 @@ impl<S: Simd> Predictor<S> for Wide<S> {
     fn new(simd: S, jobs: &[Job<'_>]) -> Self {
         let zero = S::i32s::splat(simd, 0);
         Self {
+            simd,
             samples: [zero; TILE],
             high: Pairs::new(simd),
             low: Pairs::new(simd),
@@ -194,16 +195,16 @@ impl<S: Simd> Predictor<S> for Wide<S> {
     #[inline(always)]
     fn set(&mut self, row: usize, samples: S::i32s) {
         self.samples[row] = samples;
-        self.high.set(row, samples << (16 - LOW_BITS));
-        self.low.set(row, (samples & ((1 << LOW_BITS) - 1)) << 16);
+        self.high.set(row, samples >> LOW_BITS);
+        self.low.set(row, samples & ((1 << LOW_BITS) - 1));
     }
 
     #[inline(always)]
     fn step(&mut self, row: usize, residuals: &[S::i32s; MAX_STEP], live: S::mask32s) {
         let (mut seen, raise) = (self.zero, -self.low_shift + LOW_BITS as i32);
         unrolled!(step < Self::STEP => {
-            let high = self.high.weigh(row + step, &self.weights, MAX_ORDER, self.zero);
-            let low = self.low.weigh(row + step, &self.weights, MAX_ORDER, self.zero);
+            let high = self.high.weigh(self.simd, row + step, &self.weights, MAX_ORDER, self.zero);
+            let low = self.low.weigh(self.simd, row + step, &self.weights, MAX_ORDER, self.zero);
             let samples = residuals[step] + (((high << raise) + (low >> self.low_shift)) >> self.high_shift);
             self.set(row + step, samples);
             seen |= samples + self.bias;
