@@ -7,6 +7,7 @@ epoch_latency            `epoch_fbank`, which also reads every header first
 epoch_prepared_latency   the same files as a prepared dataset
 epoch_shards_latency     `epoch_shards`
 prepare_latency          from LibriSpeech's folders, with a given tokenizer
+prepare_source_latency   the same, written to a disk with no delay
 prepare_pairs_latency    from a folder with a transcript beside each file
 check_latency, check_shards_latency, pack_latency, features_latency
 """
@@ -39,12 +40,12 @@ def load_shim(ctx: Context) -> ctypes.CDLL:
     return ctypes.CDLL(str(library))
 
 
-def delayed(setup: Setup, micros: int, lookups: bool, ctx: Context) -> Timed:
+def delayed(setup: Setup, folder: str, micros: int, lookups: bool, ctx: Context) -> Timed:
     shim = load_shim(ctx)
     timed = setup(ctx)
 
     def run() -> Outcome:
-        shim.latency_set(bytes(ctx.data), ctypes.c_long(micros), lookups)
+        shim.latency_set(bytes(ctx.data / folder), ctypes.c_long(micros), lookups)
         outcome = timed()
         ctx.notes |= {"opens": shim.latency_opens(), "most_waiting": shim.latency_most_waiting()}
         return outcome
@@ -84,9 +85,9 @@ def check_shards(ctx: Context) -> Timed:
 
 
 def features(ctx: Context) -> Timed:
-    import voxmill
+    import voxmill.kaldi
 
-    job = partial(voxmill.store_features, ctx.data / "utterances.jsonl", ctx.scratch / "features")
+    job = partial(voxmill.kaldi.store_features, ctx.data / "utterances.jsonl", ctx.scratch / "features")
     return over_corpus(job, ctx)
 
 
@@ -95,6 +96,7 @@ JOBS: dict[str, Setup] = {
     "epoch_prepared": from_files,
     "epoch_shards": from_packed,
     "prepare": lambda ctx: prepare(ctx.data / "LibriSpeech", ctx),
+    "prepare_source": lambda ctx: prepare(ctx.data / "LibriSpeech", ctx),
     "prepare_pairs": prepare_pairs,
     "check": lambda ctx: check(ctx.data / "utterances.jsonl", ctx),
     "check_shards": check_shards,
@@ -107,4 +109,5 @@ for job, setup in JOBS.items():
         ("voxmill", DELAY_MICROS, False),
         ("voxmill-stat", DELAY_MICROS, True),
     ):
-        register(f"{job}_latency", peer, "audio_s", "voxmill", partial(delayed, setup, micros, lookups))
+        case = partial(delayed, setup, "LibriSpeech" if job == "prepare_source" else "", micros, lookups)
+        register(f"{job}_latency", peer, "audio_s", "voxmill", case)
