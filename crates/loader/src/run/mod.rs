@@ -311,7 +311,8 @@ impl<B: Batcher> Epochs<B> {
         let (batcher, early) =
             (Arc::clone(&self.batcher), self.read_ahead.as_ref().map(ReadAhead::worth_asking));
         let early = move |step: &Dealt| early.as_ref()?(&batcher, step.as_ref().ok()?.1.values());
-        let steps = read_ahead::ahead(steps.skip(turn.index).step_by(turn.of), early, threads);
+        let budget = self.read_ahead.as_ref().map_or(0, |read_ahead| read_ahead.budget(threads));
+        let steps = read_ahead::ahead(steps.skip(turn.index).step_by(turn.of), early, budget);
         let prefetch = Prefetch::start(steps, workers, threads + SPARE_BATCHES)?;
         self.running = Some(Running {
             prefetch,

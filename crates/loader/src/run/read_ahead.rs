@@ -8,8 +8,10 @@ use voxmill_store::{Fetcher, Location};
 use super::Batcher;
 use crate::plan::Item;
 
-/// About what one thread decodes in a tenth of a second.
-const BYTES_PER_THREAD: u64 = 32 << 20;
+/// How far ahead of each thread to read from a store.
+const STORE_BYTES: u64 = 32 << 20;
+/// A disk answers sooner than a store, and filling more memory than it needs delays the first batches.
+const DISK_BYTES: u64 = 16 << 20;
 /// For steps that ask for little, or find all in the cache.
 const MAX_STEPS: usize = 256;
 
@@ -24,6 +26,11 @@ pub struct ReadAhead<B: Batcher> {
 }
 
 impl<B: Batcher> ReadAhead<B> {
+    /// How many bytes to ask for before they are needed.
+    pub fn budget(&self, threads: usize) -> u64 {
+        threads as u64 * if self.is_remote { STORE_BYTES } else { DISK_BYTES }
+    }
+
     /// The [locations](Self::locations) of a batch, at times when it pays to ask for them early.
     pub fn worth_asking(&self) -> impl Fn(&B, &[Item]) -> Option<Vec<Location>> + use<B> {
         let Self { is_remote, locations, .. } = *self;
@@ -36,12 +43,12 @@ impl<B: Batcher> ReadAhead<B> {
 pub fn ahead<Step>(
     steps: impl Iterator<Item = Step>,
     early: impl Fn(&Step) -> Option<Vec<Location>>,
-    threads: usize,
+    budget: u64,
 ) -> impl Iterator<Item = (Step, Fetcher)> {
     let (mut steps, mut begun, mut bytes) = (steps.fuse(), VecDeque::new(), 0);
     let files = OpenFiles::default();
     std::iter::from_fn(move || {
-        while bytes < BYTES_PER_THREAD * threads as u64
+        while (begun.is_empty() || bytes < budget)
             && begun.len() < MAX_STEPS
             && let Some(step) = steps.next()
         {
