@@ -173,7 +173,9 @@ pub(crate) fn relative(path: &Path, folder: &Path) -> PathBuf {
     let (mut base, mut way) = (base.trim_end_matches(is_separator), String::with_capacity(whole.len()));
     loop {
         if let Some(rest) = whole.strip_prefix(base).filter(|rest| rest.starts_with(is_separator)) {
-            return (way + rest.trim_start_matches(is_separator)).into();
+            way += rest.trim_start_matches(is_separator);
+            // Every system reads slashes, so a manifest that is written on Windows can be moved.
+            return if cfg!(windows) { way.replace('\\', "/") } else { way }.into();
         }
         let Some((parent, _)) = base.rsplit_once(is_separator) else { return path.to_owned() };
         (base, way) = (parent, way + "../");

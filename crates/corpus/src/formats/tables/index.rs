@@ -57,17 +57,15 @@ pub struct Version {
 
 impl Version {
     pub fn of(path: &Path) -> Result<Self> {
-        let (mut text, mut is_small) = (files::version(path)?, false);
-        if !is_remote(path) {
-            let file = path.metadata()?;
-            is_small = file.len() <= LARGEST_UNCACHED;
-            // A copy can keep the time of modification, but not this one.
-            #[cfg(unix)]
-            {
-                use std::os::unix::fs::MetadataExt;
-                text += &format!(" {} {}", file.ctime(), file.ctime_nsec());
-            }
-        }
+        let text = files::version(path)?;
+        let local = (!is_remote(path)).then(|| path.metadata()).transpose()?;
+        let is_small = local.as_ref().is_some_and(|file| file.len() <= LARGEST_UNCACHED);
+        // A copy can keep the time of modification, but not this one.
+        #[cfg(unix)]
+        let text = local.map_or(text.clone(), |file| {
+            use std::os::unix::fs::MetadataExt;
+            format!("{text} {} {}", file.ctime(), file.ctime_nsec())
+        });
         Ok(Self { hash: xxh3_128(text.as_bytes()).to_le_bytes(), is_small })
     }
 
