@@ -34,11 +34,11 @@ NOT_RUN = {
     "cargo install ": "test_install.py installs this way",
     "pip install ": "test_install.py installs this way",
     "python3 bench/plan.py": "benchmarks are not tests",
-    "python3 scripts/aarch64.py": "it builds for a second target, which takes minutes",
     "python3 scripts/bench.py": "benchmarks are not tests",
     "python3 scripts/chart.py": "it writes into the checkout; test_manual.py compares its drawing",
     "python3 scripts/fuzz.py": "it runs for minutes, on a build of its own",
     "python3 scripts/package.py": "a release build takes minutes; test_install.py has a dev build's wheel",
+    "python3 scripts/platforms.py": "it builds for other systems, which takes minutes",
     "python3 scripts/test.py": "it is what runs this test",
 }
 
