@@ -31,13 +31,15 @@ pub fn expand(source: &Path) -> Result<Option<Vec<PathBuf>>> {
     }
     let too_many = || {
         Error::limit(format!(
-            "the pattern stands for over {MAX_NAMES} names, or has over {MAX_GROUPS} braces"
+            "expanding the pattern makes over {MAX_NAMES} names, or it has over {MAX_GROUPS} braces"
         ))
     };
     if text.matches('{').count() > MAX_GROUPS {
         return Err(too_many().in_file(source));
     }
     let mut names = IndexSet::from([text]);
+    // Repeated and half-expanded names count too, since they cost as much to make.
+    let mut made = 0;
     while names.iter().any(|name| GROUP.is_match(name)) {
         let mut expanded = IndexSet::new();
         for name in names {
@@ -46,9 +48,10 @@ pub fn expand(source: &Path) -> Result<Option<Vec<PathBuf>>> {
                 continue;
             };
             let braces = group.get(0).expect("a match has a whole").range();
-            for (count, choice) in choices(&group).enumerate() {
+            for choice in choices(&group) {
                 expanded.insert([&name[..braces.start], &choice, &name[braces.end..]].concat());
-                if count.max(expanded.len()) > MAX_NAMES {
+                made += 1;
+                if made > MAX_NAMES {
                     return Err(too_many().in_file(source));
                 }
             }
@@ -97,5 +100,7 @@ mod tests {
             assert_eq!(names(plain), None);
         }
         assert!(expand("{0..999999999999}".as_ref()).is_err());
+        let few_names_made_many_times = format!("{{0..999}}{{{}}}", ["a"; 1001].join(","));
+        assert!(expand(few_names_made_many_times.as_ref()).is_err());
     }
 }
