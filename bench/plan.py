@@ -70,13 +70,10 @@ def write_manifest(data: Data, path: Path) -> voxmill.Manifest:
     return voxmill.Manifest.read(path)
 
 
-def of_voxmill(manifest: voxmill.Manifest, ranks: int, version: int, **options: Any) -> Epoch:
+def of_voxmill(manifest: voxmill.Manifest, ranks: int, **options: Any) -> Epoch:
     epoch = []
     for rank in range(ranks):
         loader = voxmill.Loader(manifest, rank=rank, world_size=ranks, **options)
-        if version == 1:
-            # Only a state from within an epoch reaches the first plan, so that epoch lacks one row.
-            loader.load_state_dict(loader.state_dict() | {"version": 1, "items": 1})
         epoch.append([[int(key) for key in batch.ids] for batch in loader])
     return epoch
 
@@ -111,7 +108,6 @@ def figures(data: Data, epoch: Epoch) -> list[str]:
 
 
 def main() -> None:
-
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--ranks", type=int, default=8)
     parser.add_argument("--rows", type=int, default=200_000, help="of the synthetic data")
@@ -126,18 +122,12 @@ def main() -> None:
             streams = {"tokens": Tokens(tokenizer=voxmill.Tokenizer.load(table))}
         plain = {"streams": streams, "max_duration": data.max_duration}
         both = plain | {"max_tokens": data.max_tokens}
-        for sampler, version, budgets in [
-            ("voxmill", 2, plain),
-            ("voxmill, `max_tokens`", 2, both),
-            ("first release", 1, plain),
-            ("first release, `max_tokens`", 1, both),
-            ("Lhotse", None, plain),
-        ]:
-            epoch = (
-                of_voxmill(manifest, args.ranks, version, **budgets)
-                if version
-                else of_lhotse(data, args.ranks)
-            )
+        epochs = {
+            "voxmill": of_voxmill(manifest, args.ranks, **plain),
+            "voxmill, `max_tokens`": of_voxmill(manifest, args.ranks, **both),
+            "Lhotse": of_lhotse(data, args.ranks),
+        }
+        for sampler, epoch in epochs.items():
             print("|", " | ".join([data.name, sampler, *figures(data, epoch)]), "|", flush=True)
 
 
