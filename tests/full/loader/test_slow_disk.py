@@ -12,6 +12,7 @@ import ctypes, os, resource, sys
 from pathlib import Path
 import numpy as np
 import voxmill
+from corpora import jsonl
 from loader_support import contents, make_corpus
 
 shim, folder = ctypes.CDLL(os.environ["LD_PRELOAD"]), Path(sys.argv[1])
